@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+# LLVM's package configuration runs C checks.
+project(hone VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HONE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_WARNINGS_AS_ERRORS "Fail the build on any warning" OFF)
+option(HONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/Settings.cmake)
+include(cmake/Modules.cmake)
+
+# A module uses only those before it.
+foreach(module core runtime runner ir graph schedule codegen database cost_model search driver cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${module}/CMakeLists.txt)
+    add_subdirectory(${module})
+  endif()
+endforeach()
+
+if(HONE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

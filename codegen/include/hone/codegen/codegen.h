@@ -1,0 +1,40 @@
+#pragma once
+// Loop nests to machine code. Everything here may be called from several threads at once, and gives
+// the same bytes for the same arguments.
+#include <string>
+#include <vector>
+
+#include "hone/core/target.h"
+#include "hone/ir/stmt.h"
+
+namespace hone {
+
+/// A loop nest to export as a `KernelFunction`.
+struct NamedNest {
+  std::string symbol;
+  LoopNest nest;
+};
+
+/// A NUL-terminated string to export as a `const char[]`.
+struct NamedText {
+  std::string symbol;
+  std::string text;
+};
+
+/// What goes into one object file.
+struct Unit {
+  std::vector<NamedNest> functions;
+  std::vector<NamedText> texts;
+};
+
+enum class CodeForm : uint8_t { Object, Assembly, LlvmIr };
+
+/// The bytes of an ELF object file, or a listing of the same code.
+[[nodiscard]] std::string generate(const Unit& unit, const Target& target,
+                                   CodeForm form = CodeForm::Object);
+
+/// Links object files, in this process, into the bytes of a shared library. It may leave functions
+/// of the C maths library undefined, for the program that loads it to supply.
+[[nodiscard]] std::string link_library(const std::vector<std::string>& objects);
+
+}  // namespace hone

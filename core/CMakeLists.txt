@@ -1,0 +1,4 @@
+find_package(fmt REQUIRED GLOBAL)
+find_package(Threads REQUIRED GLOBAL)
+hone_module(core PUBLIC fmt::fmt Threads::Threads)
+target_compile_definitions(hone_core PUBLIC HONE_VERSION="${PROJECT_VERSION}")

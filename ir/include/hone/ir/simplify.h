@@ -1,0 +1,20 @@
+#pragma once
+#include <optional>
+
+#include "hone/ir/expr.h"
+
+namespace hone {
+
+/// An expression with the same value wherever its variables are within their extents. Index
+/// arithmetic comes out in a normal form, so equal polynomials compare equal.
+///   (i * 8 + j) / 8  ->  i   for j < 8          x / 4 * 4 + x % 4  ->  x
+/// Float arithmetic is never reordered.
+[[nodiscard]] Expr simplify(const Expr& expr);
+
+/// Whether `condition` certainly holds. False means "not known".
+[[nodiscard]] bool can_prove(const Expr& condition);
+
+/// How much `index` grows when `var` grows by one, if `index` is linear in `var`.
+[[nodiscard]] std::optional<Expr> stride_of(const Expr& index, const Var& var);
+
+}  // namespace hone

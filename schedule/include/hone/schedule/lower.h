@@ -1,0 +1,25 @@
+#pragma once
+#include <optional>
+#include <vector>
+
+#include "hone/ir/stmt.h"
+#include "hone/schedule/schedule.h"
+
+namespace hone {
+
+/// A scheduled workload as loops. Both functions take the workload's operands, then its results,
+/// then `prepared`.
+struct Kernel {
+  LoopNest run;
+  /// Fills `prepared` from the layout-free operands, once, before any run. It uses no symbol.
+  std::optional<LoopNest> prepare;
+  std::vector<Tensor> prepared;
+  /// The positions of the operands that `prepare` reads.
+  std::vector<int> rewritten;
+};
+
+/// Builds the loops, and infers which part of each stage is needed where it is computed.
+/// Refuses a schedule whose steps, each valid alone, do not fit together.
+[[nodiscard]] Kernel lower(const Schedule& schedule);
+
+}  // namespace hone

@@ -1,0 +1,186 @@
+#pragma once
+// The schedule primitives. Each is a struct listed in `Step`; recording, replay, JSON and printing
+// follow from its name and fields. Stored traces hold these names, so none may change.
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "hone/core/printable.h"
+
+/// Lists a step's fields, by name and by reference.
+#define HONE_FIELDS(...)                                           \
+  static constexpr std::string_view field_names = #__VA_ARGS__;    \
+  [[nodiscard]] auto fields() { return std::tie(__VA_ARGS__); }    \
+  [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); }
+
+namespace hone {
+
+class Draft;
+
+/// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same name.
+struct LoopRef {
+  std::string stage;
+  std::string name;
+  bool operator==(const LoopRef&) const = default;
+};
+
+std::string to_string(const LoopRef& loop);
+template <>
+inline constexpr bool printable<LoopRef> = true;
+
+/// A choice that the search made, and may make differently. It changes nothing by itself: the steps
+/// after it hold the values that followed from it.
+struct Sample {
+  static constexpr std::string_view name = "sample";
+  std::string decision;  // the same wherever the space makes this choice
+  std::vector<int64_t> options;  // neighbours are alike
+  int64_t value = 0;
+  HONE_FIELDS(decision, options, value)
+  void apply(Draft& draft) const;
+};
+
+/// How the short last tile of a split is run.
+enum class Tail : uint8_t {
+  Clamp,  // by the same code, with a shorter inner loop or masked lanes
+  Peel,   // by a copy of the code, so that the inner extent is constant in both
+};
+
+/// Splits a loop `i` into `io` and `ii`, which has at most `factor` iterations.
+///   for i < n: s   ->   for io < ceil(n / f): for ii < min(f, n - io * f): s
+struct Split {
+  static constexpr std::string_view name = "split";
+  LoopRef loop;
+  int64_t factor = 1;
+  Tail tail = Tail::Clamp;
+  HONE_FIELDS(loop, factor, tail)
+  std::pair<LoopRef, LoopRef> apply(Draft& draft) const;
+};
+
+/// Joins adjacent loops into one.
+///   for i < m: for j < n: s   ->   for i_j < m * n: s
+struct Fuse {
+  static constexpr std::string_view name = "fuse";
+  std::vector<LoopRef> loops;
+  HONE_FIELDS(loops)
+  LoopRef apply(Draft& draft) const;
+};
+
+/// Puts loops of one stage in the given order, in the places that they held.
+/// The inner part of a split stays inside the outer part, on which its extent depends.
+struct Reorder {
+  static constexpr std::string_view name = "reorder";
+  std::vector<LoopRef> loops;
+  HONE_FIELDS(loops)
+  void apply(Draft& draft) const;
+};
+
+/// Shares a loop's iterations among threads.
+struct Parallel {
+  static constexpr std::string_view name = "parallel";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Runs a stage's innermost loop as the lanes of one vector.
+struct Vectorize {
+  static constexpr std::string_view name = "vectorize";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Repeats a loop's body once for each iteration.
+struct Unroll {
+  static constexpr std::string_view name = "unroll";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Replaces each read of a stage by its formula.
+struct Inline {
+  static constexpr std::string_view name = "inline";
+  std::string stage;
+  HONE_FIELDS(stage)
+  void apply(Draft& draft) const;
+};
+
+/// Computes, in each iteration of `loop`, just the part of `stage` that the iteration reads.
+struct ComputeAt {
+  static constexpr std::string_view name = "compute_at";
+  std::string stage;
+  LoopRef loop;
+  HONE_FIELDS(stage, loop)
+  void apply(Draft& draft) const;
+};
+
+/// One dimension of a packed tensor: the source's index along `dim`, divided by `block`, and
+/// wrapped at the next larger block of the same `dim`. So [k, n] in panels of 16 columns is
+/// {{1, 16}, {0, 1}, {1, 1}}: [n / 16, k, n % 16]. Partial blocks are padded with zeros.
+struct PackedDim {
+  int64_t dim = 0;
+  int64_t block = 1;
+  bool operator==(const PackedDim&) const = default;
+};
+using Layout = std::vector<PackedDim>;
+
+/// Makes `stage` read `tensor` through a packed copy. Returns the new stage that makes the copy.
+struct CacheRead {
+  static constexpr std::string_view name = "cache_read";
+  std::string stage;
+  std::string tensor;
+  Layout layout;
+  HONE_FIELDS(stage, tensor, layout)
+  std::string apply(Draft& draft) const;
+};
+
+/// A `CacheRead` of a layout-free operand whose copy is made once, while weights are prepared.
+struct RewriteLayout {
+  static constexpr std::string_view name = "rewrite_layout";
+  std::string stage;
+  std::string tensor;
+  Layout layout;
+  HONE_FIELDS(stage, tensor, layout)
+  std::string apply(Draft& draft) const;
+};
+
+/// Makes a reduction accumulate in a local tile, in registers if its loops are unrolled or
+/// vectorized, for the duration of `loop`, and write the tile back afterwards.
+struct CacheWrite {
+  static constexpr std::string_view name = "cache_write";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Turns a reduction axis into `factor` interleaved partial results, which can be vector lanes or
+/// threads. Returns the new stage that holds them along its last axis.
+///   t[i] = sum(k) v(k)   ->   p[i, j] = sum(k) v(k * f + j);  t[i] = sum(j) p[i, j]
+struct FactorReduction {
+  static constexpr std::string_view name = "factor_reduction";
+  LoopRef loop;
+  int64_t factor = 1;
+  HONE_FIELDS(loop, factor)
+  std::string apply(Draft& draft) const;
+};
+
+/// In each iteration of `loop`, asks for the `lines` cache lines of `tensor` that lie `distance`
+/// elements beyond the first one that the iteration reads.
+struct PrefetchAhead {
+  static constexpr std::string_view name = "prefetch";
+  LoopRef loop;
+  std::string tensor;
+  int64_t distance = 0;
+  int64_t lines = 1;
+  HONE_FIELDS(loop, tensor, distance, lines)
+  void apply(Draft& draft) const;
+};
+
+using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
+                 CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead>;
+
+}  // namespace hone
