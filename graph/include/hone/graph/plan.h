@@ -1,0 +1,115 @@
+#pragma once
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hone/core/array.h"
+#include "hone/ir/workload.h"
+
+namespace hone {
+
+struct PlanOptions {
+  /// The `--dim` flags. A single value fixes the extent, and a range keeps it symbolic.
+  std::map<std::string, Interval> dims;
+};
+
+/// An extent that is known only when the model runs. It is a whole dimension of some input.
+struct ModelSymbol {
+  Var var;                        // named as in the model
+  std::optional<Interval> range;  // if a flag gave one
+};
+
+/// A dense, row-major tensor whose extents may use the model's symbols.
+struct TensorInfo {
+  std::string name;
+  DType type = DType::F32;
+  Shape shape;
+};
+
+/// A constant as the model gives it.
+struct SourceConstant {
+  TensorInfo info;
+  /// Fetches the contents anew, from the model's files or from memory. Throws `Error`.
+  std::function<Array()> read;
+};
+
+/// Memory that a call reads or writes: a position in one of the plan's lists.
+struct Storage {
+  enum class Kind : uint8_t {
+    Input,     // Plan::inputs
+    Output,    // Plan::outputs; later calls may read it
+    Source,    // Plan::sources
+    Prepared,  // Plan::prepared
+    Arena,     // Plan::slots
+  };
+  Kind kind = Kind::Input;
+  size_t index = 0;
+
+  [[nodiscard]] bool is_constant() const { return kind == Kind::Source || kind == Kind::Prepared; }
+  auto operator<=>(const Storage&) const = default;
+};
+
+/// Where an operand or result begins. The workload's tensor gives its type, shape and strides.
+/// A constant is always passed whole: dense, from offset 0, with as many elements as the workload's
+/// tensor, though perhaps in another shape. An operand is layout-free exactly if it is a constant.
+struct Argument {
+  Storage storage;
+  Expr offset;  // in elements
+};
+
+/// Computes constants from constants, once, on the compiling machine. It has no symbols.
+struct Preparation {
+  Workload workload;
+  std::vector<Argument> operands;  // Source or Prepared
+  std::vector<Argument> results;   // Prepared
+};
+
+/// A distinct workload of the running model: the unit of tuning.
+struct Task {
+  Workload workload;
+  std::string name;  // such as "conv_add_relu"; not unique
+  int uses = 0;      // how many calls run it
+};
+
+struct Call {
+  size_t task = 0;
+  std::vector<Argument> operands;
+  std::vector<Argument> results;   // Output or Arena; none overlaps another argument
+  std::vector<Expr> symbols;       // the value of each workload symbol, in the model's symbols
+  std::vector<std::string> nodes;  // the ONNX nodes that it covers
+};
+
+/// A piece of the arena, which holds one intermediate after another.
+struct ArenaSlot {
+  Expr bytes;  // of its largest tenant; not rounded up to any alignment
+};
+
+/// Everything that a model computes, as kernel calls.
+struct Plan {
+  std::vector<ModelSymbol> symbols;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;  // each is written by a call
+
+  std::vector<SourceConstant> sources;  // only those that are read
+  std::vector<TensorInfo> prepared;
+  std::vector<Preparation> preparations;  // in running order, which is that of first need
+
+  std::vector<Task> tasks;  // in order of first call
+  std::vector<Call> calls;  // in running order
+  std::vector<ArenaSlot> slots;
+};
+
+/// The one function from a model to its kernels, which tuning and compilation share. It reads no
+/// weights. Throws `Error` for a bad or unsupported model, and `UsageError` for a bad `--dim`.
+[[nodiscard]] Plan make_plan(const std::filesystem::path& model, const PlanOptions& options = {});
+
+/// The plan for people: its tensors, preparations and calls, a line each.
+std::string to_string(const Plan& plan);
+
+}  // namespace hone
