@@ -1,0 +1,50 @@
+#pragma once
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hone/database/record.h"
+
+namespace hone {
+
+/// A line that could not be read.
+struct SkippedLine {
+  std::filesystem::path file;
+  int64_t line = 0;  // from 1
+  std::string reason;
+};
+
+/// What a folder of records held when it was read. It is the same in whatever order the files were
+/// written, and a record that several files hold appears once.
+class Database {
+ public:
+  /// An empty one.
+  Database() = default;
+
+  /// Reads every `*.jsonl` file in `folder`. Throws `Error` if the folder or a file cannot be read,
+  /// or if a file has a newer format.
+  static Database load(const std::filesystem::path& folder);
+  /// Reads only what concerns `keys`. Other keys' lines are not parsed, so cost next to nothing.
+  static Database load(const std::filesystem::path& folder, const std::set<std::string>& keys);
+
+  [[nodiscard]] const std::map<std::string, WorkloadEntry>& workloads() const { return workloads_; }
+  /// The keys that have records.
+  [[nodiscard]] std::vector<std::string> keys() const;
+  /// A key's records for every target, oldest first.
+  [[nodiscard]] std::span<const Record> records(const std::string& key) const;
+  [[nodiscard]] const std::vector<SkippedLine>& skipped() const { return skipped_; }
+
+ private:
+  static Database load_if(const std::filesystem::path& folder,
+                          const std::function<bool(const std::string& key)>& wanted);
+
+  std::map<std::string, WorkloadEntry> workloads_;
+  std::map<std::string, std::vector<Record>> records_;
+  std::vector<SkippedLine> skipped_;
+};
+
+}  // namespace hone

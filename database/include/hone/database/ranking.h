@@ -1,0 +1,32 @@
+#pragma once
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hone/database/record.h"
+
+namespace hone {
+
+/// A schedule that may be compiled, with all its records summed up.
+struct Leader {
+  std::string hash;
+  std::string trace;   // as JSON
+  std::string anchor;  // the hash of the schedule that `ratio` refers to
+  /// The median of its confirmed ratios to the anchor, or of its estimated ones if it has none.
+  double ratio = 1;
+  bool confirmed = false;
+  /// The median of its recorded times. For display: times from different moments do not compare.
+  double seconds = 0;
+};
+
+/// The schedules among one key's `records` that ran correctly on exactly `target`, threads included,
+/// best first. A schedule ever recorded wrong, on any target, is left out. The order is total, and
+/// independent of the order of `records`:
+///   1. confirmed before estimated; an anchor counts as confirmed, with a ratio of 1;
+///   2. by the anchor's hash, since ratios to different anchors do not compare;
+///   3. by ratio;
+///   4. by hash.
+/// So the first one's `anchor` is the anchor that new measurements should refer to.
+std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,70 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hone/core/printable.h"
+#include "hone/core/target.h"
+#include "hone/schedule/trace.h"
+
+namespace hone {
+
+enum class RecordStatus : uint8_t { Ok, Wrong, Crashed, TimedOut, DidNotBuild };
+
+/// "ok", "wrong", "crashed", "timed_out" or "did_not_build".
+std::string_view to_string(RecordStatus status);
+template <>
+inline constexpr bool printable<RecordStatus> = true;
+
+/// One measurement of one schedule. A ratio is this schedule's time over the other's, taken in
+/// alternation, so less is better. A time or ratio that was not measured is 0.
+struct Record {
+  std::string key;
+  std::string target;  // a `Target::name`
+  std::vector<std::string> features;
+  int threads = 1;
+
+  std::string trace;  // as JSON, for `parse_trace`
+  std::string hash;   // `Trace::hash`
+
+  RecordStatus status = RecordStatus::Ok;
+  std::string detail;  // what went wrong
+
+  double seconds = 0;
+  int64_t runs = 0;
+  std::vector<int64_t> sizes;  // the values of the workload's symbols
+
+  /// The hash of the schedule that it was timed against, if any.
+  std::string rival;
+  double rival_ratio = 0;
+
+  /// The hash of the schedule that all of this key's and target's ratios refer to. The anchor's own
+  /// record names itself here.
+  std::string anchor;
+  double anchor_ratio = 0;
+  /// Whether `anchor_ratio` was timed afresh, rather than estimated through the rival.
+  bool confirmed = false;
+
+  // `DatabaseWriter` fills in those of these that are empty.
+  std::string machine;
+  std::string date;     // UTC, as 2026-01-31T23:59:59Z
+  std::string version;  // Hone's
+
+  [[nodiscard]] bool is_for(const Target& other) const {
+    return target == other.name && threads == other.threads;
+  }
+  bool operator==(const Record&) const = default;
+};
+
+/// A record with its key, target, features, threads, trace and hash filled in.
+Record make_record(const std::string& key, const Target& target, const Trace& trace);
+
+/// What a key stands for.
+struct WorkloadEntry {
+  std::string key;
+  std::string name;  // for people
+  std::string text;  // `Workload::text`
+};
+
+}  // namespace hone

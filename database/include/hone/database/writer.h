@@ -1,0 +1,35 @@
+#pragma once
+#include <filesystem>
+#include <set>
+#include <span>
+#include <string>
+
+#include "hone/database/record.h"
+
+namespace hone {
+
+/// Appends to a file of its own in a database folder, so it needs no lock. The file is made by the
+/// first append. For one thread at a time.
+class DatabaseWriter {
+ public:
+  /// Creates `folder` if it is missing. Throws `Error` if files cannot be made in it.
+  explicit DatabaseWriter(std::filesystem::path folder);
+  ~DatabaseWriter();
+  DatabaseWriter(const DatabaseWriter&) = delete;
+  DatabaseWriter& operator=(const DatabaseWriter&) = delete;
+
+  /// Adds `records`, which all belong to `workload`. When it returns they are on disk. Otherwise it
+  /// throws `Error`, and what earlier calls wrote is unharmed.
+  void append(const WorkloadEntry& workload, std::span<const Record> records);
+
+ private:
+  void create_file();
+  void write_lines(const std::string& lines);
+
+  std::filesystem::path folder_;
+  std::filesystem::path file_;
+  int descriptor_ = -1;
+  std::set<std::string> described_keys_;
+};
+
+}  // namespace hone
