@@ -1,0 +1,58 @@
+/* Loads and runs models that Hone compiled. Link with -lhone_runtime.
+ *
+ * A function that fails returns null or -1, and hone_last_error() says why. Tensors are dense,
+ * row-major and on the CPU, and come in the model's order. Threads may share a model; a context
+ * serves one thread at a time. */
+#ifndef HONE_RUNTIME_H
+#define HONE_RUNTIME_H
+
+/* NOLINTBEGIN(modernize-*): this header is C. */
+#include <dlpack/dlpack.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct HoneModel HoneModel;
+typedef struct HoneContext HoneContext;
+
+/* An input or output. It lasts as long as its model. */
+typedef struct HonePort {
+  const char* name;
+  DLDataType dtype;
+  int32_t ndim;
+  const int64_t* shape; /* -1 for an extent that varies */
+} HonePort;
+
+/* The calling thread's latest failure. The text lasts until its next one. */
+const char* hone_last_error(void);
+
+/* Loads X.so, and X.weights from beside it. */
+HoneModel* hone_model_load(const char* path);
+void hone_model_free(HoneModel* model);
+
+int32_t hone_model_input_count(const HoneModel* model);
+int32_t hone_model_output_count(const HoneModel* model);
+const HonePort* hone_model_input(const HoneModel* model, int32_t index);
+const HonePort* hone_model_output(const HoneModel* model, int32_t index);
+
+/* With 0 threads, takes the smaller of the model's count and the cores available.
+ * A context may outlive its model. */
+HoneContext* hone_context_create(const HoneModel* model, int32_t threads);
+void hone_context_free(HoneContext* context);
+
+/* Writes the ndim extents that output `index` has for these inputs, whose data is not read. */
+int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+                      int32_t index, int64_t* shape);
+
+/* One inference, into outputs that the caller allocated. Returns 0 when done. */
+int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+             const DLTensor* outputs, int32_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif

@@ -1,0 +1,65 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "hone/core/array.h"
+#include "hone/runtime/manifest.h"
+
+namespace hone {
+
+/// A compiled library and its weights. It is immutable; copies share one loaded model.
+class Model {
+ public:
+  /// Throws Error if the file is not a compiled model, if this machine cannot run it, or if its
+  /// weights are missing or not its own.
+  explicit Model(const std::filesystem::path& library);
+
+  [[nodiscard]] const Manifest& manifest() const;
+
+ private:
+  friend class Context;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Somebody else's dense, row-major tensor.
+struct TensorView {
+  DType type = DType::F32;
+  std::span<const int64_t> shape;
+  void* data = nullptr;
+};
+
+/// A view of `array`, which is written only if it is given as an output.
+TensorView view_of(const Array& array);
+
+/// The memory and threads with which one caller at a time runs a model, which it keeps loaded.
+/// Tensors come in the manifest's order; one that does not fit is an Error that names it.
+class Context {
+ public:
+  /// With 0 threads, takes the smaller of the model's count and the cores available.
+  explicit Context(const Model& model, int threads = 0);
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  [[nodiscard]] int threads() const;
+
+  /// Reads only the inputs' types and shapes. The result lasts until the context's next use.
+  const std::vector<std::vector<int64_t>>& output_shapes(std::span<const TensorView> inputs);
+
+  /// One inference. It allocates only when larger shapes need more memory. `call_seconds` is
+  /// empty, or receives the time of each of the manifest's calls.
+  void run(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
+           std::span<double> call_seconds = {});
+  /// The same, into new arrays.
+  std::vector<Array> run(std::span<const Array> inputs);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hone

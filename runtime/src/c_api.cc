@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <utility>
+
+#include "hone/core/error.h"
+#include "hone/runtime.h"
+#include "hone/runtime/model.h"
+
+namespace hone {
+namespace {
+
+/// kDLBool, which DLPack has had since 0.8.
+constexpr uint8_t dlpack_bool = 6;
+
+DLDataType to_dlpack(DType type) {
+  uint8_t code = is_unsigned(type) ? kDLUInt : kDLInt;
+  if (is_float(type)) code = kDLFloat;
+  if (type == DType::Bool) code = dlpack_bool;
+  return {code, static_cast<uint8_t>(size_of(type) * 8), 1};
+}
+
+std::optional<DType> from_dlpack(DLDataType given) {
+  for (uint8_t i = 0; i < static_cast<uint8_t>(DType::Index); ++i) {
+    const DLDataType known = to_dlpack(static_cast<DType>(i));
+    if (given.code == known.code && given.bits == known.bits && given.lanes == known.lanes) {
+      return static_cast<DType>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_dense(const DLTensor& tensor, std::span<const int64_t> shape) {
+  if (tensor.strides == nullptr || std::ranges::count(shape, 0) > 0) return true;
+  uint64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] != 1 && static_cast<uint64_t>(tensor.strides[axis]) != stride) return false;
+    stride *= static_cast<uint64_t>(shape[axis]);
+  }
+  return true;
+}
+
+TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port) {
+  if (tensor.device.device_type != kDLCPU) fail("{} '{}' is not on the CPU", role, port.name);
+  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
+    fail("{} '{}' has no shape", role, port.name);
+  }
+  const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
+  if (!is_dense(tensor, shape)) fail("{} '{}' must be dense and row-major", role, port.name);
+  const std::optional<DType> type = from_dlpack(tensor.dtype);
+  if (!type) fail("{} '{}' must have type {}", role, port.name, port.type);
+  auto* data = static_cast<std::byte*>(tensor.data);
+  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset};
+}
+
+/// A model's inputs or its outputs, as C sees them.
+class Ports {
+ public:
+  Ports(std::string_view role, const std::vector<Manifest::Port>& ports) : role_(role) {
+    for (const Manifest::Port& port : ports) {
+      std::vector<int64_t>& shape = shapes_.emplace_back();
+      for (const Formula& extent : port.shape) {
+        shape.push_back(extent.op == Formula::Op::Constant ? extent.value : -1);
+      }
+      ports_.push_back({port.name.c_str(), to_dlpack(port.type), static_cast<int32_t>(shape.size()),
+                        shape.data()});
+    }
+  }
+
+  [[nodiscard]] int32_t count() const { return static_cast<int32_t>(ports_.size()); }
+  [[nodiscard]] const HonePort* at(int32_t index) const {
+    if (index < 0 || index >= count()) fail("the model has no {} {}", role_, index);
+    return &ports_[index];
+  }
+
+ private:
+  std::string_view role_;
+  std::vector<std::vector<int64_t>> shapes_;
+  std::vector<HonePort> ports_;
+};
+
+template <class T>
+T& present(T* pointer, std::string_view name) {
+  if (pointer == nullptr) fail("'{}' is null", name);
+  return *pointer;
+}
+
+void convert(std::string_view role, const std::vector<Manifest::Port>& ports,
+             const DLTensor* tensors, int32_t count, std::vector<TensorView>& views) {
+  if (count < 0 || (count > 0 && tensors == nullptr)) fail("the {}s are missing", role);
+  views.assign(count, {});
+  if (views.size() != ports.size()) return;  // which the context refuses
+  for (int32_t i = 0; i < count; ++i) views[i] = view_of(tensors[i], role, ports[i]);
+}
+
+// Of fixed size, so that reporting a failure cannot fail.
+thread_local std::array<char, 2048> last_error = {};
+
+template <class Result, class Body>
+Result guarded(Result on_failure, Body body) noexcept {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
+    return on_failure;
+  }
+}
+
+}  // namespace
+}  // namespace hone
+
+struct HoneModel {
+  hone::Model model;
+  hone::Ports inputs{"input", model.manifest().inputs};
+  hone::Ports outputs{"output", model.manifest().outputs};
+};
+
+struct HoneContext {
+  hone::Model model;
+  hone::Context context;
+  std::vector<hone::TensorView> inputs;
+  std::vector<hone::TensorView> outputs;
+};
+
+using hone::guarded;
+using hone::present;
+
+const char* hone_last_error() { return hone::last_error.data(); }
+
+HoneModel* hone_model_load(const char* path) {
+  return guarded<HoneModel*>(nullptr,
+                             [&] { return new HoneModel{hone::Model(&present(path, "path"))}; });
+}
+
+void hone_model_free(HoneModel* model) { delete model; }
+
+int32_t hone_model_input_count(const HoneModel* model) {
+  return guarded(-1, [&] { return present(model, "model").inputs.count(); });
+}
+
+int32_t hone_model_output_count(const HoneModel* model) {
+  return guarded(-1, [&] { return present(model, "model").outputs.count(); });
+}
+
+const HonePort* hone_model_input(const HoneModel* model, int32_t index) {
+  return guarded<const HonePort*>(nullptr,
+                                  [&] { return present(model, "model").inputs.at(index); });
+}
+
+const HonePort* hone_model_output(const HoneModel* model, int32_t index) {
+  return guarded<const HonePort*>(nullptr,
+                                  [&] { return present(model, "model").outputs.at(index); });
+}
+
+HoneContext* hone_context_create(const HoneModel* model, int32_t threads) {
+  return guarded<HoneContext*>(nullptr, [&] {
+    const hone::Model& loaded = present(model, "model").model;
+    return new HoneContext{loaded, hone::Context(loaded, threads)};
+  });
+}
+
+void hone_context_free(HoneContext* context) { delete context; }
+
+int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+                      int32_t index, int64_t* shape) {
+  return guarded(-1, [&] {
+    HoneContext& self = present(context, "context");
+    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
+    const auto& shapes = self.context.output_shapes(self.inputs);
+    if (index < 0 || index >= std::ssize(shapes)) hone::fail("the model has no output {}", index);
+    if (!shapes[index].empty()) std::ranges::copy(shapes[index], &present(shape, "shape"));
+    return 0;
+  });
+}
+
+int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+             const DLTensor* outputs, int32_t output_count) {
+  return guarded(-1, [&] {
+    HoneContext& self = present(context, "context");
+    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
+    hone::convert("output", self.model.manifest().outputs, outputs, output_count, self.outputs);
+    self.context.run(self.inputs, self.outputs);
+    return 0;
+  });
+}

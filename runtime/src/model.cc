@@ -1,0 +1,74 @@
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "hone/core/error.h"
+#include "hone/runtime/weights.h"
+#include "model_state.h"
+
+namespace hone {
+namespace {
+
+/// Refuses other libraries unloaded, since loading one would run its initialisers.
+std::string read_model_library(const std::filesystem::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) fail("{}", errno_text());
+  std::string image;
+  std::array<char, 16384> chunk{};
+  for (ssize_t count = 0; (count = read(file.get(), chunk.data(), chunk.size())) != 0;) {
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("{}", errno_text());
+    image.append(chunk.data(), count);
+    if (!image.starts_with(ELFMAG)) break;
+  }
+  if (!image.starts_with(ELFMAG) || image.find(manifest_symbol) == std::string::npos) {
+    fail("it is not a model that Hone compiled");
+  }
+  return image;
+}
+
+void check_machine(const Manifest::Machine& target) {
+  if (target.architecture != host_architecture()) {
+    fail("it was compiled for {} ({}), but this machine is {}", target.name,
+         to_string(target.architecture), to_string(host_architecture()));
+  }
+  const std::vector<std::string> present = host_features();
+  std::vector<std::string> missing = target.features;
+  std::erase_if(missing, [&](const auto& name) { return std::ranges::count(present, name) > 0; });
+  if (!missing.empty()) {
+    fail("it was compiled for {}, but this processor lacks {}", target.name,
+         fmt::to_string(fmt::join(missing, ", ")));
+  }
+}
+
+Manifest runnable_manifest(const SharedLibrary& library) {
+  const auto* json = static_cast<const char*>(library.find(manifest_symbol));
+  if (json == nullptr) fail("it is not a model that Hone compiled");
+  Manifest manifest = parse_manifest(json);
+  check_machine(manifest.target);
+  return manifest;
+}
+
+}  // namespace
+
+Model::State::State(const std::filesystem::path& path)
+    : library(read_model_library(path)),
+      manifest(runnable_manifest(library)),
+      weights(weights_path(path), manifest.weights_hash, manifest.weights_bytes) {
+  for (const Manifest::Call& call : manifest.calls) kernels.push_back(library.kernel(call.kernel));
+}
+
+Model::Model(const std::filesystem::path& library) {
+  try {
+    state_ = std::make_shared<const State>(library);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", library.string(), error.what());
+  }
+}
+
+const Manifest& Model::manifest() const { return state_->manifest; }
+
+}  // namespace hone

@@ -1,0 +1,134 @@
+#include "hone/runtime/weights.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "hone/core/arithmetic.h"
+#include "hone/core/error.h"
+#include "mapped_weights.h"
+
+namespace hone {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr int64_t data_offset = 4096;
+
+struct Header {
+  std::array<char, 12> magic = {'h', 'o', 'n', 'e', '-', 'w', 'e', 'i', 'g', 'h', 't', 's'};
+  uint32_t version = 1;
+  int64_t data_bytes = 0;
+  std::array<char, 128> hash = {};  // padded with NULs
+
+  [[nodiscard]] std::string_view hash_text() const {
+    return {hash.begin(), std::ranges::find(hash, '\0')};
+  }
+};
+
+void check_file(int file, const std::string& name, std::string_view hash, int64_t bytes) {
+  const Header expected;
+  Header header;
+  if (pread(file, &header, sizeof header, 0) != sizeof header || header.magic != expected.magic) {
+    fail("{} is not a weights file", name);
+  }
+  if (header.version != expected.version) {
+    fail("{} has version {}, but this runtime reads version {}", name, header.version,
+         expected.version);
+  }
+  if (header.hash_text() != hash || header.data_bytes != bytes) {
+    fail("{} belongs to another library; ship the two files from one compilation", name);
+  }
+  struct stat status = {};
+  if (fstat(file, &status) != 0) fail("cannot read {}: {}", name, errno_text());
+  if (bytes < 0 || status.st_size - data_offset < bytes) {
+    fail("{} is truncated: it has {} of its {} bytes of weights", name,
+         std::max<int64_t>(status.st_size - data_offset, 0), bytes);
+  }
+}
+
+}  // namespace
+
+std::filesystem::path weights_path(const std::filesystem::path& library) {
+  return std::filesystem::path(library).replace_extension(".weights");
+}
+
+WeightsWriter::WeightsWriter(std::filesystem::path path)
+    : path_(std::move(path)),
+      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (!file_) fail("cannot write {}: {}", path_.string(), errno_text());
+  pending_.resize(data_offset);
+}
+
+int64_t WeightsWriter::append(std::span<const std::byte> blob) {
+  static constexpr std::array<std::byte, cache_line_bytes> padding = {};
+  const int64_t offset = round_up(size_, cache_line_bytes);
+  put(std::span(padding).first(offset - size_));
+  put(blob);
+  size_ = offset + std::ssize(blob);
+  return offset;
+}
+
+void WeightsWriter::finish(std::string_view hash) {
+  Header header;
+  ensure(hash.size() <= header.hash.size(), "the weights' hash '{}' is too long", hash);
+  header.data_bytes = size_;
+  std::ranges::copy(hash, header.hash.begin());
+  flush();
+  write_at(0, std::as_bytes(std::span(&header, 1)));
+  if (fsync(file_.get()) != 0 || close(file_.release()) != 0) {
+    fail("cannot write {}: {}", path_.string(), errno_text());
+  }
+}
+
+// Writing whole, aligned huge pages lets the page cache keep them as such.
+void WeightsWriter::put(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const auto part = bytes.first(std::min(bytes.size(), huge_page_bytes - pending_.size()));
+    pending_.insert(pending_.end(), part.begin(), part.end());
+    bytes = bytes.subspan(part.size());
+    if (std::ssize(pending_) == huge_page_bytes) flush();
+  }
+}
+
+void WeightsWriter::flush() {
+  write_at(written_, pending_);
+  written_ += std::ssize(pending_);
+  pending_.clear();
+}
+
+void WeightsWriter::write_at(int64_t position, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(file_.get(), bytes.data(), bytes.size(), position);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("cannot write {}: {}", path_.string(), errno_text());
+    bytes = bytes.subspan(count);
+    position += count;
+  }
+}
+
+MappedWeights::MappedWeights(const std::filesystem::path& path, std::string_view hash,
+                             int64_t bytes) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) fail("cannot read {}: {}", path.string(), errno_text());
+  check_file(file.get(), path.string(), hash, bytes);
+
+  pages_ = Pages::reserve(data_offset + bytes);
+  if (mmap(pages_.data(), pages_.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) ==
+      MAP_FAILED) {
+    fail("cannot map {}: {}", path.string(), errno_text());
+  }
+  // Weights stream through the TLB in every inference. Both hints may be declined.
+  madvise(pages_.data(), pages_.size(), MADV_HUGEPAGE);
+#ifdef MADV_POPULATE_READ
+  madvise(pages_.data(), pages_.size(), MADV_POPULATE_READ);
+#endif
+}
+
+std::byte* MappedWeights::data() const { return pages_.data() + data_offset; }
+
+}  // namespace hone
