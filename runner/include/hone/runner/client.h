@@ -1,0 +1,67 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "hone/core/error.h"
+#include "hone/runner/messages.h"
+
+namespace hone {
+
+struct Endpoint {
+  std::string host = "127.0.0.1";
+  uint16_t port = 0;
+};
+
+/// Reads "HOST:PORT" or "[IPV6]:PORT". Throws UsageError.
+Endpoint parse_endpoint(std::string_view text);
+std::string to_string(const Endpoint& endpoint);
+
+template <>
+inline constexpr bool printable<Endpoint> = true;
+
+/// The file's text without the white space around it. Throws Error if unreadable or too short.
+std::string read_token(const std::filesystem::path& file);
+
+/// The peer cannot be reached, refused the token, went away or fell silent.
+struct ConnectionError : Error {
+  using Error::Error;
+};
+
+/// In seconds.
+struct RunnerDeadlines {
+  double connect = 10;
+  /// For one call of a candidate or rival.
+  double kernel = 10;
+  /// For one call of a reference.
+  double reference = 120;
+  /// For a whole answer, with the wait behind other clients.
+  double reply = 600;
+};
+
+/// A connection to one `tune-runner`, for one thread at a time. If the connection breaks, the next
+/// request opens another.
+class RunnerClient {
+ public:
+  /// Connects and says hello. Throws ConnectionError, or Error for another protocol version.
+  RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines = {});
+  RunnerClient(RunnerClient&&) noexcept;
+  RunnerClient& operator=(RunnerClient&&) noexcept;
+  ~RunnerClient();
+
+  [[nodiscard]] const RunnerInfo& info() const;
+
+  /// Checks `candidate` in every case, then times it in alternation with `rival`, which may be
+  /// null. What goes wrong with either is in the result. Throws Error if the task is malformed or
+  /// its reference fails, and ConnectionError if the runner is lost.
+  Measurement measure(const RunnerTask& task, const RunnerProgram& candidate,
+                      const RunnerProgram* rival = nullptr, Effort effort = Effort::Search);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hone

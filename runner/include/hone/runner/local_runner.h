@@ -1,0 +1,30 @@
+#pragma once
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "hone/runner/client.h"
+
+namespace hone {
+
+class ChildProcess;
+
+/// A `tune-runner` of this process's own, on loopback, with a token that nobody else can see.
+/// Ctrl-C does not reach it. It ends with this object, or with this process however that ends.
+class LocalRunner {
+ public:
+  /// With no `program`, takes the `tune-runner` beside the running executable, or in ../bin.
+  explicit LocalRunner(const std::filesystem::path& program = {});
+  LocalRunner(const LocalRunner&) = delete;
+  LocalRunner& operator=(const LocalRunner&) = delete;
+  ~LocalRunner();
+
+  [[nodiscard]] RunnerClient connect(RunnerDeadlines deadlines = {}) const;
+
+ private:
+  std::string token_;
+  std::unique_ptr<ChildProcess> process_;
+  Endpoint endpoint_;
+};
+
+}  // namespace hone

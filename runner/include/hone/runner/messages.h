@@ -1,0 +1,119 @@
+#pragma once
+// What a runner is asked, and what it answers. A request stands alone: the runner recognises a
+// task or rival that it has seen by its content, so there is nothing to register or release.
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hone/core/dtype.h"
+#include "hone/core/printable.h"
+#include "hone/core/target.h"
+
+namespace hone {
+
+struct RunnerInfo {
+  Architecture architecture = Architecture::X86_64;
+  std::vector<std::string> features;
+  int cores = 1;
+  std::string machine;
+  /// The processor's own description, for people.
+  std::string processor;
+  bool operator==(const RunnerInfo&) const = default;
+};
+
+struct OperandSpec {
+  DType type = DType::F32;
+  int64_t elements = 0;
+  /// Values are uniform in [low, high]; for integers, in the part of it that the type can hold.
+  double low = -1;
+  double high = 1;
+  bool nonzero = false;
+  /// Evicted from every cache before each timed run.
+  bool cold = false;
+  bool operator==(const OperandSpec&) const = default;
+};
+
+/// Elements that the reference does not write, as in a strided view, must be left alone.
+struct ResultSpec {
+  DType type = DType::F32;
+  int64_t elements = 0;
+  bool operator==(const ResultSpec&) const = default;
+};
+
+/// One size at which a kernel is run.
+struct RunnerCase {
+  std::vector<int64_t> symbols;
+  std::vector<OperandSpec> operands;
+  std::vector<ResultSpec> results;
+  /// Otherwise it is only checked.
+  bool timed = true;
+  bool operator==(const RunnerCase&) const = default;
+};
+
+/// A float may be off by `relative * |expected| + rms_share * rms(expected result)`.
+struct Tolerance {
+  double relative = 1e-4;
+  double rms_share = 1e-4;
+  bool operator==(const Tolerance&) const = default;
+};
+
+struct RunnerTask {
+  /// The bytes of a shared library that exports the KernelFunction `run`, on operands and results.
+  std::string reference;
+  int threads = 1;
+  Tolerance tolerance;
+  /// Decides the operands' values.
+  uint64_t seed = 0;
+  std::vector<RunnerCase> cases;
+  bool operator==(const RunnerTask&) const = default;
+};
+
+struct RunnerProgram {
+  /// A shared library that exports the KernelFunction `run`, and perhaps `prepare`, which is called
+  /// first and not timed. Both take operands, results and prepared buffers.
+  std::string library;
+  /// The prepared buffers are cold if any operand is.
+  std::vector<int64_t> prepared_bytes;
+  /// Operands that only `prepare` reads. `run` gets null for them, and no time goes on evicting
+  /// them.
+  std::vector<int> prepare_only_operands;
+  bool operator==(const RunnerProgram&) const = default;
+};
+
+enum class Effort : uint8_t {
+  Search,   // stops as soon as the order is clear
+  Confirm,  // several times as long, for finalists
+};
+
+struct Measurement {
+  enum class Status : uint8_t {
+    Ok,
+    Wrong,        // a wrong result, or a write next to a buffer
+    Crashed,      // a signal: so is a touch of a guard page, or a write to an operand
+    TimedOut,     // one call outlasted its deadline
+    Failed,       // did not load, or ran out of memory
+    RivalFailed,  // any of those befell the rival; nothing is known of the candidate
+  };
+
+  Status status = Status::Ok;
+  /// What went wrong.
+  std::string detail;
+  /// Median times of one run. These and the ratio are geometric means over the timed cases, and 0
+  /// when there is no such case, no rival, or a status other than Ok.
+  double seconds = 0;
+  double rival_seconds = 0;
+  /// The median of the paired ratios, candidate over rival: below 1, the candidate is faster.
+  double ratio = 0;
+  /// The timed samples of the candidate.
+  int runs = 0;
+  bool operator==(const Measurement&) const = default;
+};
+
+/// "ok", "wrong", "crashed", "timed out", "failed", "rival failed".
+std::string_view to_string(Measurement::Status status);
+
+template <>
+inline constexpr bool printable<Measurement::Status> = true;
+
+}  // namespace hone

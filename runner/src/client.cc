@@ -1,0 +1,124 @@
+#include "hone/runner/client.h"
+
+#include <charconv>
+#include <fstream>
+#include <optional>
+
+#include "connection.h"
+#include "hone/runtime/descriptor.h"
+#include "wire.h"
+
+namespace hone {
+
+Endpoint parse_endpoint(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos) {
+    std::string_view host = text.substr(0, colon);
+    if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+    uint16_t port = 0;
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data() + colon + 1, end, port);
+    if (!host.empty() && error == std::errc() && stop == end) return {std::string(host), port};
+  }
+  fail<UsageError>("'{}' is not of the form HOST:PORT", text);
+}
+
+std::string to_string(const Endpoint& endpoint) {
+  const bool is_ipv6 = endpoint.host.find(':') != std::string::npos;
+  return fmt::format("{}:{}", is_ipv6 ? "[" + endpoint.host + "]" : endpoint.host, endpoint.port);
+}
+
+std::string read_token(const std::filesystem::path& file) {
+  constexpr size_t shortest = 16;
+  constexpr size_t longest = 4096;
+  constexpr const char* white_space = " \t\r\n";
+  std::ifstream stream(file, std::ios::binary);
+  std::string token(longest + 1, '\0');
+  if (!stream || stream.read(token.data(), std::ssize(token)).bad()) {
+    fail("cannot read the token file {}: {}", file.string(), errno_text());
+  }
+  token.resize(stream.gcount());
+  const bool too_long = token.size() > longest;
+  token.erase(token.find_last_not_of(white_space) + 1);
+  token.erase(0, token.find_first_not_of(white_space));
+  if (token.size() < shortest || too_long) {
+    fail("the token in {} must have {} to {} characters; `openssl rand -hex 32` prints a good one",
+         file.string(), shortest, longest);
+  }
+  return token;
+}
+
+struct RunnerClient::State {
+  /// Returns the connection only once the runner has said hello.
+  Connection connect() {
+    Connection fresh(endpoint, token, deadlines.connect);
+    info = decode<RunnerInfo>(fresh.receive(deadlines.connect));
+    return fresh;
+  }
+
+  std::string exchange_on(Connection used, const std::string& request) {
+    used.send(request, deadlines.reply);
+    std::string reply = used.receive(deadlines.reply);
+    idle = std::move(used);
+    return reply;
+  }
+
+  std::string exchange(const std::string& request) {
+    if (std::optional<Connection> old = std::exchange(idle, std::nullopt)) {
+      try {
+        return exchange_on(std::move(*old), request);
+      } catch (const ConnectionTimeout&) {
+        throw;
+      } catch (const ConnectionError&) {  // NOLINT(bugprone-empty-catch)
+        // The runner may have restarted, or closed an idle connection. Requests can be repeated.
+      }
+    }
+    return exchange_on(connect(), request);
+  }
+
+  [[noreturn]] void fail_by_name(const ConnectionError& error) const {
+    fail<ConnectionError>("runner {}: {}", endpoint, error.what());
+  }
+
+  Endpoint endpoint;
+  std::string token;
+  RunnerDeadlines deadlines;
+  RunnerInfo info;
+  std::optional<Connection> idle;
+};
+
+RunnerClient::RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines)
+    : state_(std::make_unique<State>(State{std::move(endpoint), std::move(token), deadlines})) {
+  try {
+    state_->idle = state_->connect();
+  } catch (const ConnectionError& error) {
+    state_->fail_by_name(error);
+  }
+}
+
+RunnerClient::RunnerClient(RunnerClient&&) noexcept = default;
+RunnerClient& RunnerClient::operator=(RunnerClient&&) noexcept = default;
+RunnerClient::~RunnerClient() = default;
+
+const RunnerInfo& RunnerClient::info() const { return state_->info; }
+
+Measurement RunnerClient::measure(const RunnerTask& task, const RunnerProgram& candidate,
+                                  const RunnerProgram* rival, Effort effort) {
+  const std::string request =
+      encode(Request{task, candidate, rival != nullptr ? std::optional(*rival) : std::nullopt,
+                     effort, state_->deadlines.kernel, state_->deadlines.reference});
+  if (request.size() > max_message_bytes) {
+    return {Measurement::Status::Failed,
+            fmt::format("a request of {} bytes exceeds the limit of {}", request.size(),
+                        max_message_bytes)};
+  }
+  try {
+    auto reply = decode<Reply>(state_->exchange(request));
+    if (!reply.error.empty()) fail("runner {}: {}", state_->endpoint, reply.error);
+    return std::move(reply.measurement);
+  } catch (const ConnectionError& error) {
+    state_->fail_by_name(error);
+  }
+}
+
+}  // namespace hone

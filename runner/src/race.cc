@@ -1,0 +1,70 @@
+#include "race.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hone/core/median.h"
+
+namespace hone {
+namespace {
+
+/// A race that stays close runs the most rounds, or the fewest if they use up the seconds.
+struct Budget {
+  size_t fewest_rounds;
+  size_t most_rounds;
+  double seconds;
+};
+
+constexpr Budget search_budget = {3, 11, 0.06};
+constexpr Budget confirm_budget = {9, 41, 0.4};
+
+/// Whether three quarters of the ratios lie beyond a margin that narrows with each round:
+/// 1.5, 1.125, 1.06, 1.03. A winner is given five rounds, since it will be the next rival.
+bool order_is_clear(std::vector<double> ratios) {
+  std::ranges::sort(ratios);
+  const size_t rounds = ratios.size();
+  const double margin = 1 + 0.5 / static_cast<double>(rounds * rounds);
+  const bool behind = ratios[rounds / 4] > margin;
+  const bool ahead = rounds >= 5 && ratios[rounds - 1 - rounds / 4] < 1 / margin;
+  return behind || ahead;
+}
+
+}  // namespace
+
+// In strict alternation each program finds the caches as the other left them.
+Measurement race(const Sampler& candidate, const Sampler& rival, double check_seconds,
+                 Effort effort) {
+  const Budget budget = effort == Effort::Search ? search_budget : confirm_budget;
+  std::vector<double> times;
+  std::vector<double> rival_times;
+  std::vector<double> ratios;
+  double spent = 0;
+  while (times.size() < (spent < budget.seconds ? budget.most_rounds : budget.fewest_rounds)) {
+    if (rival) spent += rival_times.emplace_back(rival());
+    spent += times.emplace_back(candidate());
+    if (!rival) continue;
+    ratios.push_back(times.back() / rival_times.back());
+    const bool check_agrees = ratios.size() > 1 || order_is_clear({check_seconds / rival_times[0]});
+    if (effort == Effort::Search && check_agrees && order_is_clear(ratios)) break;
+  }
+  return {.seconds = median(times),
+          .rival_seconds = rival ? median(rival_times) : 0,
+          .ratio = rival ? median(ratios) : 0,
+          .runs = static_cast<int>(times.size())};
+}
+
+Measurement combine(const std::vector<Measurement>& races) {
+  Measurement total;
+  if (races.empty()) return total;
+  for (const auto field :
+       {&Measurement::seconds, &Measurement::rival_seconds, &Measurement::ratio}) {
+    total.*field = 1;
+    for (const Measurement& one : races) {
+      total.*field *= std::pow(one.*field, 1 / static_cast<double>(races.size()));
+    }
+  }
+  for (const Measurement& one : races) total.runs += one.runs;
+  return total;
+}
+
+}  // namespace hone

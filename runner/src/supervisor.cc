@@ -1,0 +1,83 @@
+#include "supervisor.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "clock.h"
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+using Kind = WorkerNote::Kind;
+using Status = Measurement::Status;
+
+/// A worker enforces each call's deadline itself. This is for one that no longer can.
+double longest_silence(const Request& request) {
+  return 10 + request.reference_deadline + 20 * request.kernel_deadline;
+}
+
+Reply explain_death(Kind running, int wait_status, bool fell_silent, const Request& request) {
+  const bool timed_out =
+      fell_silent || (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGALRM);
+  const double deadline =
+      running == Kind::RunningReference ? request.reference_deadline : request.kernel_deadline;
+  const std::string what = timed_out ? fmt::format("did not finish within {} s", deadline)
+                                     : describe_ending(wait_status);
+  if (running == Kind::RunningReference) return {.error = "the reference " + what};
+  if (running == Kind::RunningRival) {
+    return {.measurement = {Status::RivalFailed, "the rival " + what}};
+  }
+  return {.measurement = {timed_out ? Status::TimedOut : Status::Crashed, "the candidate " + what}};
+}
+
+}  // namespace
+
+Reply Supervisor::serve(const std::string& message) {
+  const std::scoped_lock lock(turn_);
+  Reply reply;
+  try {
+    const auto request = decode<Request>(message);
+    validate(request);
+    std::optional<Reply> answer = attempt(message, request);
+    if (!answer) answer = attempt(message, request);
+    reply = answer.value_or(Reply{.error = "its worker process does not start"});
+  } catch (const std::exception& error) {
+    reply.error = error.what();
+  }
+  // Faulty code may have damaged any of the worker's memory.
+  if (!reply.error.empty() || reply.measurement.status != Status::Ok) worker_.reset();
+  return reply;
+}
+
+std::optional<Reply> Supervisor::attempt(const std::string& message, const Request& request) {
+  ChildProcess& worker = worker_ ? *worker_ : worker_.emplace("/proc/self/exe", worker_flag);
+  const Channel& channel = worker.channel();
+  channel.send(message);
+
+  std::optional<Kind> running;
+  Clock::time_point last_heard = Clock::now();
+  while (const std::optional<std::string> bytes = channel.receive(longest_silence(request))) {
+    last_heard = Clock::now();
+    auto note = decode<WorkerNote>(*bytes);
+    if (note.kind == Kind::Finished) return decode<Reply>(note.data);
+    if (note.kind == Kind::Remember) {
+      const int64_t size = std::ssize(note.key) + std::ssize(note.data);
+      remembered_.insert(std::move(note.key), std::move(note.data), size);
+    } else if (note.kind == Kind::Recall) {
+      const std::string* data = remembered_.find(note.key);
+      channel.send(data != nullptr ? *data : std::string_view());
+    } else {
+      running = note.kind;
+    }
+  }
+
+  const bool fell_silent = seconds_since(last_heard) >= longest_silence(request);
+  const int wait_status = worker.stop();
+  worker_.reset();
+  if (!running) return std::nullopt;
+  return explain_death(*running, wait_status, fell_silent, request);
+}
+
+}  // namespace hone

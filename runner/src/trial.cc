@@ -1,0 +1,180 @@
+#include "trial.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+
+#include "clock.h"
+#include "eviction.h"
+#include "hone/core/median.h"
+#include "hone/core/random.h"
+#include "hone/runtime/pooled_host.h"
+
+namespace hone {
+namespace {
+
+using Status = Measurement::Status;
+
+constexpr double shortest_sample_seconds = 150e-6;
+constexpr double clock_resolution_seconds = 1e-9;
+
+class Watchdog {
+ public:
+  explicit Watchdog(double seconds) { set(static_cast<int64_t>(seconds * 1e6)); }
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() { set(0); }
+
+ private:
+  static void set(int64_t microseconds) {
+    const itimerval timer = {.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+  }
+};
+
+void check_status(KernelStatus status) {
+  if (status == KernelStatus::Done) return;
+  throw Fault(status == KernelStatus::OutOfMemory ? Status::Failed : Status::Wrong,
+              std::string(describe(status)));
+}
+
+void check_margins_of(const std::vector<FencedBuffer>& buffers, std::string_view role) {
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (!buffers[i].margins_intact()) {
+      throw Fault(Status::Wrong, fmt::format("wrote outside {} {}", role, i));
+    }
+  }
+}
+
+}  // namespace
+
+LoadedProgram::LoadedProgram(RunnerProgram program) : spec(std::move(program)) {
+  try {
+    const SharedLibrary& loaded = library.emplace(spec.library);
+    run = loaded.kernel("run");
+    prepare = reinterpret_cast<KernelFunction>(loaded.find("prepare"));
+  } catch (const Error& error) {
+    throw Fault(Status::Failed, fmt::format("cannot be loaded: {}", error.what()));
+  }
+}
+
+LoadedCase::LoadedCase(RunnerCase case_spec, uint64_t seed) : spec(std::move(case_spec)) {
+  Random seeds(seed);
+  for (const OperandSpec& operand : spec.operands) {
+    FencedBuffer& buffer = operands.emplace_back(operand.elements * size_of(operand.type));
+    fill_operand(buffer.bytes(), operand, seeds.next());
+    buffer.make_read_only();
+  }
+  for (const ResultSpec& result : spec.results) {
+    results.emplace_back(result.elements * size_of(result.type));
+  }
+}
+
+std::string LoadedCase::result_bytes() const {
+  std::string bytes;
+  for (const FencedBuffer& result : results) {
+    bytes.append(reinterpret_cast<const char*>(result.bytes().data()), result.bytes().size());
+  }
+  return bytes;
+}
+
+void LoadedCase::expect(std::string_view bytes, Tolerance tolerance) {
+  std::span<const std::byte> rest = std::as_bytes(std::span(bytes));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const size_t size = results[i].bytes().size();
+    expected.emplace_back(rest.first(size), spec.results[i].type, tolerance);
+    rest = rest.subspan(size);
+  }
+}
+
+Trial::Trial(const LoadedProgram& program, const LoadedCase& data,
+             std::vector<FencedBuffer>& prepared, FencedHost& host, double deadline)
+    : program_(&program), data_(&data), prepared_(&prepared), host_(&host), deadline_(deadline) {}
+
+double Trial::run_checked() {
+  const std::vector<int64_t>& sizes = program_->spec.prepared_bytes;
+  prepared_->resize(std::max(prepared_->size(), sizes.size()));
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    (*prepared_)[i].reuse_for(sizes[i]);
+    poison((*prepared_)[i].bytes(), DType::F32);
+  }
+  if (program_->prepare != nullptr) call_checked(program_->prepare, addresses(true));
+
+  for (size_t i = 0; i < data_->results.size(); ++i) {
+    poison(data_->results[i].bytes(), data_->spec.results[i].type);
+  }
+  // With a thread asleep, its share and any race with it would go untested.
+  host_->pool().wake();
+  const Clock::time_point start = Clock::now();
+  call_checked(program_->run, addresses(false));
+  const double seconds = seconds_since(start);
+  check_margins();
+  return seconds;
+}
+
+void Trial::compare() const {
+  for (size_t i = 0; i < data_->results.size(); ++i) {
+    if (auto difference = data_->expected[i].first_difference(data_->results[i].bytes().data())) {
+      throw Fault(Status::Wrong, fmt::format("gave a wrong result {}: {}", i, *difference));
+    }
+  }
+}
+
+double Trial::sample() {
+  const Watchdog watchdog(deadline_);
+  const std::vector<void*> buffers = addresses(false);
+  const std::vector<std::span<std::byte>> cold = cold_memory();
+  std::vector<double> times;
+  host_->pool().wake();
+  const Clock::time_point first_start = Clock::now();
+  while (times.empty() || seconds_since(first_start) < shortest_sample_seconds) {
+    for (const std::span<std::byte> bytes : cold) evict(bytes, host_->pool());
+    const Clock::time_point start = Clock::now();
+    const KernelStatus status = program_->run(buffers.data(), data_->spec.symbols.data(), host_);
+    times.push_back(seconds_since(start));
+    check_status(status);
+  }
+  return std::max(median(std::move(times)), clock_resolution_seconds);
+}
+
+bool Trial::run_reads(size_t operand) const {
+  return std::ranges::count(program_->spec.prepare_only_operands, static_cast<int>(operand)) == 0;
+}
+
+std::vector<void*> Trial::addresses(bool for_prepare) const {
+  std::vector<void*> buffers;
+  for (size_t i = 0; i < data_->operands.size(); ++i) {
+    buffers.push_back(for_prepare || run_reads(i) ? data_->operands[i].bytes().data() : nullptr);
+  }
+  for (const FencedBuffer& result : data_->results) buffers.push_back(result.bytes().data());
+  for (size_t i = 0; i < program_->spec.prepared_bytes.size(); ++i) {
+    buffers.push_back((*prepared_)[i].bytes().data());
+  }
+  return buffers;
+}
+
+std::vector<std::span<std::byte>> Trial::cold_memory() const {
+  const std::vector<OperandSpec>& operands = data_->spec.operands;
+  std::vector<std::span<std::byte>> cold;
+  if (std::ranges::none_of(operands, &OperandSpec::cold)) return cold;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].cold && run_reads(i)) cold.push_back(data_->operands[i].bytes());
+  }
+  for (size_t i = 0; i < program_->spec.prepared_bytes.size(); ++i) {
+    cold.push_back((*prepared_)[i].bytes());
+  }
+  return cold;
+}
+
+void Trial::call_checked(KernelFunction kernel, const std::vector<void*>& buffers) {
+  const Watchdog watchdog(deadline_);
+  check_status(host_->call_checked(kernel, buffers.data(), data_->spec.symbols.data()));
+}
+
+void Trial::check_margins() const {
+  check_margins_of(data_->results, "result");
+  check_margins_of(*prepared_, "prepared buffer");
+  if (!host_->scratch_intact()) throw Fault(Status::Wrong, "wrote outside its scratch memory");
+}
+
+}  // namespace hone

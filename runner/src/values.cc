@@ -1,0 +1,164 @@
+#include "values.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "fenced.h"
+#include "hone/core/error.h"
+#include "hone/core/random.h"
+#include "hone/core/scalar.h"
+
+namespace hone {
+namespace {
+
+/// A fixed count, which is what lets compilers vectorise a loop at -O2.
+constexpr int64_t block_elements = 256;
+
+/// For integers 0xff would be -1, which is a common result.
+std::byte poison_byte(DType type) { return is_float(type) ? nan_byte : std::byte{0xa5}; }
+
+bool is_poison(const std::byte* element, DType type) {
+  return std::count(element, element + size_of(type), poison_byte(type)) == size_of(type);
+}
+
+/// Doubles stop short of the greatest 64-bit integers.
+std::pair<double, double> integer_limits(DType type) {
+  if (type == DType::Bool) return {0, 1};
+  const int bits = static_cast<int>(size_of(type)) * 8;
+  const double count = std::ldexp(1, std::min(is_unsigned(type) ? bits : bits - 1, 53));
+  return {is_unsigned(type) ? 0 : -count, count - 1};
+}
+
+template <class Draw>
+void fill_with(std::span<std::byte> bytes, const OperandSpec& spec, Draw draw) {
+  constexpr int max_draws = 1000;
+  const auto size = static_cast<size_t>(size_of(spec.type));
+  for (size_t at = 0; at < bytes.size(); at += size) {
+    Scalar value = draw();
+    for (int draws = 1; spec.nonzero && to_double(fit(value, spec.type)) == 0; ++draws) {
+      if (draws == max_draws) fail("[{}, {}] has no {} but zero", spec.low, spec.high, spec.type);
+      value = draw();
+    }
+    write_scalar(&bytes[at], spec.type, value);
+  }
+}
+
+double element_at(const std::byte* address, DType type) {
+  if (type != DType::F32) return to_double(read_scalar(address, type));
+  float value = 0;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+double rms_of_finite(std::span<const std::byte> bytes, DType type) {
+  const auto size = static_cast<size_t>(size_of(type));
+  double squares = 0;
+  double count = 0;
+  for (size_t at = 0; at < bytes.size(); at += size) {
+    const double value = element_at(&bytes[at], type);
+    if (!std::isfinite(value)) continue;
+    squares += value * value;
+    count += 1;
+  }
+  return count > 0 && std::isfinite(squares) ? std::sqrt(squares / count) : 0;
+}
+
+/// False if either is infinite or NaN.
+template <class Float>
+bool is_close(Float actual, Float expected, Float relative, Float absolute) {
+  return std::abs(actual - expected) - relative * std::abs(expected) <= absolute;
+}
+
+bool float_block_matches(const float* actual, const float* expected, float relative,
+                         float absolute) {
+  uint32_t wrong = 0;
+  for (int64_t i = 0; i < block_elements; ++i) {
+    const bool same = std::bit_cast<uint32_t>(actual[i]) == std::bit_cast<uint32_t>(expected[i]);
+    const bool close = is_close(actual[i], expected[i], relative, absolute);
+    wrong |= static_cast<uint32_t>(!same) & static_cast<uint32_t>(!close);
+  }
+  return wrong == 0;
+}
+
+std::string element_text(const std::byte* address, DType type) {
+  if (is_poison(address, type)) return "unwritten";
+  if (type == DType::F32) return fmt::format("{}", static_cast<float>(element_at(address, type)));
+  return std::visit([](auto value) { return fmt::format("{}", value); },
+                    read_scalar(address, type));
+}
+
+}  // namespace
+
+void fill_operand(std::span<std::byte> bytes, const OperandSpec& spec, uint64_t seed) {
+  if (bytes.empty()) return;
+  Random random(seed);
+  const auto draw_float = [&] { return spec.low + (spec.high - spec.low) * random.unit(); };
+  if (spec.type == DType::F32 && !spec.nonzero) {
+    std::generate_n(reinterpret_cast<float*>(bytes.data()), spec.elements,
+                    [&] { return static_cast<float>(draw_float()); });
+  } else if (is_float(spec.type)) {
+    fill_with(bytes, spec, draw_float);
+  } else {
+    const auto [least, greatest] = integer_limits(spec.type);
+    const double low = std::max(std::ceil(spec.low), least);
+    const double high = std::min(std::floor(spec.high), greatest);
+    if (low > high) fail("[{}, {}] has no {}", spec.low, spec.high, spec.type);
+    fill_with(bytes, spec, [&] {
+      return random.between(static_cast<int64_t>(low), static_cast<int64_t>(high));
+    });
+  }
+}
+
+void poison(std::span<std::byte> bytes, DType type) {
+  std::fill(bytes.data(), bytes.data() + bytes.size(), poison_byte(type));
+}
+
+ExpectedResult::ExpectedResult(std::span<const std::byte> bytes, DType type, Tolerance tolerance)
+    : bytes_(bytes.begin(), bytes.end()),
+      type_(type),
+      relative_(tolerance.relative),
+      absolute_(is_float(type) ? tolerance.rms_share * rms_of_finite(bytes, type) : 0) {}
+
+std::optional<std::string> ExpectedResult::first_difference(const std::byte* actual) const {
+  const int64_t elements = std::ssize(bytes_) / size_of(type_);
+  for (int64_t begin = 0; begin < elements; begin += block_elements) {
+    const int64_t end = std::min(begin + block_elements, elements);
+    if (block_surely_matches(actual, begin, end)) continue;
+    for (int64_t element = begin; element < end; ++element) {
+      if (auto difference = difference_at(actual, element)) return difference;
+    }
+  }
+  return std::nullopt;
+}
+
+bool ExpectedResult::block_surely_matches(const std::byte* actual, int64_t begin,
+                                          int64_t end) const {
+  if (type_ == DType::F32 && end - begin == block_elements) {
+    return float_block_matches(reinterpret_cast<const float*>(actual) + begin,
+                               reinterpret_cast<const float*>(bytes_.data()) + begin,
+                               static_cast<float>(relative_), static_cast<float>(absolute_));
+  }
+  const int64_t size = size_of(type_);
+  return std::memcmp(actual + begin * size, &bytes_[begin * size], (end - begin) * size) == 0;
+}
+
+std::optional<std::string> ExpectedResult::difference_at(const std::byte* actual,
+                                                         int64_t element) const {
+  const int64_t size = size_of(type_);
+  const std::byte* got = actual + element * size;
+  const std::byte* wanted = &bytes_[element * size];
+  if (std::memcmp(got, wanted, size) == 0) return std::nullopt;
+  if (is_float(type_) && !is_poison(got, type_) && !is_poison(wanted, type_)) {
+    const double a = element_at(got, type_);
+    const double b = element_at(wanted, type_);
+    if (is_close(a, b, relative_, absolute_) || (std::isnan(a) && std::isnan(b))) {
+      return std::nullopt;
+    }
+  }
+  return fmt::format("element {} is {}, but should be {}", element, element_text(got, type_),
+                     element_text(wanted, type_));
+}
+
+}  // namespace hone

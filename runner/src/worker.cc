@@ -1,0 +1,184 @@
+#include "worker.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <memory>
+
+#include "child_process.h"
+#include "race.h"
+#include "recent_cache.h"
+#include "trial.h"
+#include "wire.h"
+
+namespace hone {
+namespace {
+
+using Kind = WorkerNote::Kind;
+using Status = Measurement::Status;
+
+constexpr int64_t task_cache_bytes = int64_t{512} << 20;
+/// A quicker reference is simply run again.
+constexpr double slow_reference_seconds = 0.02;
+
+struct LoadedTask {
+  std::vector<LoadedCase> cases;
+  /// The latest rival, which has been checked, and its prepared buffers for each case.
+  std::unique_ptr<LoadedProgram> rival;
+  std::vector<std::vector<FencedBuffer>> rival_prepared;
+};
+
+/// Counts twice all that is held twice: results with the expected ones, and operands with the
+/// rival's prepared copy. The allowance also bounds the number of open libraries.
+int64_t estimate_bytes(const RunnerTask& task) {
+  int64_t bytes = 2 * huge_page_bytes;
+  for (const RunnerCase& spec : task.cases) {
+    for (const auto& operand : spec.operands) bytes += 2 * operand.elements * size_of(operand.type);
+    for (const auto& result : spec.results) bytes += 2 * result.elements * size_of(result.type);
+  }
+  return bytes;
+}
+
+class Worker {
+ public:
+  void serve() {
+    while (const std::optional<std::string> message = supervisor_.receive()) {
+      const Reply reply = answer(decode<Request>(*message));
+      supervisor_.send(encode(WorkerNote{.kind = Kind::Finished, .data = encode(reply)}));
+    }
+  }
+
+ private:
+  Reply answer(const Request& request) {
+    try {
+      return {.measurement = measure(request)};
+    } catch (const Fault& fault) {
+      return blame(fault);
+    } catch (const std::bad_alloc&) {
+      return blame(Fault(Status::Failed, "needs more memory than the runner has"));
+    } catch (const Error& error) {
+      return {.error = error.what()};
+    }
+  }
+
+  [[nodiscard]] Reply blame(const Fault& fault) const {
+    const std::string what =
+        fault.what() +
+        (symbols_.empty() ? "" : fmt::format(" (at sizes {})", fmt::join(symbols_, ", ")));
+    if (running_ == Kind::RunningReference) return {.error = "the reference " + what};
+    if (running_ == Kind::RunningRival) {
+      return {.measurement = {Status::RivalFailed, "the rival " + what}};
+    }
+    return {.measurement = {fault.status, "the candidate " + what}};
+  }
+
+  void begin(Kind running) {
+    running_ = running;
+    symbols_.clear();
+    supervisor_.send(encode(WorkerNote{running}));
+  }
+
+  Measurement measure(const Request& request) {
+    if (!host_ || host_->pool().threads() != request.task.threads) {
+      host_ = std::make_unique<FencedHost>(request.task.threads);
+    }
+    LoadedTask& task = load_task(request);
+    if (request.rival && (!task.rival || task.rival->spec != *request.rival)) {
+      load_rival(task, *request.rival, request.kernel_deadline);
+    }
+
+    begin(Kind::RunningCandidate);
+    const LoadedProgram candidate(request.candidate);
+    std::vector<Measurement> races;
+    for (size_t i = 0; i < task.cases.size(); ++i) {
+      Trial trial = trial_of(candidate, task.cases[i], prepared_, request.kernel_deadline);
+      const double check_seconds = trial.run_checked();
+      trial.compare();
+      if (!task.cases[i].spec.timed) continue;
+
+      Sampler rival;
+      if (request.rival) {
+        rival = [other = trial_of(*task.rival, task.cases[i], task.rival_prepared[i],
+                                  request.kernel_deadline)]() mutable { return other.sample(); };
+      }
+      races.push_back(race([&] { return trial.sample(); }, rival, check_seconds, request.effort));
+      // The candidate ran last. One that may be chosen must also be right when it is run again.
+      if (races.back().ratio < 1) trial.compare();
+    }
+    return combine(races);
+  }
+
+  Trial trial_of(const LoadedProgram& program, const LoadedCase& data,
+                 std::vector<FencedBuffer>& prepared, double deadline) {
+    symbols_ = data.spec.symbols;
+    return {program, data, prepared, *host_, deadline};
+  }
+
+  LoadedTask& load_task(const Request& request) {
+    const RunnerTask& spec = request.task;
+    std::string key = encode(spec);
+    if (LoadedTask* cached = tasks_.find(key)) return *cached;
+
+    begin(Kind::RunningReference);
+    tasks_.make_room(estimate_bytes(spec));
+    const LoadedProgram reference({spec.reference});
+    LoadedTask task;
+    for (size_t i = 0; i < spec.cases.size(); ++i) {
+      LoadedCase& data = task.cases.emplace_back(spec.cases[i], spec.seed + i);
+      data.expect(reference_results(reference, data, key + std::to_string(i), request),
+                  spec.tolerance);
+    }
+    task.rival_prepared.resize(spec.cases.size());
+    return tasks_.insert(std::move(key), std::move(task), estimate_bytes(spec));
+  }
+
+  std::string reference_results(const LoadedProgram& reference, const LoadedCase& data,
+                                const std::string& key, const Request& request) {
+    supervisor_.send(encode(WorkerNote{Kind::Recall, key}));
+    std::string results = supervisor_.receive().value_or("");
+    if (!results.empty()) return results;
+
+    const double seconds =
+        trial_of(reference, data, prepared_, request.reference_deadline).run_checked();
+    results = data.result_bytes();
+    if (seconds > slow_reference_seconds) {
+      supervisor_.send(encode(WorkerNote{Kind::Remember, key, results}));
+    }
+    return results;
+  }
+
+  void load_rival(LoadedTask& task, const RunnerProgram& spec, double deadline) {
+    begin(Kind::RunningRival);
+    task.rival.reset();
+    auto rival = std::make_unique<LoadedProgram>(spec);
+    for (size_t i = 0; i < task.cases.size(); ++i) {
+      if (!task.cases[i].spec.timed) continue;
+      Trial trial = trial_of(*rival, task.cases[i], task.rival_prepared[i], deadline);
+      trial.run_checked();
+      trial.compare();
+    }
+    task.rival = std::move(rival);
+  }
+
+  Channel supervisor_ = Channel::to_parent();
+  std::unique_ptr<FencedHost> host_;
+  RecentCache<LoadedTask> tasks_{task_cache_bytes};
+  /// Every candidate uses these again, since faulting in new pages would cost more than running it.
+  std::vector<FencedBuffer> prepared_;
+  // What is being run, and at which sizes.
+  Kind running_ = Kind::RunningReference;
+  std::vector<int64_t> symbols_;
+};
+
+}  // namespace
+
+void serve_supervisor() {
+  // A crash is an expected outcome here: it wants no core file, and no sanitizer's report.
+  const rlimit no_core_files = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_files);
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE}) std::signal(crash, SIG_DFL);
+  Worker().serve();
+}
+
+}  // namespace hone
