@@ -1,0 +1,148 @@
+#include "hone/cost_model/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "hone/core/error.h"
+#include "prices.h"
+#include "trees.h"
+
+namespace hone {
+namespace {
+
+bool is_time(double value) { return std::isfinite(value) && value > 0; }
+
+/// The latest observations, and whether enough are new to be worth training on.
+class History {
+ public:
+  /// Training takes time in proportion to the whole. Waiting until a fixed share of it is new keeps
+  /// the cost of each observation constant, and small beside that of building a candidate.
+  [[nodiscard]] bool add(std::span<const Observation> observations) {
+    constexpr size_t capacity = 4000;
+    all_.insert(all_.end(), observations.begin(), observations.end());
+    if (all_.size() > capacity) all_.erase(all_.begin(), all_.end() - capacity);
+    unused_ += observations.size();
+    if (unused_ < 8 + all_.size() / 24) return false;
+    unused_ = 0;
+    return true;
+  }
+  [[nodiscard]] std::span<const Observation> all() const { return all_; }
+
+ private:
+  std::vector<Observation> all_;
+  size_t unused_ = 0;
+};
+
+class AnalyticModel final : public CostModel {
+ public:
+  void learn(std::span<const Observation> observations) override {
+    if (history_.add(observations)) prices_ = fit_prices(history_.all());
+  }
+
+  std::vector<double> predict(std::span<const Features> candidates) override {
+    std::vector<double> times;
+    for (const Features& features : candidates) times.push_back(estimate(features, prices_));
+    return times;
+  }
+
+ private:
+  History history_;
+  Prices prices_ = prior_prices();
+};
+
+/// The trees learn the logarithm of the factor by which the analytic estimate is off.
+class BoostedModel final : public CostModel {
+ public:
+  void learn(std::span<const Observation> observations) override {
+    constexpr size_t enough_for_trees = 24;
+    if (!history_.add(observations)) return;
+    prices_ = fit_prices(history_.all());
+    if (history_.all().size() < enough_for_trees) return;
+    Table inputs{columns};
+    for (const Observation& seen : history_.all()) append_row(seen.features, inputs);
+    const Residuals residual = residuals(history_.all(), prices_);
+    trees_.emplace(inputs, residual.errors, residual.weights);
+  }
+
+  std::vector<double> predict(std::span<const Features> candidates) override {
+    std::vector<double> times;
+    Table inputs{columns};
+    for (const Features& features : candidates) {
+      times.push_back(estimate(features, prices_));
+      append_row(features, inputs);
+    }
+    if (!trees_) return times;
+    const std::vector<float> corrections = trees_->predict(inputs);
+    for (size_t i = 0; i < times.size(); ++i) times[i] *= std::exp(corrections[i]);
+    return times;
+  }
+
+ private:
+  static constexpr size_t columns = Tally<Event>::size + Tally<Trait>::size + 1;
+
+  /// Events are given per cycle of the estimate, so that they mean the same in tasks of any size.
+  void append_row(const Features& features, Table& table) const {
+    const auto cycles = static_cast<float>(estimate(features, prices_));
+    for (const float count : features.events.values) table.cells.push_back(count / cycles);
+    std::ranges::copy(features.traits.values, std::back_inserter(table.cells));
+    table.cells.push_back(features.traits[Trait::ElementOperations] / cycles);
+  }
+
+  History history_;
+  Prices prices_ = prior_prices();
+  std::optional<Trees> trees_;
+};
+
+class GuardedModel final : public CostModel {
+ public:
+  GuardedModel(std::unique_ptr<CostModel> model, std::function<void(const std::string&)> on_failure)
+      : model_(std::move(model)), on_failure_(std::move(on_failure)) {}
+
+  void learn(std::span<const Observation> observations) override {
+    std::vector<Observation> valid;
+    std::ranges::copy_if(observations, std::back_inserter(valid), is_time, &Observation::time);
+    attempt([&] { model_->learn(valid); });
+  }
+
+  std::vector<double> predict(std::span<const Features> candidates) override {
+    std::vector<double> times;
+    attempt([&] {
+      times = model_->predict(candidates);
+      if (times.size() != candidates.size()) {
+        fail("it gave {} predictions for {} candidates", times.size(), candidates.size());
+      }
+      if (!std::ranges::all_of(times, is_time))
+        fail("it predicted a time that is not positive and finite");
+    });
+    if (!model_) times.assign(candidates.size(), 1);
+    return times;
+  }
+
+ private:
+  void attempt(const std::function<void()>& action) {
+    if (!model_) return;
+    try {
+      action();
+    } catch (const std::exception& error) {
+      model_.reset();
+      on_failure_(error.what());
+    }
+  }
+
+  std::unique_ptr<CostModel> model_;
+  std::function<void(const std::string&)> on_failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<CostModel> make_analytic_model() { return std::make_unique<AnalyticModel>(); }
+
+std::unique_ptr<CostModel> make_boosted_model() { return std::make_unique<BoostedModel>(); }
+
+std::unique_ptr<CostModel> guarded(std::unique_ptr<CostModel> model,
+                                   std::function<void(const std::string&)> on_failure) {
+  return std::make_unique<GuardedModel>(std::move(model), std::move(on_failure));
+}
+
+}  // namespace hone

@@ -1,0 +1,1 @@
+hone_tests(cost_model hone_cost_model)
