@@ -94,11 +94,11 @@ struct ArenaSlot {
 struct Plan {
   std::vector<ModelSymbol> symbols;
   std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;  // each is written by a call
+  std::vector<TensorInfo> outputs;  // each is written by a call, unless it has no elements
 
   std::vector<SourceConstant> sources;  // only those that are read
   std::vector<TensorInfo> prepared;
-  std::vector<Preparation> preparations;  // in running order, which is that of first need
+  std::vector<Preparation> preparations;  // in running order
 
   std::vector<Task> tasks;  // in order of first call
   std::vector<Call> calls;  // in running order

@@ -1,0 +1,73 @@
+#pragma once
+// The model as a list of formulas. Indices are always in ONNX's order; how a tensor lies in memory
+// is recorded beside its formula, and applied only when a kernel's workload is made.
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "hone/graph/plan.h"
+#include "hone/ir/stage.h"
+
+namespace hone {
+
+/// A permutation of a tensor's dimensions, outermost first.
+using DimOrder = std::vector<size_t>;
+
+DimOrder onnx_order(size_t rank);
+
+/// `items`, taken in `order`.
+template <class Item>
+std::vector<Item> permuted(const std::vector<Item>& items, const DimOrder& order) {
+  std::vector<Item> result;
+  result.reserve(order.size());
+  for (const size_t position : order) result.push_back(items[position]);
+  return result;
+}
+
+/// The ONNX node that a formula came from.
+struct Origin {
+  std::string name;
+  std::string op;
+};
+
+/// A stage is simplified, uses no unit axis, and neither defines nor reads an empty tensor.
+struct Definition {
+  Stage stage;
+  size_t origin = 0;
+  /// The order in which its axes are best traversed. An operator may set it; layout does otherwise.
+  std::optional<DimOrder> order;
+  /// Whether its storage is an output of the model.
+  bool is_output = false;
+};
+
+struct GraphOutput {
+  TensorInfo info;
+  /// Once outputs are placed, the tensor that is stored there, perhaps under another shape.
+  Tensor tensor;
+};
+
+struct Graph {
+  std::vector<ModelSymbol> symbols;
+  std::vector<Tensor> inputs;
+  std::unordered_map<Tensor, SourceConstant> sources;
+  std::vector<Definition> definitions;  // in dependency order
+  std::vector<GraphOutput> outputs;
+  std::vector<Origin> origins;
+  /// How each tensor lies in memory, if that has been decided; see `stored_order`.
+  std::unordered_map<Tensor, DimOrder> stored_orders;
+
+  [[nodiscard]] DimOrder stored_order(const Tensor& tensor) const;
+  /// The position of each tensor's definition.
+  [[nodiscard]] std::unordered_map<Tensor, size_t> positions() const;
+  /// The sources, and whatever is computed from them alone and is not stored in an output.
+  [[nodiscard]] std::unordered_set<Tensor> constants() const;
+  /// For each defined tensor, the most reductions on any path to it from the inputs.
+  [[nodiscard]] std::unordered_map<Tensor, size_t> depths() const;
+};
+
+/// Refuses a negative extent, and a rank or a size beyond the limits.
+void check_shape(const Shape& shape);
+
+}  // namespace hone

@@ -1,0 +1,21 @@
+#pragma once
+#include <vector>
+
+#include "graph.h"
+
+namespace hone {
+
+/// The definitions that one kernel computes.
+struct Group {
+  std::vector<size_t> members;  // positions in the graph, ascending
+  std::vector<Tensor> results;  // those that leave the kernel
+};
+
+/// The policy of what shares a kernel. A group is a reduction with its padding, the cheap
+/// elementwise work that only it reads, and the elementwise work that follows it; or elementwise
+/// work alone. Work that follows several reductions joins the deepest. Constants are grouped only
+/// with each other. Groups come in dependency order, and a padding may be in several. Expects no
+/// dead definitions.
+std::vector<Group> group_into_kernels(const Graph& graph);
+
+}  // namespace hone

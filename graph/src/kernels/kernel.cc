@@ -1,0 +1,132 @@
+#include "kernels/kernel.h"
+
+#include <algorithm>
+
+#include "formula.h"
+#include "hone/ir/simplify.h"
+#include "kernels/draft.h"
+
+namespace hone {
+namespace {
+
+using Orders = std::unordered_map<Tensor, DimOrder>;
+
+/// The stages' orders. Work that follows a reduction takes that reduction's, so that it reads it at
+/// its own indices whatever order its result is stored in.
+Orders loop_orders(const Graph& graph, const Group& group) {
+  Orders orders;
+  std::unordered_set<Tensor> reduced;
+  for (const size_t member : group.members) {
+    const Definition& definition = graph.definitions[member];
+    const Stage& stage = definition.stage;
+    DimOrder order = definition.order.value_or(onnx_order(stage.axes.size()));
+    if (stage.is_reduction()) reduced.insert(stage.tensor);
+    for (const Load& load : loads_in(stage.value)) {
+      if (reduced.contains(stage.tensor) || !reduced.contains(load.tensor)) continue;
+      const std::optional<AxisOfDim> axis_of = as_permutation(load, stage.axes);
+      if (!axis_of) continue;
+      const AxisOfDim walked = permuted(*axis_of, orders.at(load.tensor));
+      std::ranges::stable_sort(
+          order, {}, [&](size_t axis) { return std::ranges::find(walked, std::optional(axis)); });
+      reduced.insert(stage.tensor);
+    }
+    orders.emplace(stage.tensor, std::move(order));
+  }
+  return orders;
+}
+
+/// The stage that may take `producer`'s formula in place of its tensor, at no extra work.
+Stage* sole_elementwise_reader(const Stage& producer, std::vector<Stage>& stages) {
+  Stage* reader = nullptr;
+  int reads = 0;
+  for (Stage& stage : stages) {
+    visit(stage.value, [&](const Expr& part) {
+      const auto* load = part.as<Load>();
+      if (load == nullptr || load->tensor != producer.tensor) return;
+      ++reads;
+      if (!stage.is_reduction() && as_permutation(*load, stage.axes)) reader = &stage;
+    });
+  }
+  return reads == 1 ? reader : nullptr;
+}
+
+void merge_elementwise_stages(KernelDraft& draft) {
+  for (auto stage = draft.stages.begin(); stage != draft.stages.end();) {
+    const bool stays =
+        stage->is_reduction() || std::ranges::count(draft.results, stage->tensor) > 0;
+    if (Stage* reader = stays ? nullptr : sole_elementwise_reader(*stage, draft.stages)) {
+      reader->value = inline_stage(reader->value, *stage);
+      stage = draft.stages.erase(stage);
+    } else {
+      ++stage;
+    }
+  }
+  for (Stage& stage : draft.stages) stage.value = simplify(stage.value);
+}
+
+std::vector<Tensor> operands_of(const std::vector<Stage>& stages) {
+  std::vector<Tensor> operands;
+  std::unordered_set<Tensor> seen;
+  for (const Stage& stage : stages) {
+    for (const Tensor& input : stage.inputs()) {
+      if (seen.insert(input).second) operands.push_back(input);
+    }
+    seen.insert(stage.tensor);
+  }
+  return operands;
+}
+
+/// Lists the dimensions of `tensor` in `order`, without the units, and lays them out as `stored`.
+void reorder(KernelDraft& draft, const Tensor& tensor, DimOrder order, const DimOrder& stored) {
+  std::erase_if(order, [&](size_t dim) { return is_unit(tensor.dim(dim)); });
+  std::vector<Expr> strides(tensor.rank());
+  Expr stride = 1;
+  for (size_t i = stored.size(); i-- > 0;) {
+    strides[stored[i]] = stride;
+    stride = stride * tensor.dim(stored[i]);
+  }
+  for (Stage& stage : draft.stages) {
+    if (stage.tensor == tensor) stage.axes = permuted(stage.axes, order);
+  }
+  const Tensor reordered(tensor.name(), tensor.type(), permuted(tensor.shape(), order),
+                         permuted(strides, order));
+  draft.replace(tensor, reordered, [&](const Indices& i) { return permuted(i, order); });
+}
+
+void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_orders) {
+  for (const Tensor& operand : std::vector(draft.operands)) {
+    reorder(draft, operand, graph.stored_order(operand), graph.stored_order(operand));
+  }
+  for (const Stage& stage : std::vector(draft.stages)) {
+    const DimOrder& order = loop_orders.at(stage.tensor);
+    const bool is_result = std::ranges::count(draft.results, stage.tensor) > 0;
+    reorder(draft, stage.tensor, order, is_result ? graph.stored_order(stage.tensor) : order);
+  }
+}
+
+}  // namespace
+
+Kernel make_kernel(const Graph& graph, const Group& group,
+                   const std::unordered_set<Tensor>& constants) {
+  KernelDraft draft{.results = group.results};
+  for (const size_t member : group.members) draft.stages.push_back(graph.definitions[member].stage);
+  merge_elementwise_stages(draft);
+  std::vector<Tensor> arguments = operands_of(draft.stages);
+  draft.operands = arguments;
+
+  apply_layouts(draft, graph, loop_orders(graph, group));
+  reshape_operands(draft);
+  coalesce_axes(draft);
+
+  // Weight preparation is not scheduled, so its operands stay as they are.
+  const bool is_preparation = constants.contains(group.results.front());
+  std::vector<Operand> operands;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    operands.push_back({draft.operands[i], !is_preparation && constants.contains(arguments[i])});
+  }
+  std::vector<Var> symbols = symbols_in(draft.stages);
+  Workload workload(operands, draft.stages, draft.results, symbols);
+  return {std::move(workload), std::move(arguments), group.results, std::move(symbols)};
+}
+
+}  // namespace hone

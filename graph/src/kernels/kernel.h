@@ -1,0 +1,23 @@
+#pragma once
+#include <unordered_set>
+#include <vector>
+
+#include "graph.h"
+#include "kernels/fusion.h"
+
+namespace hone {
+
+/// A group as a workload, with the graph's tensors and symbols that fill its positions.
+struct Kernel {
+  Workload workload;
+  std::vector<Tensor> operands;
+  std::vector<Tensor> results;
+  std::vector<Var> symbols;
+};
+
+/// The simplest workload that computes `group`: dimensions are in memory order, none is a unit, and
+/// those that are always walked together are one. Operands and symbols are in order of appearance.
+Kernel make_kernel(const Graph& graph, const Group& group,
+                   const std::unordered_set<Tensor>& constants);
+
+}  // namespace hone

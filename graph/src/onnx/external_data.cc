@@ -1,0 +1,72 @@
+#include "onnx/external_data.h"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+using Entries = std::map<std::string, std::string>;
+
+int64_t number_entry(const Entries& entries, const std::string& key, int64_t otherwise) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return otherwise;
+  const std::string& text = entry->second;
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || value < 0) {
+    fail("its external data has the invalid {} '{}'", key, text);
+  }
+  return value;
+}
+
+fs::path locate(const fs::path& folder, const Entries& entries) {
+  const auto entry = entries.find("location");
+  if (entry == entries.end() || entry->second.empty()) fail("its external data has no location");
+  const std::string& name = entry->second;
+  const fs::path location = name;
+  if (location.is_absolute() || std::ranges::count(location, fs::path("..")) > 0) {
+    fail("its external data '{}' is outside the model's folder", name);
+  }
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  fs::path file = error ? root : fs::canonical(root / location, error);
+  if (error) fail("cannot open its external data '{}': {}", name, error.message());
+  if (std::ranges::mismatch(root, file).in1 != root.end()) {
+    fail("its external data '{}' is a link to a file outside the model's folder", name);
+  }
+  return file;
+}
+
+}  // namespace
+
+ExternalData::ExternalData(const fs::path& folder, const Entries& entries, int64_t bytes)
+    : file_(locate(folder, entries)), offset_(number_entry(entries, "offset", 0)) {
+  if (const int64_t length = number_entry(entries, "length", bytes); length != bytes) {
+    fail("its shape needs {} bytes, but its external data has length {}", bytes, length);
+  }
+  std::error_code error;
+  const auto size = static_cast<int64_t>(fs::file_size(file_, error));
+  if (error) fail("cannot open its external data '{}': {}", file_.string(), error.message());
+  if (size - offset_ < bytes) {
+    fail(
+        "its external data '{}' is too short: it needs {} bytes from offset {}, and the file has "
+        "{}",
+        file_.string(), bytes, offset_, size);
+  }
+}
+
+void ExternalData::read(std::span<std::byte> bytes) const {
+  std::ifstream stream(file_, std::ios::binary);
+  stream.seekg(offset_);
+  stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+  if (!stream) {
+    fail("cannot read {} bytes from offset {} of '{}'", bytes.size(), offset_, file_.string());
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,224 @@
+#include "onnx/model.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <memory>
+#include <set>
+
+#include "graph.h"
+#include "hone/core/error.h"
+#include "onnx/external_data.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t oldest_opset = 7;
+constexpr size_t listed_nodes = 5;  // for each unsupported operator
+
+onnx::ModelProto parse(const fs::path& file) {
+  std::error_code ignored;  // opening the file tells the cause
+  if (fs::is_directory(file, ignored)) fail("this is a folder, not an ONNX model");
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) fail("cannot open the model: {}", std::generic_category().message(errno));
+  if (stream.peek() == std::ifstream::traits_type::eof()) fail("the file is empty");
+  onnx::ModelProto model;
+  // The opsets follow the graph, so a file that is cut between two fields lacks them.
+  if (!model.ParseFromIstream(&stream) || !model.has_graph() || model.opset_import().empty()) {
+    fail("the file is truncated, or is not an ONNX model");
+  }
+  return model;
+}
+
+bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+int64_t default_opset(const onnx::ModelProto& model) {
+  for (const auto& opset : model.opset_import()) {
+    if (!is_default_domain(opset.domain())) continue;
+    if (opset.version() < oldest_opset) {
+      fail("the model uses opset {}, and the oldest supported is {}", opset.version(),
+           oldest_opset);
+    }
+    return opset.version();
+  }
+  fail("the model imports no opset of the default domain");
+}
+
+std::string name_of(const onnx::NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+std::string op_of(const onnx::NodeProto& node) {
+  return is_default_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
+void check_operators(const onnx::GraphProto& graph,
+                     const std::function<bool(const std::string&)>& supported) {
+  std::map<std::string, std::vector<std::string>> unsupported;
+  for (const auto& node : graph.node()) {
+    if (!supported(op_of(node))) unsupported[op_of(node)].push_back(name_of(node));
+  }
+  if (unsupported.empty()) return;
+  std::string list;
+  for (const auto& [op, nodes] : unsupported) {
+    list += "\n  " + op + ":";
+    for (size_t i = 0; i < std::min(nodes.size(), listed_nodes); ++i) {
+      list += (i == 0 ? " " : ", ") + nodes[i];
+    }
+    if (nodes.size() > listed_nodes)
+      list += fmt::format(" and {} more", nodes.size() - listed_nodes);
+  }
+  fail("unsupported operators, with their nodes:{}", list);
+}
+
+DType element_type(int code) {
+  using Proto = onnx::TensorProto;
+  switch (code) {
+    case Proto::BOOL: return DType::Bool;
+    case Proto::INT8: return DType::I8;
+    case Proto::INT16: return DType::I16;
+    case Proto::INT32: return DType::I32;
+    case Proto::INT64: return DType::I64;
+    case Proto::UINT8: return DType::U8;
+    case Proto::UINT16: return DType::U16;
+    case Proto::UINT32: return DType::U32;
+    case Proto::UINT64: return DType::U64;
+    case Proto::FLOAT16: return DType::F16;
+    case Proto::FLOAT: return DType::F32;
+    case Proto::DOUBLE: return DType::F64;
+    default:
+      fail("its element type {} is not supported",
+           Proto::DataType_IsValid(code) ? Proto::DataType_Name(code) : std::to_string(code));
+  }
+}
+
+/// The low `width` bytes of each value. ONNX widens narrow integers, and the bits of a half.
+template <class Values>
+std::string low_bytes(const Values& values, size_t width) {
+  std::string bytes;
+  for (const auto& value : values) bytes.append(reinterpret_cast<const char*>(&value), width);
+  return bytes;
+}
+
+std::string take_bytes(onnx::TensorProto& tensor, DType type) {
+  if (tensor.has_raw_data()) return std::move(*tensor.mutable_raw_data());
+  const auto width = static_cast<size_t>(size_of(type));
+  switch (type) {
+    case DType::F32: return low_bytes(tensor.float_data(), width);
+    case DType::F64: return low_bytes(tensor.double_data(), width);
+    case DType::I64: return low_bytes(tensor.int64_data(), width);
+    case DType::U32:
+    case DType::U64: return low_bytes(tensor.uint64_data(), width);
+    default: return low_bytes(tensor.int32_data(), width);
+  }
+}
+
+using Filler = std::function<void(std::span<std::byte>)>;
+
+Filler take_contents(onnx::TensorProto& tensor, DType type, int64_t bytes, const fs::path& folder) {
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+    return std::bind_front(&ExternalData::read, ExternalData(folder, entries, bytes));
+  }
+  const auto contents = std::make_shared<const std::string>(take_bytes(tensor, type));
+  if (std::ssize(*contents) != bytes) {
+    fail("its shape needs {} bytes, but it has {}", bytes, contents->size());
+  }
+  return [contents](std::span<std::byte> out) {
+    std::ranges::copy(std::as_bytes(std::span(*contents)), out.begin());
+  };
+}
+
+SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
+                             const fs::path& folder) try {
+  const DType type = element_type(tensor.data_type());
+  const std::vector<int64_t> extents(tensor.dims().begin(), tensor.dims().end());
+  const Shape shape(extents.begin(), extents.end());
+  check_shape(shape);
+  int64_t bytes = size_of(type);
+  for (const int64_t extent : extents) bytes *= extent;
+  return {{name, type, shape}, [type, extents, fill = take_contents(tensor, type, bytes, folder)] {
+            Array array = Array::zeros(type, extents);
+            fill(array.bytes);
+            return array;
+          }};
+} catch (const Error& error) {
+  fail("tensor '{}': {}", name, error.what());
+}
+
+OnnxAttribute take_attribute(onnx::AttributeProto& attribute, const std::string& node,
+                             const fs::path& folder) {
+  using Proto = onnx::AttributeProto;
+  switch (attribute.type()) {
+    case Proto::INT: return attribute.i();
+    case Proto::FLOAT: return double{attribute.f()};
+    case Proto::STRING: return attribute.s();
+    case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
+    case Proto::FLOATS:
+      return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    case Proto::TENSOR: return take_constant(*attribute.mutable_t(), node, folder);
+    default: return {};
+  }
+}
+
+OnnxNode take_node(onnx::NodeProto& proto, const fs::path& folder) {
+  OnnxNode node{name_of(proto),
+                op_of(proto),
+                {proto.input().begin(), proto.input().end()},
+                {proto.output().begin(), proto.output().end()}};
+  for (auto& attribute : *proto.mutable_attribute()) {
+    node.attributes[attribute.name()] = take_attribute(attribute, node.name, folder);
+  }
+  return node;
+}
+
+OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
+  if (!proto.type().has_tensor_type()) fail("it is not a tensor");
+  const auto& tensor = proto.type().tensor_type();
+  if (!tensor.has_shape()) fail("it declares no shape");
+  OnnxInput input{proto.name(), element_type(tensor.elem_type())};
+  for (const auto& dim : tensor.shape().dim()) {
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {
+      input.dims.emplace_back(dim.dim_value());
+    } else if (!dim.dim_param().empty()) {
+      input.dims.emplace_back(dim.dim_param());
+    } else {
+      input.dims.emplace_back(fmt::format("{}_{}", input.name, input.dims.size()));
+    }
+  }
+  return input;
+} catch (const Error& error) {
+  fail("input '{}': {}", proto.name(), error.what());
+}
+
+}  // namespace
+
+OnnxModel read_onnx(const fs::path& file,
+                    const std::function<bool(const std::string&)>& supported) {
+  onnx::ModelProto proto = parse(file);
+  onnx::GraphProto& graph = *proto.mutable_graph();
+  check_operators(graph, supported);
+  if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
+  if (graph.output_size() == 0) fail("the model has no outputs");
+
+  const fs::path folder = fs::absolute(file).parent_path();
+  OnnxModel model{default_opset(proto)};
+  std::set<std::string> initialized;
+  for (auto& tensor : *graph.mutable_initializer()) {
+    model.initializers.push_back(take_constant(tensor, tensor.name(), folder));
+    initialized.insert(tensor.name());
+  }
+  for (const auto& input : graph.input()) {
+    if (!initialized.contains(input.name())) model.inputs.push_back(convert_input(input));
+  }
+  for (auto& node : *graph.mutable_node()) model.nodes.push_back(take_node(node, folder));
+  for (const auto& output : graph.output()) model.outputs.push_back(output.name());
+  return model;
+}
+
+}  // namespace hone

@@ -1,0 +1,98 @@
+#pragma once
+// An operator is a function from a node to formulas. Its results' shapes and types, how it fuses
+// and how it folds are all read off those. It refuses a node that makes no sense.
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "formula.h"
+#include "graph_builder.h"
+#include "hone/core/error.h"
+#include "hone/ir/printer.h"
+#include "onnx/model.h"
+
+namespace hone {
+
+using Ints = std::vector<int64_t>;
+using Tensors = std::vector<Tensor>;
+
+/// One use of an operator.
+class Node {
+ public:
+  Node(const OnnxNode& onnx, int64_t opset, std::vector<std::optional<Tensor>> inputs)
+      : onnx_(onnx), opset_(opset), inputs_(std::move(inputs)) {}
+
+  [[nodiscard]] const std::string& name() const { return onnx_.name; }
+  [[nodiscard]] int64_t opset() const { return opset_; }
+  [[nodiscard]] bool has_input(size_t position) const;
+  [[nodiscard]] const Tensor& input(size_t position) const;
+  [[nodiscard]] bool has_output(size_t position) const;
+
+  /// The attribute, if the node has it.
+  template <class Value>
+  [[nodiscard]] const Value* find(std::string_view name) const {
+    const auto found = onnx_.attributes.find(name);
+    if (found == onnx_.attributes.end()) return nullptr;
+    const auto* value = std::get_if<Value>(&found->second);
+    require(value != nullptr, "its attribute '{}' has the wrong type", name);
+    return value;
+  }
+  template <class Value>
+  [[nodiscard]] Value get(std::string_view name, const Value& otherwise) const {
+    const auto* value = find<Value>(name);
+    return value != nullptr ? *value : otherwise;
+  }
+  [[nodiscard]] bool flag(std::string_view name, bool otherwise = false) const {
+    return get<int64_t>(name, otherwise ? 1 : 0) != 0;
+  }
+
+ private:
+  const OnnxNode& onnx_;
+  int64_t opset_;
+  std::vector<std::optional<Tensor>> inputs_;
+};
+
+struct Operator {
+  std::string_view name;
+  size_t max_inputs;
+  Tensors (*define)(const Node& node, GraphBuilder& graph);
+};
+
+/// Null if the operator is not supported.
+const Operator* find_operator(std::string_view name);
+
+// The table, by family.
+std::vector<Operator> elementwise_operators();
+std::vector<Operator> product_operators();
+std::vector<Operator> reduction_operators();
+std::vector<Operator> view_operators();
+std::vector<Operator> window_operators();
+
+// What the families share.
+
+/// Refuses tensors that hold Booleans, or that differ in type.
+void require_numbers(const Tensors& tensors);
+void require_floats(const Tensors& tensors);
+
+/// A half as a float, in which it is computed. Any other value is left alone.
+Expr widen(const Expr& value);
+
+/// The shape to which both broadcast.
+Shape broadcast(const Shape& a, const Shape& b);
+/// Refuses `tensor` unless it broadcasts to exactly `shape`.
+void require_broadcasts_to(const Tensor& tensor, const Shape& shape);
+/// Reads `tensor` as if it were broadcast to the shape that `indices` range over.
+Expr broadcast_load(const Tensor& tensor, const Indices& indices);
+
+/// `axis` counted from the front, where a negative one counts from the end.
+size_t checked_axis(int64_t axis, size_t rank);
+/// The elements of a list of integers that decides a shape. They may use the model's symbols.
+Shape extents_in(const Tensor& list, GraphBuilder& graph);
+/// The same, for a list that must be fully known.
+Ints integers_in(const Tensor& list, GraphBuilder& graph);
+
+/// The items from `begin` up to `end`, or up to the last.
+std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end = SIZE_MAX);
+std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back);
+
+}  // namespace hone

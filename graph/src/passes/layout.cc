@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "formula.h"
+#include "hone/ir/simplify.h"
+#include "passes/passes.h"
+
+namespace hone {
+namespace {
+
+/// The order of what `view` reads in which it lies in memory as `view` does in `order`.
+std::optional<DimOrder> order_behind(const Stage& view, const DimOrder& order) {
+  const Load& load = *view.value.as<Load>();
+  DimOrder behind = onnx_order(load.tensor.rank());
+  if (const std::optional<AxisOfDim> axis_of = as_permutation(load, view.axes)) {
+    std::ranges::stable_sort(behind, {}, [&](size_t dim) {
+      return std::ranges::find(order, (*axis_of)[dim].value_or(order.size()));
+    });
+    return behind;
+  }
+  const bool is_reshape =
+      provably_equal(element_count(load.tensor.shape()), element_count(view.tensor.shape())) &&
+      offset_in(load, behind) == offset_in({view.tensor, as_indices(view.axes)}, order);
+  return is_reshape ? std::optional(behind) : std::nullopt;
+}
+
+class LayoutChooser {
+ public:
+  explicit LayoutChooser(const Graph& graph)
+      : graph_(graph), constants_(graph.constants()), depths_(graph.depths()) {}
+
+  /// The order in which `axes` walk through the main tensor that `value` reads. An axis that does
+  /// not index it stays behind the one before.
+  DimOrder follow(const Expr& value, const std::vector<Var>& axes) {
+    DimOrder order = onnx_order(axes.size());
+    const std::vector<Load> loads = loads_in(value);
+    if (loads.empty()) return order;
+    const Load& main = *std::ranges::max_element(
+        loads, {}, [&](const Load& load) { return importance(load, axes); });
+    const Indices indices = permuted(main.indices, graph_.stored_order(main.tensor));
+    std::vector<ptrdiff_t> places;
+    for (const Var& axis : axes) {
+      const auto index =
+          std::ranges::find_if(indices, [&](const Expr& i) { return uses(i, axis); });
+      const ptrdiff_t previous = places.empty() ? -1 : places.back();
+      places.push_back(index == indices.end() ? previous : index - indices.begin());
+    }
+    std::ranges::stable_sort(order, {}, [&](size_t axis) { return places[axis]; });
+    return order;
+  }
+
+ private:
+  /// Constants can be rearranged to suit, and the deepest tensor is likely to share the kernel.
+  std::tuple<ptrdiff_t, bool, size_t> importance(const Load& load, const std::vector<Var>& axes) {
+    const Expr read = load.tensor(load.indices);
+    return {std::ranges::count_if(axes, [&](const Var& axis) { return uses(read, axis); }),
+            !constants_.contains(load.tensor), depths_[load.tensor]};
+  }
+
+  const Graph& graph_;
+  std::unordered_set<Tensor> constants_;
+  std::unordered_map<Tensor, size_t> depths_;
+};
+
+}  // namespace
+
+void place_outputs(Graph& graph) {
+  const std::unordered_map<Tensor, size_t> positions = graph.positions();
+  const std::unordered_set<Tensor> constants = graph.constants();
+  const auto unclaimed = [&](const Tensor& tensor) -> Definition* {
+    if (!positions.contains(tensor) || constants.contains(tensor)) return nullptr;
+    Definition& definition = graph.definitions[positions.at(tensor)];
+    return definition.is_output ? nullptr : &definition;
+  };
+  for (GraphOutput& output : graph.outputs) {
+    if (is_empty(output.info.shape)) continue;
+    Definition* definition = unclaimed(output.tensor);
+    if (definition == nullptr) {
+      Stage copy = compute(output.info.name, output.info.shape,
+                           [&](const Indices& i) { return simplify(output.tensor(i)); });
+      graph.origins.push_back({output.info.name, "copy"});
+      definition = &graph.definitions.emplace_back(Definition{copy, graph.origins.size() - 1});
+    }
+    DimOrder order = onnx_order(output.tensor.rank());
+    while (is_view(definition->stage)) {
+      Definition* viewed = unclaimed(definition->stage.value.as<Load>()->tensor);
+      const std::optional<DimOrder> behind = order_behind(definition->stage, order);
+      if (viewed == nullptr || !behind) break;
+      definition = viewed;
+      order = *behind;
+    }
+    definition->is_output = true;
+    output.tensor = definition->stage.tensor;
+    graph.stored_orders.emplace(output.tensor, order);
+  }
+}
+
+void choose_layouts(Graph& graph) {
+  LayoutChooser chooser(graph);
+  for (Definition& definition : graph.definitions) {
+    Stage& stage = definition.stage;
+    if (!definition.order) definition.order = chooser.follow(stage.value, stage.axes);
+    stage.reduced = permuted(stage.reduced, chooser.follow(stage.value, stage.reduced));
+    graph.stored_orders.emplace(stage.tensor, *definition.order);  // an output's is already fixed
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,136 @@
+#include "hone/graph/plan.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "arena.h"
+#include "import.h"
+#include "kernels/kernel.h"
+#include "passes/passes.h"
+
+namespace hone {
+namespace {
+
+using Kind = Storage::Kind;
+
+TensorInfo info_of(const Tensor& tensor) { return {tensor.name(), tensor.type(), tensor.shape()}; }
+
+std::vector<Origin> origins_of(const Graph& graph, const Group& group) {
+  std::vector<size_t> origins;
+  for (const size_t member : group.members) {
+    const size_t origin = graph.definitions[member].origin;
+    if (std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+  }
+  return permuted(graph.origins, origins);
+}
+
+/// "conv_add_relu": the first few operators, in lower case.
+std::string task_name(const std::vector<Origin>& origins) {
+  constexpr size_t max_parts = 4;
+  std::string name;
+  for (size_t i = 0; i < std::min(origins.size(), max_parts); ++i) {
+    if (i > 0) name += '_';
+    for (const unsigned char letter : origins[i].op)
+      name += static_cast<char>(std::tolower(letter));
+  }
+  return name;
+}
+
+/// Turns groups into calls, and finds storage for the tensors that pass between them.
+class Planner {
+ public:
+  explicit Planner(const Graph& graph) : graph_(graph), constants_(graph.constants()) {
+    plan_.symbols = graph.symbols;
+    for (const Tensor& input : graph.inputs) {
+      storages_.emplace(input, Storage{Kind::Input, plan_.inputs.size()});
+      plan_.inputs.push_back(info_of(input));
+    }
+    for (const GraphOutput& output : graph.outputs) {
+      storages_.emplace(output.tensor, Storage{Kind::Output, plan_.outputs.size()});
+      plan_.outputs.push_back(output.info);
+    }
+  }
+
+  Plan run(const std::vector<Group>& groups) && {
+    std::vector<Kernel> kernels;
+    for (const Group& group : groups) {
+      kernels.push_back(make_kernel(graph_, group, constants_));
+      for (const Tensor& operand : kernels.back().operands) ++pending_reads_[operand];
+    }
+    for (size_t i = 0; i < groups.size(); ++i) {
+      add(std::move(kernels[i]), origins_of(graph_, groups[i]));
+    }
+    plan_.slots = arena_.slots();
+    return std::move(plan_);
+  }
+
+ private:
+  void add(Kernel kernel, const std::vector<Origin>& origins) {
+    std::vector<Argument> operands = arguments(kernel.operands);
+    std::vector<Argument> results = arguments(kernel.results);
+    // Later operands go first, so that the main one's slot is the next to be used.
+    for (size_t i = operands.size(); i-- > 0;) {
+      const Storage storage = operands[i].storage;
+      if (--pending_reads_[kernel.operands[i]] == 0 && storage.kind == Kind::Arena) {
+        arena_.release(storage.index);
+      }
+    }
+    if (results.front().storage.is_constant()) {
+      plan_.preparations.push_back({std::move(kernel.workload), operands, results});
+      return;
+    }
+    const size_t task = tasks_.emplace(kernel.workload.key(), plan_.tasks.size()).first->second;
+    if (task == plan_.tasks.size()) {
+      plan_.tasks.push_back({std::move(kernel.workload), task_name(origins)});
+    }
+    ++plan_.tasks[task].uses;
+    plan_.calls.push_back({task, operands, results, as_indices(kernel.symbols)});
+    for (const Origin& origin : origins) plan_.calls.back().nodes.push_back(origin.name);
+  }
+
+  std::vector<Argument> arguments(const std::vector<Tensor>& tensors) {
+    std::vector<Argument> result;
+    for (const Tensor& tensor : tensors) {
+      if (!storages_.contains(tensor)) storages_.emplace(tensor, allocate(tensor));
+      result.push_back({storages_.at(tensor), 0});
+    }
+    return result;
+  }
+
+  Storage allocate(const Tensor& tensor) {
+    if (const auto source = graph_.sources.find(tensor); source != graph_.sources.end()) {
+      plan_.sources.push_back(source->second);
+      return {Kind::Source, plan_.sources.size() - 1};
+    }
+    if (constants_.contains(tensor)) {
+      plan_.prepared.push_back(
+          {tensor.name(), tensor.type(), permuted(tensor.shape(), graph_.stored_order(tensor))});
+      return {Kind::Prepared, plan_.prepared.size() - 1};
+    }
+    return {Kind::Arena, arena_.acquire(element_count(tensor.shape()) * size_of(tensor.type()))};
+  }
+
+  const Graph& graph_;
+  std::unordered_set<Tensor> constants_;
+  std::unordered_map<Tensor, Storage> storages_;
+  std::unordered_map<Tensor, int> pending_reads_;
+  std::unordered_map<std::string, size_t> tasks_;  // by key
+  ArenaPlanner arena_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
+  Graph graph = import_model(model, options);
+  keep_needed(graph);
+  merge_duplicates(graph);
+  fold_scales_and_shifts(graph);
+  place_outputs(graph);
+  choose_layouts(graph);
+  inline_views(graph);
+  keep_needed(graph);
+  return Planner(graph).run(group_into_kernels(graph));
+}
+
+}  // namespace hone

@@ -1,0 +1,1 @@
+hone_tests(graph hone_graph)
