@@ -7,6 +7,7 @@
 #include "hone/runtime/thread_pool.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,6 +62,18 @@ void futex(std::atomic<int32_t>& word, int operation, int32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
+/// The kernel may start or wake a thread on its caller's core, and leave it there for milliseconds
+/// while another core idles. This moves the thread without pinning it.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core) return;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) != 0) return;
+  sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 struct alignas(8) Grains {
   int32_t begin = 0;
   int32_t end = 0;
@@ -107,7 +120,7 @@ struct Loop {
 
 class ThreadPool::State {
  public:
-  explicit State(int threads) : shares_(threads) {
+  explicit State(int threads) : shares_(threads), sleepers_(threads - 1) {
     try {
       for (int thread = 1; thread < threads; ++thread) {
         workers_.emplace_back([this, thread] { serve(thread); });
@@ -116,6 +129,7 @@ class ThreadPool::State {
       stop();
       fail("cannot start {} threads: {}", threads, error.what());
     }
+    wake();
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -152,6 +166,7 @@ class ThreadPool::State {
   void announce() {
     epoch_.fetch_add(1);
     if (wants_waking_.load() == 0) return;
+    callers_core_.store(sched_getcpu());
     wants_waking_.store(0);
     futex(wants_waking_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
@@ -160,10 +175,13 @@ class ThreadPool::State {
     sleepers_.fetch_add(1);
     wants_waking_.store(1);
     if (epoch_.load() == seen) futex(wants_waking_, FUTEX_WAIT_PRIVATE, 1);
+    leave_core(callers_core_.load());
     sleepers_.fetch_sub(1);
   }
 
   void serve(int thread) {
+    leave_core(callers_core_.load());
+    sleepers_.fetch_sub(1);
     uint64_t seen = 0;
     const auto announced = [&] { return epoch_.load(std::memory_order_relaxed) != seen; };
     while (true) {
@@ -198,7 +216,9 @@ class ThreadPool::State {
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_ = false;
   std::atomic<int32_t> wants_waking_ = 0;
-  std::atomic<int32_t> sleepers_ = 0;
+  /// Workers that are asleep, or have yet to start.
+  std::atomic<int32_t> sleepers_;
+  std::atomic<int> callers_core_ = sched_getcpu();
 
   alignas(false_sharing_bytes) std::atomic<uint64_t> epoch_ = 0;
   Loop loop_;
