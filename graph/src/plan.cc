@@ -15,7 +15,7 @@ using Kind = Storage::Kind;
 
 TensorInfo info_of(const Tensor& tensor) { return {tensor.name(), tensor.type(), tensor.shape()}; }
 
-std::vector<Origin> origins_of(const Graph& graph, const Group& group) {
+std::vector<Origin> origins_of(const Graph& graph, const FusionGroup& group) {
   std::vector<size_t> origins;
   for (const size_t member : group.members) {
     const size_t origin = graph.definitions[member].origin;
@@ -51,9 +51,9 @@ class Planner {
     }
   }
 
-  Plan run(const std::vector<Group>& groups) && {
-    std::vector<Kernel> kernels;
-    for (const Group& group : groups) {
+  Plan run(const std::vector<FusionGroup>& groups) && {
+    std::vector<FusedKernel> kernels;
+    for (const FusionGroup& group : groups) {
       kernels.push_back(make_kernel(graph_, group, constants_));
       for (const Tensor& operand : kernels.back().operands) ++pending_reads_[operand];
     }
@@ -65,7 +65,7 @@ class Planner {
   }
 
  private:
-  void add(Kernel kernel, const std::vector<Origin>& origins) {
+  void add(FusedKernel kernel, const std::vector<Origin>& origins) {
     std::vector<Argument> operands = arguments(kernel.operands);
     std::vector<Argument> results = arguments(kernel.results);
     // Later operands go first, so that the main one's slot is the next to be used.

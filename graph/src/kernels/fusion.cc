@@ -58,7 +58,7 @@ class Grouper {
 
   /// The first round shows which tensors several kernels read. Knowing that, the second does not
   /// choose a reduction that it cannot join over one that it can.
-  std::vector<Group> run() {
+  std::vector<FusionGroup> run() {
     find_anchors();
     find_groups();
     find_anchors();
@@ -85,8 +85,8 @@ class Grouper {
   }
 
   /// From the outputs backwards, each definition joins its readers' kernel or starts a new one.
-  std::vector<Group> find_groups() {
-    std::vector<Group> groups;
+  std::vector<FusionGroup> find_groups() {
+    std::vector<FusionGroup> groups;
     std::vector<std::set<size_t>> groups_of(count());
     for (size_t position = count(); position-- > 0;) {
       std::set<size_t>& own = groups_of[position];
@@ -101,7 +101,7 @@ class Grouper {
       }
       for (const size_t group : own) groups[group].members.push_back(position);
     }
-    for (Group& group : groups) std::ranges::reverse(group.members);
+    for (FusionGroup& group : groups) std::ranges::reverse(group.members);
     std::ranges::reverse(groups);
     return groups;
   }
@@ -112,7 +112,7 @@ class Grouper {
                                [&](const Read& read) { return stage(read.reader).is_reduction(); });
   }
 
-  [[nodiscard]] bool can_join(size_t position, const Group& group) const {
+  [[nodiscard]] bool can_join(size_t position, const FusionGroup& group) const {
     const std::vector<Read>& reads = reads_of_[position];
     // A stored tensor can be read under another shape, which often removes a division.
     if (group.members.size() >= max_members || std::ranges::any_of(reads, &Read::divides)) {
@@ -133,6 +133,6 @@ class Grouper {
 
 }  // namespace
 
-std::vector<Group> group_into_kernels(const Graph& graph) { return Grouper(graph).run(); }
+std::vector<FusionGroup> group_into_kernels(const Graph& graph) { return Grouper(graph).run(); }
 
 }  // namespace hone

@@ -6,7 +6,7 @@
 namespace hone {
 
 /// The definitions that one kernel computes.
-struct Group {
+struct FusionGroup {
   std::vector<size_t> members;  // positions in the graph, ascending
   std::vector<Tensor> results;  // those that leave the kernel
 };
@@ -16,6 +16,6 @@ struct Group {
 /// work alone. Work that follows several reductions joins the deepest. Constants are grouped only
 /// with each other. Groups come in dependency order, and a padding may be in several. Expects no
 /// dead definitions.
-std::vector<Group> group_into_kernels(const Graph& graph);
+std::vector<FusionGroup> group_into_kernels(const Graph& graph);
 
 }  // namespace hone

@@ -13,7 +13,7 @@ using Orders = std::unordered_map<Tensor, DimOrder>;
 
 /// The stages' orders. Work that follows a reduction takes that reduction's, so that it reads it at
 /// its own indices whatever order its result is stored in.
-Orders loop_orders(const Graph& graph, const Group& group) {
+Orders loop_orders(const Graph& graph, const FusionGroup& group) {
   Orders orders;
   std::unordered_set<Tensor> reduced;
   for (const size_t member : group.members) {
@@ -106,8 +106,8 @@ void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_or
 
 }  // namespace
 
-Kernel make_kernel(const Graph& graph, const Group& group,
-                   const std::unordered_set<Tensor>& constants) {
+FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
+                        const std::unordered_set<Tensor>& constants) {
   KernelDraft draft{.results = group.results};
   for (const size_t member : group.members) draft.stages.push_back(graph.definitions[member].stage);
   merge_elementwise_stages(draft);

@@ -8,7 +8,7 @@
 namespace hone {
 
 /// A group as a workload, with the graph's tensors and symbols that fill its positions.
-struct Kernel {
+struct FusedKernel {
   Workload workload;
   std::vector<Tensor> operands;
   std::vector<Tensor> results;
@@ -17,7 +17,7 @@ struct Kernel {
 
 /// The simplest workload that computes `group`: dimensions are in memory order, none is a unit, and
 /// those that are always walked together are one. Operands and symbols are in order of appearance.
-Kernel make_kernel(const Graph& graph, const Group& group,
-                   const std::unordered_set<Tensor>& constants);
+FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
+                        const std::unordered_set<Tensor>& constants);
 
 }  // namespace hone

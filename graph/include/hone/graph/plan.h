@@ -57,7 +57,7 @@ struct Storage {
 
 /// Where an operand or result begins. The workload's tensor gives its type, shape and strides.
 /// A constant is always passed whole: dense, from offset 0, with as many elements as the workload's
-/// tensor, though perhaps in another shape. An operand is layout-free exactly if it is a constant.
+/// tensor, though perhaps in another shape. A call's constant operands are the layout-free ones.
 struct Argument {
   Storage storage;
   Expr offset;  // in elements
@@ -82,7 +82,7 @@ struct Call {
   std::vector<Argument> operands;
   std::vector<Argument> results;   // Output or Arena; none overlaps another argument
   std::vector<Expr> symbols;       // the value of each workload symbol, in the model's symbols
-  std::vector<std::string> nodes;  // the ONNX nodes that it covers
+  std::vector<std::string> nodes;  // the ONNX nodes that it covers, but for free views
 };
 
 /// A piece of the arena, which holds one intermediate after another.
