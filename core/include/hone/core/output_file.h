@@ -1,0 +1,53 @@
+#pragma once
+// Writing files so that a failure is always reported, and never leaves half a result.
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace hone {
+
+std::string host_name();
+/// "host-pid-random": a file name that no other process, on any machine, will choose.
+std::string unique_name();
+
+/// Throws `Error` unless a file can be made in `folder`.
+void check_writable(const std::filesystem::path& folder);
+/// Creates `folder` and its parents if they are missing, then does `check_writable`.
+void make_writable_folder(const std::filesystem::path& folder);
+
+/// A file that did not exist before, written without buffering. Every failure throws `Error`.
+class NewFile {
+ public:
+  explicit NewFile(std::filesystem::path path);
+  ~NewFile();
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// Returns once the contents and the name are on disk. A full disk may show only here.
+  void sync();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+  bool name_synced_ = false;
+};
+
+/// A file that replaces `destination` in one step, by `commit`, or else leaves no trace.
+class PendingFile : public NewFile {
+ public:
+  explicit PendingFile(const std::filesystem::path& destination);
+  ~PendingFile();
+
+  void commit();
+
+ private:
+  std::filesystem::path destination_;
+};
+
+}  // namespace hone

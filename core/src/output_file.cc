@@ -1,0 +1,93 @@
+#include "hone/core/output_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path(); }
+
+fs::path temporary_in(const fs::path& folder) { return folder / ("." + unique_name() + ".tmp"); }
+
+/// Some file systems cannot sync a folder, and need not, so a failure here means nothing.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
+}
+
+std::string unique_name() {
+  return fmt::format("{}-{}-{:08x}", host_name(), ::getpid(), std::random_device()());
+}
+
+// Permission bits say nothing of read-only mounts or of what a file server will allow, so try.
+void check_writable(const fs::path& folder) { const PendingFile probe(folder / "probe"); }
+
+void make_writable_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
+  check_writable(folder);
+}
+
+NewFile::NewFile(fs::path path)
+    : path_(std::move(path)),
+      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) {
+    const std::string reason = last_error();
+    fail("cannot write to the folder {}: {}", folder_of(path_).string(), reason);
+  }
+}
+
+NewFile::~NewFile() { ::close(descriptor_); }
+
+void NewFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes = bytes.subspan(static_cast<size_t>(written));
+    } else if (errno != EINTR) {
+      fail("cannot write {}: {}", path_.string(), last_error());
+    }
+  }
+}
+
+void NewFile::sync() {
+  if (::fsync(descriptor_) != 0) fail("cannot write {}: {}", path_.string(), last_error());
+  if (!name_synced_) sync_folder(folder_of(path_));
+  name_synced_ = true;
+}
+
+PendingFile::PendingFile(const fs::path& destination)
+    : NewFile(temporary_in(folder_of(destination))), destination_(destination) {}
+
+PendingFile::~PendingFile() { ::unlink(path().c_str()); }
+
+void PendingFile::commit() {
+  sync();
+  std::error_code error;
+  fs::rename(path(), destination_, error);
+  if (error) fail("cannot write {}: {}", destination_.string(), error.message());
+}
+
+}  // namespace hone
