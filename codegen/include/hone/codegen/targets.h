@@ -7,7 +7,8 @@ namespace hone {
 
 /// The target that `spelling` names, with `threads` threads:
 /// - "native";
-/// - an LLVM processor name, optionally with changes: "skylake-avx512", "znver4,-avx512vnni,l2=512";
+/// - an LLVM processor name, optionally with changes: "skylake-avx512",
+/// "znver4,-avx512vnni,l2=512";
 /// - a cloud tag: "aws/cpu/c5.12xlarge";
 /// - the path of a JSON file that describes one.
 /// Throws `UsageError` for anything else.

@@ -23,9 +23,9 @@ struct Target {
   std::vector<std::string> features;
   int threads = 1;
 
-  int64_t l1_bytes = int64_t{32} << 10;  // of one core
+  int64_t l1_bytes = int64_t{32} << 10;   // of one core
   int64_t l2_bytes = int64_t{512} << 10;  // of one core
-  int64_t l3_bytes = int64_t{32} << 20;  // shared
+  int64_t l3_bytes = int64_t{32} << 20;   // shared
 
   [[nodiscard]] bool has(std::string_view feature) const;
   [[nodiscard]] int vector_bytes() const;

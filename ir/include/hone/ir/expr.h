@@ -100,14 +100,44 @@ class Tensor {
 };
 
 /// `Round` takes halves to the even neighbour. From `Sqrt` on, they take floats only.
-enum class UnaryOp : uint8_t { Neg, Abs, Not, Sqrt, Exp, Log, Tanh, Erf, Sin, Cos, Floor, Ceil, Round };
+enum class UnaryOp : uint8_t {
+  Neg,
+  Abs,
+  Not,
+  Sqrt,
+  Exp,
+  Log,
+  Tanh,
+  Erf,
+  Sin,
+  Cos,
+  Floor,
+  Ceil,
+  Round
+};
 
 /// - `Div` and `Mod` round down on Index. On other integers they truncate, as in C, and a zero
 ///   divisor gives 0. `Mod` on floats is C's fmod.
 /// - `Min` and `Max` give NaN if either side is NaN. `Pow` takes floats only.
 /// - `And` and `Or` evaluate both sides.
 /// - `Checked(i, n)` is `i` if 0 <= i < n. Otherwise it is 0, and the kernel reports a failure.
-enum class BinaryOp : uint8_t { Add, Sub, Mul, Div, Mod, Min, Max, Pow, Checked, And, Or, Eq, Ne, Lt, Le };
+enum class BinaryOp : uint8_t {
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Mod,
+  Min,
+  Max,
+  Pow,
+  Checked,
+  And,
+  Or,
+  Eq,
+  Ne,
+  Lt,
+  Le
+};
 
 constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
 

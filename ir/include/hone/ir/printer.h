@@ -15,6 +15,8 @@ std::string to_string(const Stage& stage);
 std::string to_string(const Stmt& stmt);
 std::string to_string(const LoopNest& nest);
 std::string_view to_string(LoopKind kind);
+std::string_view to_string(UnaryOp op);
+std::string_view to_string(BinaryOp op);
 
 template <>
 inline constexpr bool printable<Expr> = true;

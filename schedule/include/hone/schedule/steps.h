@@ -11,16 +11,17 @@
 #include "hone/core/printable.h"
 
 /// Lists a step's fields, by name and by reference.
-#define HONE_FIELDS(...)                                           \
-  static constexpr std::string_view field_names = #__VA_ARGS__;    \
-  [[nodiscard]] auto fields() { return std::tie(__VA_ARGS__); }    \
+#define HONE_FIELDS(...)                                        \
+  static constexpr std::string_view field_names = #__VA_ARGS__; \
+  [[nodiscard]] auto fields() { return std::tie(__VA_ARGS__); } \
   [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); }
 
 namespace hone {
 
 class Draft;
 
-/// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same name.
+/// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same
+/// name.
 struct LoopRef {
   std::string stage;
   std::string name;
@@ -35,7 +36,7 @@ inline constexpr bool printable<LoopRef> = true;
 /// after it hold the values that followed from it.
 struct Sample {
   static constexpr std::string_view name = "sample";
-  std::string decision;  // the same wherever the space makes this choice
+  std::string decision;          // the same wherever the space makes this choice
   std::vector<int64_t> options;  // neighbours are alike
   int64_t value = 0;
   HONE_FIELDS(decision, options, value)
@@ -180,7 +181,8 @@ struct PrefetchAhead {
   void apply(Draft& draft) const;
 };
 
-using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
+using Step =
+    std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
                  CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead>;
 
 }  // namespace hone

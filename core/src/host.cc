@@ -1,0 +1,106 @@
+// What this machine offers: its instruction sets and its cores.
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <limits>
+
+#include "hone/core/arithmetic.h"
+#include "hone/core/target.h"
+
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
+#include <cpuid.h>
+#endif
+
+namespace hone {
+namespace {
+
+using Support = std::vector<std::pair<std::string, bool>>;
+
+#ifdef __aarch64__
+Support detect_features() {
+  const auto first = getauxval(AT_HWCAP);
+  return {{"dotprod", (first & HWCAP_ASIMDDP) != 0},
+          {"fullfp16", (first & HWCAP_ASIMDHP) != 0},
+          {"i8mm", (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
+          {"neon", (first & HWCAP_ASIMD) != 0}};
+}
+#else
+bool has_avx_vnni() {
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & (1U << 4U)) != 0;
+}
+
+// The builtin wants a literal, and also checks that the system saves the registers.
+#define HONE_DETECT(name) {name, static_cast<bool>(__builtin_cpu_supports(name))}
+Support detect_features() {
+  return {HONE_DETECT("avx"),        HONE_DETECT("avx2"),
+          HONE_DETECT("avx512bw"),   HONE_DETECT("avx512dq"),
+          HONE_DETECT("avx512f"),    HONE_DETECT("avx512vl"),
+          HONE_DETECT("avx512vnni"), {"avxvnni", __builtin_cpu_supports("avx2") && has_avx_vnni()},
+          HONE_DETECT("bmi"),        HONE_DETECT("bmi2"),
+          HONE_DETECT("f16c"),       HONE_DETECT("fma"),
+          HONE_DETECT("sse4.2")};
+}
+#undef HONE_DETECT
+#endif
+
+constexpr int64_t unlimited = std::numeric_limits<int>::max();
+
+/// A quota that is absent, "max" or -1 is no limit.
+int64_t cores_in_quota(std::istream& quota_file, std::istream& period_file) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  quota_file >> quota;
+  period_file >> period;
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : unlimited;
+}
+
+int64_t cgroup_quota() {
+  const std::filesystem::path root = "/sys/fs/cgroup";
+  std::ifstream v1_quota(root / "cpu/cpu.cfs_quota_us");
+  std::ifstream v1_period(root / "cpu/cpu.cfs_period_us");
+  int64_t cores = cores_in_quota(v1_quota, v1_period);
+
+  // In version 2, the process's own group and each one above it may set a limit.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
+      std::ifstream limit(root / group / "cpu.max");
+      cores = std::min(cores, cores_in_quota(limit, limit));
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return cores;
+}
+
+}  // namespace
+
+Architecture host_architecture() {
+#ifdef __aarch64__
+  return Architecture::AArch64;
+#else
+  return Architecture::X86_64;
+#endif
+}
+
+std::vector<std::string> host_features() {
+  std::vector<std::string> features;
+  for (const auto& [name, supported] : detect_features()) {
+    if (supported) features.push_back(name);
+  }
+  return features;
+}
+
+int available_cores() {
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return static_cast<int>(std::min<int64_t>(cores, cgroup_quota()));
+}
+
+}  // namespace hone

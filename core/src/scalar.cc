@@ -1,0 +1,85 @@
+#include "hone/core/scalar.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+#ifdef __aarch64__
+using Half = __fp16;
+#else
+using Half = _Float16;
+#endif
+
+/// Calls `function` with a value of the C++ type that stores `type`.
+template <class Function>
+auto with_storage(DType type, const Function& function) {
+  switch (type) {
+    case DType::I8: return function(int8_t{});
+    case DType::I16: return function(int16_t{});
+    case DType::I32: return function(int32_t{});
+    case DType::I64:
+    case DType::Index: return function(int64_t{});
+    case DType::Bool:
+    case DType::U8: return function(uint8_t{});
+    case DType::U16: return function(uint16_t{});
+    case DType::U32: return function(uint32_t{});
+    case DType::U64: return function(uint64_t{});
+    case DType::F16: return function(Half{});
+    case DType::F32: return function(float{});
+    case DType::F64: return function(double{});
+  }
+  fail<Bug>("unknown element type");
+}
+
+template <class T>
+T convert(int64_t value) {
+  return static_cast<T>(value);
+}
+
+template <class T>
+T convert(double value) {
+  if constexpr (std::is_integral_v<T>) {
+    using Limits = std::numeric_limits<T>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<double>(Limits::min())) return Limits::min();
+    if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  }
+  return static_cast<T>(value);
+}
+
+}  // namespace
+
+Scalar fit(Scalar value, DType type) {
+  std::array<std::byte, sizeof(int64_t)> stored{};
+  write_scalar(stored.data(), type, value);
+  return read_scalar(stored.data(), type);
+}
+
+Scalar read_scalar(const std::byte* address, DType type) {
+  if (type == DType::Bool) return int64_t{*address != std::byte{0} ? 1 : 0};
+  return with_storage(type, [&]<class T>(T stored) -> Scalar {
+    std::memcpy(&stored, address, sizeof stored);
+    return static_cast<std::conditional_t<std::is_integral_v<T>, int64_t, double>>(stored);
+  });
+}
+
+void write_scalar(std::byte* address, DType type, Scalar value) {
+  if (type == DType::Bool) value = int64_t{to_double(value) != 0 ? 1 : 0};
+  with_storage(type, [&]<class T>(T stored) {
+    stored = std::visit([](auto number) { return convert<T>(number); }, value);
+    std::memcpy(address, &stored, sizeof stored);
+  });
+}
+
+double to_double(Scalar value) {
+  return std::visit([](auto number) { return static_cast<double>(number); }, value);
+}
+
+}  // namespace hone

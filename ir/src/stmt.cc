@@ -1,0 +1,92 @@
+#include "hone/ir/stmt.h"
+
+#include <algorithm>
+
+#include "hone/core/overloaded.h"
+
+namespace hone {
+
+Stmt::Stmt() : Stmt(Block{}) {}
+
+Stmt sequence(const std::vector<Stmt>& statements) {
+  Block flat;
+  for (const Stmt& stmt : statements) {
+    if (const auto* block = stmt.as<Block>()) {
+      std::ranges::copy(block->statements, std::back_inserter(flat.statements));
+    } else {
+      flat.statements.push_back(stmt);
+    }
+  }
+  if (flat.statements.size() == 1) return flat.statements.front();
+  return flat;
+}
+
+bool is_empty(const Stmt& stmt) {
+  const auto* block = stmt.as<Block>();
+  return block != nullptr && block->statements.empty();
+}
+
+Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& function) {
+  return std::visit(
+      Overloaded{
+          [&](const For& loop) -> Stmt { return For{loop.var, loop.kind, function(loop.body)}; },
+          [&](const If& branch) -> Stmt {
+            return If{branch.condition, function(branch.then), function(branch.otherwise)};
+          },
+          [&](const Allocate& scope) -> Stmt {
+            return Allocate{scope.tensor, function(scope.body)};
+          },
+          [&](const Block& block) {
+            std::vector<Stmt> statements;
+            std::ranges::transform(block.statements, std::back_inserter(statements), function);
+            return sequence(statements);
+          },
+          [&](const auto&) { return stmt; }},
+      stmt.node().kind);
+}
+
+void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
+  function(stmt);
+  std::visit(Overloaded{[&](const For& loop) { visit(loop.body, function); },
+                        [&](const If& branch) {
+                          visit(branch.then, function);
+                          visit(branch.otherwise, function);
+                        },
+                        [&](const Allocate& scope) { visit(scope.body, function); },
+                        [&](const Block& block) {
+                          for (const Stmt& child : block.statements) visit(child, function);
+                        },
+                        [](const auto&) {}},
+             stmt.node().kind);
+}
+
+void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& function) {
+  std::visit(Overloaded{[&](const For& loop) { function(loop.var.extent()); },
+                        [&](const If& branch) { function(branch.condition); },
+                        [&](const Store& store) {
+                          for (const Expr& index : store.indices) function(index);
+                          function(store.value);
+                        },
+                        [&](const Prefetch& hint) {
+                          for (const Expr& index : hint.indices) function(index);
+                        },
+                        [](const auto&) {}},
+             stmt.node().kind);
+}
+
+std::vector<bool> used_buffers(const LoopNest& nest) {
+  std::vector<bool> used(nest.buffers.size());
+  const auto mark = [&](const Tensor& tensor) {
+    const auto found = std::ranges::find(nest.buffers, tensor);
+    if (found != nest.buffers.end()) used[found - nest.buffers.begin()] = true;
+  };
+  visit(nest.body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) mark(store->tensor);
+    for_each_expr(stmt, [&](const Expr& expr) {
+      for (const Load& load : loads_in(expr)) mark(load.tensor);
+    });
+  });
+  return used;
+}
+
+}  // namespace hone

@@ -1,0 +1,152 @@
+#include "hone/ir/workload.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "hone/core/error.h"
+#include "hone/ir/interpreter.h"
+#include "hone/ir/printer.h"
+#include "hone/ir/sha256.h"
+#include "hone/ir/simplify.h"
+
+namespace hone {
+namespace {
+
+/// Copies a workload's parts under canonical names, checking that each uses only what came before.
+class Renamer {
+ public:
+  Var copy_symbol(const Var& symbol) {
+    require(symbol.is_symbol(), "{} is an axis, not a symbol", symbol.name());
+    Var renamed = Var::symbol(fmt::format("n{}", symbols_.size()));
+    require(symbols_.emplace(symbol, renamed).second, "symbol {} is listed twice", symbol.name());
+    return renamed;
+  }
+
+  Tensor copy_tensor(const Tensor& tensor, std::string name) {
+    require(tensor.type() != DType::Index, "tensor {} holds indices; cast them", tensor.name());
+    Tensor renamed(std::move(name), tensor.type(), copy_shape(tensor.shape()),
+                   copy_shape(tensor.strides()));
+    require(tensors_.emplace(tensor, renamed).second, "tensor {} is defined twice", tensor.name());
+    return renamed;
+  }
+
+  Stage copy_stage(const Stage& stage, std::string name) {
+    require(stage.value.type() == stage.tensor.type(), "stage {} holds {} but computes {}",
+            stage.tensor.name(), stage.tensor.type(), stage.value.type());
+    std::vector<Var> axes = make_axes("i", copy_shape(extents_of(stage.axes)));
+    std::vector<Var> reduced = make_axes("k", copy_shape(extents_of(stage.reduced)));
+    Substitution scope = symbols_;
+    for (size_t i = 0; i < axes.size(); ++i) scope.emplace(stage.axes[i], axes[i]);
+    for (size_t k = 0; k < reduced.size(); ++k) scope.emplace(stage.reduced[k], reduced[k]);
+    Expr value = copy_expr(stage.value, scope);
+    if (element_count(extents_of(reduced)) == 0) {
+      value = identity(stage.reducer, value.type());
+      reduced.clear();
+    }
+    const Tensor tensor = copy_tensor(stage.tensor, std::move(name));
+    require(extents_of(axes) == tensor.shape(), "stage {} has axes over {} but shape {}",
+            stage.tensor.name(), extents_of(stage.axes), stage.tensor.shape());
+    const Reducer reducer = reduced.empty() ? Reducer::Sum : stage.reducer;
+    return {tensor, std::move(axes), std::move(reduced), reducer, value};
+  }
+
+  [[nodiscard]] const Tensor& renamed(const Tensor& tensor) const {
+    const auto found = tensors_.find(tensor);
+    require(found != tensors_.end(), "tensor {} is neither an operand nor an earlier stage",
+            tensor.name());
+    return found->second;
+  }
+
+ private:
+  [[nodiscard]] Expr copy_expr(const Expr& expr, const Substitution& scope) const {
+    return simplify(rewrite(expr, [&](const Expr& node) {
+      if (const auto* load = node.as<Load>()) return renamed(load->tensor)(load->indices);
+      const auto var = Var::from(node);
+      if (!var) return node;
+      require(scope.contains(*var), "variable {} is used but not defined", var->name());
+      return scope.at(*var);
+    }));
+  }
+
+  [[nodiscard]] Shape copy_shape(Shape shape) const {
+    for (Expr& extent : shape) extent = copy_expr(extent, symbols_);
+    return shape;
+  }
+
+  Substitution symbols_;
+  std::unordered_map<Tensor, Tensor> tensors_;
+};
+
+std::vector<Stage> live_stages(const std::vector<Stage>& stages,
+                               const std::vector<Tensor>& results) {
+  std::unordered_set<Tensor> needed(results.begin(), results.end());
+  std::vector<Stage> live;
+  for (size_t i = stages.size(); i-- > 0;) {
+    Stage stage = stages[i];
+    if (!needed.contains(stage.tensor)) continue;
+    stage.value = simplify(stage.value);
+    for (const Tensor& input : stage.inputs()) needed.insert(input);
+    live.push_back(std::move(stage));
+  }
+  std::ranges::reverse(live);
+  return live;
+}
+
+std::string canonical_text(const Workload& workload) {
+  std::string text;
+  for (const Var& symbol : workload.symbols()) text += fmt::format("symbol {}\n", symbol.name());
+  for (const auto& [tensor, layout_free] : workload.operands()) {
+    text += fmt::format("{} {}\n", layout_free ? "constant" : "operand", to_string(tensor));
+  }
+  for (const Stage& stage : workload.stages()) text += fmt::format("stage {}\n", to_string(stage));
+  for (const Tensor& result : workload.results()) text += fmt::format("result {}\n", result.name());
+  return text;
+}
+
+int count_operations(const Expr& value) {
+  if (value.type() == DType::Index || value.type() == DType::Bool) return 0;
+  int count = value.as<Unary>() != nullptr || value.as<Binary>() != nullptr ? 1 : 0;
+  for_each_child(value, [&](const Expr& child) { count += count_operations(child); });
+  return count;
+}
+
+}  // namespace
+
+Workload::Workload(const std::vector<Operand>& operands, const std::vector<Stage>& stages,
+                   const std::vector<Tensor>& results, const std::vector<Var>& symbols) {
+  require(!results.empty(), "a workload needs a result");
+  Renamer renamer;
+  for (const Var& symbol : symbols) symbols_.push_back(renamer.copy_symbol(symbol));
+  for (const auto& [tensor, layout_free] : operands) {
+    operands_.push_back(
+        {renamer.copy_tensor(tensor, fmt::format("x{}", operands_.size())), layout_free});
+  }
+  for (const Stage& stage : live_stages(stages, results)) {
+    stages_.push_back(renamer.copy_stage(stage, fmt::format("t{}", stages_.size())));
+  }
+  for (const Tensor& result : results) {
+    const Tensor& renamed = renamer.renamed(result);
+    require(std::ranges::count(stages_, renamed, &Stage::tensor) == 1,
+            "result {} is an operand; it needs a stage that copies it", result.name());
+    require(std::ranges::count(results_, renamed) == 0, "result {} is listed twice", result.name());
+    results_.push_back(renamed);
+  }
+  text_ = canonical_text(*this);
+  key_ = sha256(text_);
+}
+
+double Workload::flops(std::span<const int64_t> sizes) const {
+  double total = 0;
+  for (const Stage& stage : stages_) {
+    double operations = count_operations(stage.value) + (stage.is_reduction() ? 1 : 0);
+    for (const auto* axes : {&stage.axes, &stage.reduced}) {
+      for (const Var& axis : *axes) {
+        operations *= static_cast<double>(evaluate(axis.extent(), symbols_, sizes));
+      }
+    }
+    total += operations;
+  }
+  return total;
+}
+
+}  // namespace hone
