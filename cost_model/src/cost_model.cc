@@ -11,8 +11,6 @@
 namespace hone {
 namespace {
 
-bool is_time(double value) { return std::isfinite(value) && value > 0; }
-
 /// The latest observations, and whether enough are new to be worth training on.
 class History {
  public:
@@ -135,6 +133,8 @@ class GuardedModel final : public CostModel {
 };
 
 }  // namespace
+
+bool is_time(double value) { return std::isfinite(value) && value > 0; }
 
 std::unique_ptr<CostModel> make_analytic_model() { return std::make_unique<AnalyticModel>(); }
 

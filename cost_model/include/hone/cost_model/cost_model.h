@@ -9,6 +9,9 @@
 
 namespace hone {
 
+/// Whether `value` is positive and finite, as every real time or ratio of times is.
+bool is_time(double value);
+
 /// A measured candidate. Times are comparable only within a task, so any unit will do for each.
 struct Observation {
   size_t task = 0;
