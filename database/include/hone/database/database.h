@@ -18,6 +18,9 @@ struct SkippedLine {
   std::string reason;
 };
 
+/// "FILE:LINE: reason"
+std::string to_string(const SkippedLine& skipped);
+
 /// What a folder of records held when it was read. It is the same in whatever order the files were
 /// written, and a record that several files hold appears once.
 class Database {

@@ -19,8 +19,9 @@ struct Leader {
   double seconds = 0;
 };
 
-/// The schedules among one key's `records` that ran correctly on exactly `target`, threads included,
-/// best first. A schedule ever recorded wrong, on any target, is left out. The order is total, and
+/// The schedules among one key's `records` that ran correctly on exactly `target`, threads
+/// included, best first. A schedule ever recorded wrong, on any target, is left out; so is one
+/// that ever failed on this target, unless it is an anchor. The order is total, and
 /// independent of the order of `records`:
 ///   1. confirmed before estimated; an anchor counts as confirmed, with a ratio of 1;
 ///   2. by the anchor's hash, since ratios to different anchors do not compare;

@@ -1,4 +1,5 @@
 #pragma once
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -54,7 +55,7 @@ struct Record {
   [[nodiscard]] bool is_for(const Target& other) const {
     return target == other.name && threads == other.threads;
   }
-  bool operator==(const Record&) const = default;
+  auto operator<=>(const Record&) const = default;
 };
 
 /// A record with its key, target, features, threads, trace and hash filled in.

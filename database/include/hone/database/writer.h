@@ -1,9 +1,11 @@
 #pragma once
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 
+#include "hone/core/output_file.h"
 #include "hone/database/record.h"
 
 namespace hone {
@@ -14,21 +16,14 @@ class DatabaseWriter {
  public:
   /// Creates `folder` if it is missing. Throws `Error` if files cannot be made in it.
   explicit DatabaseWriter(std::filesystem::path folder);
-  ~DatabaseWriter();
-  DatabaseWriter(const DatabaseWriter&) = delete;
-  DatabaseWriter& operator=(const DatabaseWriter&) = delete;
 
   /// Adds `records`, which all belong to `workload`. When it returns they are on disk. Otherwise it
   /// throws `Error`, and what earlier calls wrote is unharmed.
   void append(const WorkloadEntry& workload, std::span<const Record> records);
 
  private:
-  void create_file();
-  void write_lines(const std::string& lines);
-
   std::filesystem::path folder_;
-  std::filesystem::path file_;
-  int descriptor_ = -1;
+  std::optional<NewFile> file_;
   std::set<std::string> described_keys_;
 };
 

@@ -1,0 +1,147 @@
+#include "format.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view key_prefix = R"({"key":")";
+constexpr auto format_field = "hone_database";
+constexpr std::array<std::string_view, 5> status_names = {"ok", "wrong", "crashed", "timed_out",
+                                                          "did_not_build"};
+
+/// A crashed program's last words need not be UTF-8.
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// The other fields are sorted, but the key comes first, for `leading_key`.
+std::string keyed_line(const std::string& key, const Json& fields) {
+  return fmt::format("{{\"key\":{},{}\n", dump(key), dump(fields).substr(1));
+}
+
+/// JSON has no infinity or NaN, and neither is a measurement.
+double measured(double value) { return std::isfinite(value) && value > 0 ? value : 0; }
+
+template <class T>
+T field(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end()) fail("the field '{}' is missing", name);
+  if (std::is_integral_v<T> && found->is_number_float()) fail("the field '{}' is not whole", name);
+  try {
+    return found->get<T>();
+  } catch (const Json::type_error&) {
+    fail("the field '{}' has the wrong type", name);
+  }
+}
+
+RecordStatus parse_status(const std::string& name) {
+  const auto* found = std::ranges::find(status_names, name);
+  if (found == status_names.end()) fail("'{}' is not a status", name);
+  return static_cast<RecordStatus>(found - status_names.begin());
+}
+
+Record parse_record(const Json& line) {
+  const auto trace = line.find("trace");
+  if (trace == line.end()) fail("the field 'trace' is missing");
+  return {.key = field<std::string>(line, "key"),
+          .target = field<std::string>(line, "target"),
+          .features = field<std::vector<std::string>>(line, "features"),
+          .threads = field<int>(line, "threads"),
+          .trace = dump(*trace),
+          .hash = field<std::string>(line, "hash"),
+          .status = parse_status(field<std::string>(line, "status")),
+          .detail = field<std::string>(line, "detail"),
+          .seconds = measured(field<double>(line, "seconds")),
+          .runs = field<int64_t>(line, "runs"),
+          .sizes = field<std::vector<int64_t>>(line, "sizes"),
+          .rival = field<std::string>(line, "rival"),
+          .rival_ratio = measured(field<double>(line, "rival_ratio")),
+          .anchor = field<std::string>(line, "anchor"),
+          .anchor_ratio = measured(field<double>(line, "anchor_ratio")),
+          .confirmed = field<bool>(line, "confirmed"),
+          .machine = field<std::string>(line, "machine"),
+          .date = field<std::string>(line, "date"),
+          .version = field<std::string>(line, "version")};
+}
+
+/// Printing JSON recurses, so a line that nests without end must not get that far.
+bool limit_depth(int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+  constexpr int deepest = 32;
+  if (depth > deepest) fail("it is nested more than {} deep", deepest);
+  return true;
+}
+
+}  // namespace
+
+std::string_view to_string(RecordStatus status) {
+  return status_names.at(static_cast<size_t>(status));
+}
+
+Record make_record(const std::string& key, const Target& target, const Trace& trace) {
+  return {.key = key,
+          .target = target.name,
+          .features = target.features,
+          .threads = target.threads,
+          .trace = dump(Json::parse(to_json(trace))),  // as it will be read back
+          .hash = trace.hash()};
+}
+
+std::string to_line(const FormatLine& format) {
+  return dump({{format_field, format.version}}) + "\n";
+}
+
+std::string to_line(const WorkloadEntry& workload) {
+  return keyed_line(workload.key,
+                    {{"kind", "workload"}, {"name", workload.name}, {"text", workload.text}});
+}
+
+std::string to_line(const Record& record) {
+  return keyed_line(record.key, {{"kind", "record"},
+                                 {"target", record.target},
+                                 {"features", record.features},
+                                 {"threads", record.threads},
+                                 {"trace", Json::parse(record.trace)},
+                                 {"hash", record.hash},
+                                 {"status", to_string(record.status)},
+                                 {"detail", record.detail},
+                                 {"seconds", measured(record.seconds)},
+                                 {"runs", record.runs},
+                                 {"sizes", record.sizes},
+                                 {"rival", record.rival},
+                                 {"rival_ratio", measured(record.rival_ratio)},
+                                 {"anchor", record.anchor},
+                                 {"anchor_ratio", measured(record.anchor_ratio)},
+                                 {"confirmed", record.confirmed},
+                                 {"machine", record.machine},
+                                 {"date", record.date},
+                                 {"version", record.version}});
+}
+
+Line parse_line(std::string_view text) {
+  const Json line = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+  if (!line.is_object()) fail("it is not a whole JSON object");
+  if (line.contains(format_field)) return FormatLine{field<int64_t>(line, format_field)};
+  const auto kind = field<std::string>(line, "kind");
+  if (kind == "record") return parse_record(line);
+  if (kind != "workload") return UnknownLine{};
+  return WorkloadEntry{field<std::string>(line, "key"), field<std::string>(line, "name"),
+                       field<std::string>(line, "text")};
+}
+
+std::optional<std::string_view> leading_key(std::string_view text) {
+  if (!text.starts_with(key_prefix)) return std::nullopt;
+  text.remove_prefix(key_prefix.size());
+  const size_t end = text.find_first_of("\"\\");
+  if (end == std::string_view::npos || text[end] != '"') return std::nullopt;
+  return text.substr(0, end);
+}
+
+}  // namespace hone

@@ -1,0 +1,35 @@
+#pragma once
+// The lines of a database file. docs/database.md describes them.
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "hone/database/record.h"
+
+namespace hone {
+
+/// It grows when an older Hone would misread a file; a new field or kind of line is no such change.
+inline constexpr int64_t database_format = 1;
+
+/// The first line of a file.
+struct FormatLine {
+  int64_t version = database_format;
+};
+/// A kind of line that a later Hone added.
+struct UnknownLine {};
+
+using Line = std::variant<FormatLine, WorkloadEntry, Record, UnknownLine>;
+
+/// Each ends with a newline.
+std::string to_line(const FormatLine& format);
+std::string to_line(const WorkloadEntry& workload);
+std::string to_line(const Record& record);
+
+/// Throws `Error` with the reason why the line is unreadable.
+Line parse_line(std::string_view text);
+
+/// The key of a line that starts with it, as those written here do, without parsing the rest.
+std::optional<std::string_view> leading_key(std::string_view text);
+
+}  // namespace hone

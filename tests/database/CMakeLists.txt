@@ -1,0 +1,1 @@
+hone_tests(database hone_database)

@@ -1,0 +1,96 @@
+#include "hone/database/ranking.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+using namespace testing;
+
+const Target target{.name = "x86-64-v3", .threads = 2};
+
+Record estimated(const std::string& hash, double ratio, const std::string& anchor = "anchor") {
+  return {.target = target.name,
+          .threads = target.threads,
+          .hash = hash,
+          .anchor = anchor,
+          .anchor_ratio = ratio};
+}
+
+Record confirmed(const std::string& hash, double ratio, const std::string& anchor = "anchor") {
+  Record record = estimated(hash, ratio, anchor);
+  record.confirmed = true;
+  return record;
+}
+
+Record anchor(const std::string& hash = "anchor") { return estimated(hash, 0, hash); }
+
+Record with_status(Record record, RecordStatus status) {
+  record.status = status;
+  return record;
+}
+
+/// The leaders' hashes, which must be the same for every order of the records.
+std::vector<std::string> ranking(std::vector<Record> records) {
+  const auto hashes = [&] {
+    std::vector<std::string> result;
+    for (const Leader& leader : rank_leaders(records, target)) result.push_back(leader.hash);
+    return result;
+  };
+  std::sort(records.begin(), records.end());
+  std::vector<std::string> first = hashes();
+  while (std::next_permutation(records.begin(), records.end())) EXPECT_EQ(hashes(), first);
+  return first;
+}
+
+TEST(Ranking, TheAnchorCountsAsOneAndTiesGoByHash) {
+  EXPECT_THAT(ranking({confirmed("slow", 1.1), anchor(), confirmed("b", 0.9), confirmed("a", 0.9)}),
+              ElementsAre("a", "b", "anchor", "slow"));
+}
+
+TEST(Ranking, OneLuckyNightDoesNotWin) {
+  const std::vector records = {confirmed("lucky", 0.5), confirmed("lucky", 0.95),
+                               confirmed("lucky", 0.97), estimated("lucky", 0.1),
+                               confirmed("steady", 0.9)};
+  EXPECT_THAT(ranking(records), ElementsAre("steady", "lucky"));
+  EXPECT_EQ(rank_leaders(records, target).back().ratio, 0.95);
+}
+
+TEST(Ranking, EstimatesComeAfterEverythingConfirmed) {
+  EXPECT_THAT(ranking({estimated("b", 0.2), estimated("a", 0.3), anchor(), confirmed("slow", 2)}),
+              ElementsAre("anchor", "slow", "b", "a"));
+}
+
+TEST(Ranking, RivalAnchorsAreSettledByHashAndTheirRatiosNeverMixed) {
+  EXPECT_THAT(ranking({anchor("A"), anchor("B"), confirmed("x", 0.9, "A"), confirmed("y", 0.1, "B"),
+                       confirmed("z", 0.1, "B"), confirmed("z", 1.2, "A")}),
+              ElementsAre("x", "A", "z", "y", "B"));
+}
+
+TEST(Ranking, AScheduleThatWasEverWrongIsNeverChosen) {
+  Record elsewhere = with_status(estimated("fast", 0), RecordStatus::Wrong);
+  elsewhere.target = "znver4";
+  EXPECT_THAT(ranking({anchor(), confirmed("fast", 0.5), elsewhere}), ElementsAre("anchor"));
+}
+
+TEST(Ranking, AFailureOutweighsGoodRunsExceptForTheAnchor) {
+  EXPECT_THAT(
+      ranking({anchor(), with_status(anchor(), RecordStatus::TimedOut), confirmed("flaky", 0.5),
+               with_status(estimated("flaky", 0), RecordStatus::Crashed)}),
+      ElementsAre("anchor"));
+}
+
+TEST(Ranking, OnlyGoodMeasurementsOnTheVeryTargetCount) {
+  Record other_threads = confirmed("threads", 0.5);
+  other_threads.threads = 1;
+  Record other_target = confirmed("target", 0.5);
+  other_target.target = "znver4";
+  EXPECT_THAT(ranking({anchor(), other_threads, other_target, confirmed("no ratio", 0),
+                       with_status(confirmed("crashed", 0.5), RecordStatus::Crashed)}),
+              ElementsAre("anchor"));
+}
+
+}  // namespace
+}  // namespace hone
