@@ -45,19 +45,23 @@ Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& func
       stmt.node().kind);
 }
 
-void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
-  function(stmt);
-  std::visit(Overloaded{[&](const For& loop) { visit(loop.body, function); },
+void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
+  std::visit(Overloaded{[&](const For& loop) { function(loop.body); },
                         [&](const If& branch) {
-                          visit(branch.then, function);
-                          visit(branch.otherwise, function);
+                          function(branch.then);
+                          function(branch.otherwise);
                         },
-                        [&](const Allocate& scope) { visit(scope.body, function); },
+                        [&](const Allocate& scope) { function(scope.body); },
                         [&](const Block& block) {
-                          for (const Stmt& child : block.statements) visit(child, function);
+                          for (const Stmt& child : block.statements) function(child);
                         },
                         [](const auto&) {}},
              stmt.node().kind);
+}
+
+void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
+  function(stmt);
+  for_each_child(stmt, [&](const Stmt& child) { visit(child, function); });
 }
 
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& function) {

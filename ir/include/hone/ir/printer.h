@@ -7,6 +7,7 @@
 namespace hone {
 
 std::string to_string(const Expr& expr);
+inline std::string to_string(const Var& var) { return var.name(); }
 /// "[2, n0, 64]"
 std::string to_string(const Shape& shape);
 /// "x0: f32[2, 64]", with its strides if it is not dense.

@@ -95,6 +95,7 @@ bool is_empty(const Stmt& stmt);
 
 /// `stmt` with `function` applied to each statement directly inside it.
 Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& function);
+void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& function);
 /// Calls `function` on each statement, parents first.
 void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function);
 /// Calls `function` on the extent, condition, indices or value of `stmt` itself.

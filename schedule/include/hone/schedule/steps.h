@@ -70,7 +70,7 @@ struct Fuse {
 };
 
 /// Puts loops of one stage in the given order, in the places that they held.
-/// The inner part of a split stays inside the outer part, on which its extent depends.
+/// Unless a split divides evenly, its inner loop stays inside the outer, on which it depends.
 struct Reorder {
   static constexpr std::string_view name = "reorder";
   std::vector<LoopRef> loops;

@@ -1,0 +1,128 @@
+#include "hone/codegen/codegen.h"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+
+#include "flatten.h"
+#include "function.h"
+#include "hone/core/error.h"
+#include "hone/ir/verifier.h"
+#include "llvm_targets.h"
+
+namespace hone {
+namespace {
+
+// Vectors and unrolling are explicit already. The full pipeline takes eight times as long, for no
+// gain.
+constexpr const char* pipeline =
+    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+
+/// The processor is the architecture's baseline, so that only the listed features are used.
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  std::string features;
+  for (const std::string& feature : target.features)
+    features += (features.empty() ? "+" : ",+") + feature;
+  if (target.has("avx512f")) features += ",+evex512";
+  return std::unique_ptr<llvm::TargetMachine>(
+      back_end(target.architecture)
+          .createTargetMachine(triple_of(target.architecture),
+                               target.architecture == Architecture::X86_64 ? "x86-64" : "generic",
+                               features, {}, llvm::Reloc::PIC_));
+}
+
+void fill(llvm::Module& module, const Unit& unit, const Target& target) {
+  for (const auto& [symbol, nest] : unit.functions) {
+    verify(nest);
+    emit_kernel(module, symbol, flatten(nest));
+  }
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("tune-cpu", target.processor);
+    function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vector_bytes()));
+  }
+  for (const auto& [symbol, text] : unit.texts) {
+    llvm::Constant* contents = llvm::ConstantDataArray::getString(module.getContext(), text);
+    auto* global =
+        llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(symbol, contents->getType()));
+    global->setConstant(true);
+    global->setInitializer(contents);
+  }
+  std::string faults;
+  llvm::raw_string_ostream stream(faults);
+  ensure(!llvm::verifyModule(module, &stream), "the generated LLVM IR is invalid: {}", faults);
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) {
+    fail<Bug>("LLVM rejects the pass pipeline: {}", llvm::toString(std::move(error)));
+  }
+  passes.run(module, modules);
+}
+
+}  // namespace
+
+std::string triple_of(Architecture architecture) {
+  return fmt::format("{}-unknown-linux-gnu", to_string(architecture));
+}
+
+const llvm::Target& back_end(Architecture architecture) {
+  static std::once_flag initialised;
+  std::call_once(initialised, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  std::string problem;
+  const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple_of(architecture), problem);
+  if (found == nullptr)
+    fail("this LLVM cannot compile for {}: {}", to_string(architecture), problem);
+  return *found;
+}
+
+std::string generate(const Unit& unit, const Target& target, CodeForm form) {
+  const auto machine = make_machine(target);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(form != CodeForm::LlvmIr);
+  llvm::Module module("hone", context);
+  module.setTargetTriple(triple_of(target.architecture));
+  module.setDataLayout(machine->createDataLayout());
+  fill(module, unit, target);
+  optimise(module, *machine);
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (form == CodeForm::LlvmIr) {
+    module.print(stream, nullptr);
+  } else {
+    llvm::legacy::PassManager passes;
+    const auto file = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
+                                               : llvm::CodeGenFileType::AssemblyFile;
+    ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, file),
+           "LLVM cannot emit code for {}", target.name);
+    passes.run(module);
+  }
+  return std::string(output);
+}
+
+}  // namespace hone

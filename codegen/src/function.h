@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "hone/ir/stmt.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace hone {
+
+/// Adds a flattened loop nest to `module` as a `KernelFunction`, with a task for each parallel
+/// loop.
+void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest);
+
+}  // namespace hone

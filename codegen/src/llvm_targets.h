@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "hone/core/target.h"
+
+namespace llvm {
+class Target;
+}
+
+namespace hone {
+
+std::string triple_of(Architecture architecture);
+/// LLVM's back end for `architecture`, initialised on first use.
+const llvm::Target& back_end(Architecture architecture);
+
+}  // namespace hone

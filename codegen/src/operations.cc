@@ -1,0 +1,180 @@
+#include "operations.h"
+
+#include <llvm/IR/Module.h>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+/// Calls a function of the C maths library on each lane.
+Value* call_library(Builder& builder, const std::string& name, Value* a) {
+  llvm::Type* element = a->getType()->getScalarType();
+  if (element->isHalfTy()) {
+    Value* wide = builder.CreateFPExt(a, a->getType()->getWithNewType(builder.getFloatTy()));
+    return builder.CreateFPTrunc(call_library(builder, name, wide), a->getType());
+  }
+  const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+      element->isFloatTy() ? name + "f" : name, element, element);
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(a->getType());
+  if (vector == nullptr) return builder.CreateCall(function, a);
+  for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+    a = builder.CreateInsertElement(
+        a, builder.CreateCall(function, builder.CreateExtractElement(a, lane)), lane);
+  }
+  return a;
+}
+
+/// In the form that becomes one min or max instruction, which keeps a NaN in `a` only.
+Value* float_extremum(Builder& builder, BinaryOp op, Value* a, Value* b) {
+  if (llvm::isa<llvm::Constant>(a)) std::swap(a, b);
+  Value* takes_b = op == BinaryOp::Max ? builder.CreateFCmpOGT(b, a) : builder.CreateFCmpOLT(b, a);
+  return builder.CreateSelect(builder.CreateFCmpUNO(b, b), b, builder.CreateSelect(takes_b, b, a));
+}
+
+Value* on_floats(Builder& builder, BinaryOp op, Value* a, Value* b) {
+  switch (op) {
+    case BinaryOp::Add: return builder.CreateFAdd(a, b);
+    case BinaryOp::Sub: return builder.CreateFSub(a, b);
+    case BinaryOp::Mul: return builder.CreateFMul(a, b);
+    case BinaryOp::Div: return builder.CreateFDiv(a, b);
+    case BinaryOp::Mod: return builder.CreateFRem(a, b);
+    case BinaryOp::Min:
+    case BinaryOp::Max: return float_extremum(builder, op, a, b);
+    case BinaryOp::Pow: return builder.CreateBinaryIntrinsic(intrinsic::pow, a, b);
+    case BinaryOp::Eq: return builder.CreateFCmpOEQ(a, b);
+    case BinaryOp::Ne: return builder.CreateFCmpUNE(a, b);
+    case BinaryOp::Lt: return builder.CreateFCmpOLT(a, b);
+    case BinaryOp::Le: return builder.CreateFCmpOLE(a, b);
+    default: fail<Bug>("not an operation on floats");
+  }
+}
+
+/// It never traps, so lanes and branches that are switched off may hold anything.
+Value* divide_integers(Builder& builder, const Binary& node, Value* a, Value* b) {
+  const bool quotient = node.op == BinaryOp::Div;
+  const DType type = node.a.type();
+  const auto number = [&](int64_t value) {
+    return llvm::ConstantInt::getSigned(a->getType(), value);
+  };
+  Value* by_zero = builder.CreateICmpEQ(b, number(0));
+  if (is_unsigned(type) || (node.a.range().min >= 0 && node.b.range().min >= 0)) {
+    b = builder.CreateSelect(by_zero, number(1), b);
+    return builder.CreateSelect(by_zero, number(0),
+                                quotient ? builder.CreateUDiv(a, b) : builder.CreateURem(a, b));
+  }
+  Value* negates = builder.CreateICmpEQ(b, number(-1));
+  b = builder.CreateSelect(builder.CreateOr(by_zero, negates), number(1), b);
+  Value* remainder = builder.CreateSRem(a, b);
+  Value* result = quotient ? builder.CreateSDiv(a, b) : remainder;
+  if (type == DType::Index) {
+    Value* rounded_up =
+        builder.CreateAnd(builder.CreateICmpNE(remainder, number(0)),
+                          builder.CreateICmpSLT(builder.CreateXor(remainder, b), number(0)));
+    result = builder.CreateSelect(rounded_up, builder.CreateAdd(result, quotient ? number(-1) : b),
+                                  result);
+  }
+  return builder.CreateSelect(by_zero, number(0),
+                              builder.CreateSelect(negates, builder.CreateNeg(result), result));
+}
+
+Value* on_integers(Builder& builder, const Binary& node, Value* a, Value* b) {
+  const bool is_signed = !is_unsigned(node.a.type());
+  switch (node.op) {
+    case BinaryOp::Add: return builder.CreateAdd(a, b);
+    case BinaryOp::Sub: return builder.CreateSub(a, b);
+    case BinaryOp::Mul: return builder.CreateMul(a, b);
+    case BinaryOp::Div:
+    case BinaryOp::Mod: return divide_integers(builder, node, a, b);
+    case BinaryOp::Min:
+      return builder.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
+    case BinaryOp::Max:
+      return builder.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);
+    case BinaryOp::And: return builder.CreateAnd(a, b);
+    case BinaryOp::Or: return builder.CreateOr(a, b);
+    case BinaryOp::Eq: return builder.CreateICmpEQ(a, b);
+    case BinaryOp::Ne: return builder.CreateICmpNE(a, b);
+    case BinaryOp::Lt: return is_signed ? builder.CreateICmpSLT(a, b) : builder.CreateICmpULT(a, b);
+    case BinaryOp::Le: return is_signed ? builder.CreateICmpSLE(a, b) : builder.CreateICmpULE(a, b);
+    default: fail<Bug>("not an operation on integers");
+  }
+}
+
+}  // namespace
+
+llvm::Type* value_type(Builder& builder, DType type) {
+  return type == DType::Bool ? builder.getInt1Ty() : memory_type(builder, type);
+}
+
+llvm::Type* memory_type(Builder& builder, DType type) {
+  switch (type) {
+    case DType::F16: return builder.getHalfTy();
+    case DType::F32: return builder.getFloatTy();
+    case DType::F64: return builder.getDoubleTy();
+    default: return builder.getIntNTy(static_cast<unsigned>(8 * size_of(type)));
+  }
+}
+
+Value* widen_like(Builder& builder, Value* value, const Value* like) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(like->getType());
+  if (vector == nullptr || value->getType()->isVectorTy()) return value;
+  return builder.CreateVectorSplat(vector->getNumElements(), value);
+}
+
+llvm::Constant* emit_constant(Builder& builder, DType type, Scalar value) {
+  if (is_float(type))
+    return llvm::ConstantFP::get(value_type(builder, type), std::get<double>(value));
+  return llvm::ConstantInt::get(value_type(builder, type), std::get<int64_t>(value),
+                                !is_unsigned(type));
+}
+
+Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
+  const auto call = [&](intrinsic::ID id) { return builder.CreateUnaryIntrinsic(id, a); };
+  switch (op) {
+    case UnaryOp::Neg: return is_float(type) ? builder.CreateFNeg(a) : builder.CreateNeg(a);
+    case UnaryOp::Abs:
+      if (is_float(type)) return call(intrinsic::fabs);
+      return is_unsigned(type)
+                 ? a
+                 : builder.CreateBinaryIntrinsic(intrinsic::abs, a, builder.getFalse());
+    case UnaryOp::Not: return builder.CreateNot(a);
+    case UnaryOp::Sqrt: return call(intrinsic::sqrt);
+    case UnaryOp::Exp: return call(intrinsic::exp);
+    case UnaryOp::Log: return call(intrinsic::log);
+    case UnaryOp::Tanh: return call_library(builder, "tanh", a);
+    case UnaryOp::Erf: return call_library(builder, "erf", a);
+    case UnaryOp::Sin: return call(intrinsic::sin);
+    case UnaryOp::Cos: return call(intrinsic::cos);
+    case UnaryOp::Floor: return call(intrinsic::floor);
+    case UnaryOp::Ceil: return call(intrinsic::ceil);
+    case UnaryOp::Round: return call(intrinsic::nearbyint);
+  }
+  fail<Bug>("unknown operation");
+}
+
+Value* emit_binary(Builder& builder, const Binary& node, Value* a, Value* b) {
+  a = widen_like(builder, a, b);
+  b = widen_like(builder, b, a);
+  return is_float(node.a.type()) ? on_floats(builder, node.op, a, b)
+                                 : on_integers(builder, node, a, b);
+}
+
+Value* emit_cast(Builder& builder, DType from, DType to, Value* value) {
+  llvm::Type* type = value->getType()->getWithNewType(value_type(builder, to));
+  if (to == DType::Bool) {
+    Value* zero = llvm::Constant::getNullValue(value->getType());
+    return is_float(from) ? builder.CreateFCmpUNE(value, zero) : builder.CreateICmpNE(value, zero);
+  }
+  if (is_float(from) && is_float(to)) return builder.CreateFPCast(value, type);
+  if (is_float(from)) {
+    return builder.CreateIntrinsic(is_unsigned(to) ? intrinsic::fptoui_sat : intrinsic::fptosi_sat,
+                                   {type, value->getType()}, {value});
+  }
+  if (!is_float(to)) return builder.CreateIntCast(value, type, !is_unsigned(from));
+  return is_unsigned(from) ? builder.CreateUIToFP(value, type) : builder.CreateSIToFP(value, type);
+}
+
+}  // namespace hone

@@ -1,0 +1,268 @@
+#include "values.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/Module.h>
+
+#include "hone/core/overloaded.h"
+#include "hone/ir/simplify.h"
+#include "hone/runtime/kernel_abi.h"
+#include "registers.h"
+
+namespace hone {
+namespace {
+
+using llvm::Value;
+
+bool is_vector(const Value* value) { return value->getType()->isVectorTy(); }
+
+/// The address of a constant, for a load that must not touch its tensor.
+Value* stand_in(llvm::Module& module, llvm::Constant* contents) {
+  for (llvm::GlobalVariable& global : module.globals()) {
+    if (global.hasPrivateLinkage() && global.getInitializer() == contents) return &global;
+  }
+  return new llvm::GlobalVariable(module, contents->getType(), true,
+                                  llvm::GlobalValue::PrivateLinkage, contents, "stand_in");
+}
+
+llvm::Constant* lane_numbers(llvm::IntegerType* type, unsigned width) {
+  std::vector<llvm::Constant*> numbers(width);
+  for (unsigned i = 0; i < width; ++i) numbers[i] = llvm::ConstantInt::get(type, i);
+  return llvm::ConstantVector::get(numbers);
+}
+
+}  // namespace
+
+Value* ValueEmitter::emit(const Expr& expr) {
+  known_.clear();
+  return value(expr);
+}
+
+void ValueEmitter::emit(const Store& store) {
+  const Expr& index = store.indices[0];
+  Value* stored = emit(store.value);
+  if (lane_ && (varies(index) || store.reducer))
+    stored = widen_like(builder_, stored, variables.at(*lane_));
+  if (store.reducer) {
+    if (lane_ && !varies(index)) stored = combine_lanes(*store.reducer, store.value, stored);
+    const Binary combination{combiner(*store.reducer), store.value, store.value};
+    stored = emit_binary(builder_, combination, load(store.tensor, index), stored);
+  }
+  if (!varies(index) && is_vector(stored))
+    stored = builder_.CreateExtractElement(stored, uint64_t{0});
+  write(store.tensor, index, stored);
+}
+
+void ValueEmitter::emit(const Prefetch& hint) {
+  known_.clear();
+  constexpr int read = 0;
+  constexpr int keep_in_all_caches = 3;
+  constexpr int data = 1;
+  Value* target = address(hint.tensor, hint.indices[0]);
+  builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {target->getType()},
+                           {target, builder_.getInt32(read), builder_.getInt32(keep_in_all_caches),
+                            builder_.getInt32(data)});
+}
+
+void ValueEmitter::begin_vector(const Var& lane) {
+  const auto width = static_cast<unsigned>(vector_width(lane));
+  if (lane.extent() != width) {
+    Value* extent = builder_.CreateTrunc(emit(lane.extent()), builder_.getInt32Ty());
+    guard_.lanes = builder_.CreateICmpSLT(lane_numbers(builder_.getInt32Ty(), width),
+                                          builder_.CreateVectorSplat(width, extent));
+  }
+  within_extent_ = guard_.lanes;
+  lane_ = lane;
+  width_ = width;
+  variables[lane] = lane_numbers(builder_.getInt64Ty(), width);
+}
+
+void ValueEmitter::end_vector() {
+  variables.erase(lane_.value());
+  lane_.reset();
+  guard_ = {};
+}
+
+Value* ValueEmitter::value(const Expr& expr) {
+  if (const auto found = known_.find(expr); found != known_.end()) return found->second;
+  Value* result = compute(expr);
+  known_.emplace(expr, result);
+  return result;
+}
+
+Value* ValueEmitter::compute(const Expr& expr) {
+  return std::visit(
+      Overloaded{[&](const Constant& node) -> Value* {
+                   return emit_constant(builder_, expr.type(), node.value);
+                 },
+                 [&](const Variable&) { return variables.at(Var::from(expr).value()); },
+                 [&](const Unary& node) {
+                   return emit_unary(builder_, node.op, expr.type(), value(node.a));
+                 },
+                 [&](const Binary& node) {
+                   Value* a = value(node.a);
+                   Value* b = value(node.b);
+                   return node.op == BinaryOp::Checked ? check(a, b)
+                                                       : emit_binary(builder_, node, a, b);
+                 },
+                 [&](const Select& node) { return choose(node); },
+                 [&](const Cast& node) {
+                   return emit_cast(builder_, node.value.type(), expr.type(), value(node.value));
+                 },
+                 [&](const Load& node) { return load(node.tensor, node.indices[0]); }},
+      expr.node().kind);
+}
+
+Value* ValueEmitter::guarded(Value* condition, const std::function<Value*()>& emit) {
+  // What is computed under the guard is not valid outside it.
+  const Guard outside = guard_;
+  auto known_outside = known_;
+  Value*& narrowed = is_vector(condition) ? guard_.lanes : guard_.all;
+  narrowed = both(narrowed, condition);
+  Value* result = emit();
+  guard_ = outside;
+  known_ = std::move(known_outside);
+  return result;
+}
+
+Value* ValueEmitter::choose(const Select& choice) {
+  Value* condition = value(choice.condition);
+  const auto* read = choice.if_true.as<Load>();
+  const auto* padding = choice.if_false.as<Constant>();
+  if (read != nullptr && padding != nullptr && read->tensor.type() != DType::Bool &&
+      places.at(read->tensor).address != nullptr &&
+      (!is_vector(condition) || varies(read->indices[0]))) {
+    llvm::Constant* otherwise = emit_constant(builder_, read->tensor.type(), padding->value);
+    return guarded(condition, [&] { return load(read->tensor, read->indices[0], otherwise); });
+  }
+  Value* if_true = guarded(condition, [&] { return value(choice.if_true); });
+  Value* if_false = guarded(builder_.CreateNot(condition), [&] { return value(choice.if_false); });
+  if_true = widen_like(builder_, widen_like(builder_, if_true, condition), if_false);
+  return builder_.CreateSelect(condition, if_true, widen_like(builder_, if_false, if_true));
+}
+
+Value* ValueEmitter::check(Value* index, Value* extent) {
+  index = widen_like(builder_, index, extent);
+  Value* outside = builder_.CreateICmpUGE(index, widen_like(builder_, extent, index));
+  Value* failed = both(both(outside, guard_.lanes), guard_.all);
+  if (is_vector(failed)) failed = builder_.CreateOrReduce(failed);
+  Value* before = builder_.CreateLoad(builder_.getInt32Ty(), status_);
+  Value* failure = builder_.getInt32(static_cast<uint32_t>(KernelStatus::IndexOutOfRange));
+  builder_.CreateStore(builder_.CreateSelect(failed, failure, before), status_);
+  return builder_.CreateSelect(outside, llvm::Constant::getNullValue(index->getType()), index);
+}
+
+Value* ValueEmitter::load(const Tensor& tensor, const Expr& index, llvm::Constant* otherwise) {
+  const Place& place = places.at(tensor);
+  if (place.address == nullptr) {
+    llvm::AllocaInst* slot = register_at(tensor, index);
+    Value* held = builder_.CreateLoad(slot->getAllocatedType(), slot);
+    return varies(index) ? widen_like(builder_, held, variables.at(lane_.value())) : held;
+  }
+
+  llvm::Type* type = memory_type(builder_, tensor.type());
+  if (otherwise == nullptr) otherwise = llvm::Constant::getNullValue(type);
+  if (varies(index)) {
+    type = llvm::FixedVectorType::get(type, width_);
+    otherwise = llvm::ConstantVector::getSplat(llvm::ElementCount::getFixed(width_), otherwise);
+  }
+  const llvm::Align alignment(size_of(tensor.type()));
+  const auto start = varies(index) ? contiguous_start(index) : index;
+  Value* loaded = nullptr;
+  if (!start) {
+    loaded = builder_.CreateMaskedGather(type, address(tensor, index), alignment, active_lanes(),
+                                         otherwise);
+  } else if (guard_.lanes != nullptr && varies(index)) {
+    loaded = builder_.CreateMaskedLoad(type, address(tensor, *start), alignment, active_lanes(),
+                                       otherwise);
+  } else {
+    Value* source = address(tensor, *start);
+    if (Value* reached = both(guard_.all, guard_.lanes != nullptr ? any(guard_.lanes) : nullptr)) {
+      source = builder_.CreateSelect(reached, source,
+                                     stand_in(*builder_.GetInsertBlock()->getModule(), otherwise));
+    }
+    llvm::LoadInst* plain = builder_.CreateAlignedLoad(type, source, alignment);
+    if (place.read_only) {
+      plain->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                         llvm::MDNode::get(builder_.getContext(), {}));
+    }
+    loaded = plain;
+  }
+  return tensor.type() == DType::Bool ? builder_.CreateIsNotNull(loaded) : loaded;
+}
+
+void ValueEmitter::write(const Tensor& tensor, const Expr& index, Value* stored) {
+  if (places.at(tensor).address == nullptr) {
+    // Lanes beyond the extent belong to no element, so they may hold anything.
+    llvm::AllocaInst* slot = register_at(tensor, index);
+    if (is_vector(stored) && !slot->getAllocatedType()->isVectorTy()) {
+      stored = builder_.CreateExtractElement(stored, uint64_t{0});
+    }
+    builder_.CreateStore(stored, slot);
+    return;
+  }
+  if (tensor.type() == DType::Bool) stored = emit_cast(builder_, DType::Bool, DType::U8, stored);
+  const llvm::Align alignment(size_of(tensor.type()));
+  const auto start = varies(index) ? contiguous_start(index) : index;
+  if (!start) {
+    builder_.CreateMaskedScatter(stored, address(tensor, index), alignment, active_lanes());
+  } else if (guard_.lanes != nullptr && varies(index)) {
+    builder_.CreateMaskedStore(stored, address(tensor, *start), alignment, guard_.lanes);
+  } else {
+    builder_.CreateAlignedStore(stored, address(tensor, *start), alignment);
+  }
+}
+
+Value* ValueEmitter::combine_lanes(Reducer reducer, const Expr& expr, Value* vector) {
+  if (guard_.lanes != nullptr) {
+    Value* neutral = widen_like(builder_, value(identity(reducer, expr.type())), vector);
+    vector = builder_.CreateSelect(guard_.lanes, vector, neutral);
+  }
+  for (unsigned half = width_ / 2; half > 0; half /= 2) {
+    Value* low = builder_.CreateShuffleVector(vector, llvm::createSequentialMask(0, half, 0));
+    Value* high = builder_.CreateShuffleVector(vector, llvm::createSequentialMask(half, half, 0));
+    vector = emit_binary(builder_, {combiner(reducer), expr, expr}, low, high);
+  }
+  return builder_.CreateExtractElement(vector, uint64_t{0});
+}
+
+bool ValueEmitter::varies(const Expr& expr) const { return lane_ && uses(expr, *lane_); }
+
+std::optional<Expr> ValueEmitter::contiguous_start(const Expr& index) const {
+  if (stride_of(index, lane_.value()) != Expr(1)) return std::nullopt;
+  return simplify(index - lane_.value());
+}
+
+Value* ValueEmitter::address(const Tensor& tensor, const Expr& index) {
+  llvm::Type* type = memory_type(builder_, tensor.type());
+  // Unrolled copies differ only in the constant at the end, and so share the pointer before it.
+  const auto* sum = index.as<Binary>();
+  if (sum != nullptr && sum->op <= BinaryOp::Sub && sum->b.as_int()) {
+    return builder_.CreateGEP(type, address(tensor, sum->a),
+                              value(sum->op == BinaryOp::Add ? sum->b : -sum->b));
+  }
+  return builder_.CreateGEP(type, places.at(tensor).address, value(index));
+}
+
+llvm::AllocaInst* ValueEmitter::register_at(const Tensor& tensor, const Expr& index) {
+  const Expr start = varies(index) ? contiguous_start(index).value() : index;
+  return places.at(tensor).registers.at(start.as_int().value());
+}
+
+Value* ValueEmitter::active_lanes() {
+  Value* mask = both(guard_.lanes, guard_.all);
+  return widen_like(builder_, mask != nullptr ? mask : builder_.getTrue(),
+                    variables.at(lane_.value()));
+}
+
+Value* ValueEmitter::any(Value* lanes) {
+  // A vector loop is entered only when its first lane is within the extent.
+  return lanes == within_extent_ ? nullptr : builder_.CreateOrReduce(lanes);
+}
+
+Value* ValueEmitter::both(Value* a, Value* b) {
+  if (a == nullptr || b == nullptr) return a != nullptr ? a : b;
+  a = widen_like(builder_, a, b);
+  return builder_.CreateAnd(a, widen_like(builder_, b, a));
+}
+
+}  // namespace hone

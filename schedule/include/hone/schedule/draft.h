@@ -1,0 +1,83 @@
+#pragma once
+// The value that primitives edit and that lowering reads.
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hone/ir/stmt.h"
+#include "hone/ir/workload.h"
+#include "hone/schedule/steps.h"
+
+namespace hone {
+
+/// A position in `StageSchedule::loops`.
+using LoopId = size_t;
+
+/// An axis, or a loop made from others. One that was split or fused stays, to say how.
+struct Loop {
+  struct Halves {
+    LoopId outer, inner;
+    int64_t factor;
+    Tail tail;
+  };
+
+  std::string name;
+  bool reduces = false;
+  LoopKind kind = LoopKind::Serial;
+  std::optional<LoopId> split_from;
+  std::optional<Halves> halves;
+  std::vector<LoopId> parts;  // what it was fused from
+  std::optional<LoopId> fused_into;
+};
+
+struct StageSchedule {
+  explicit StageSchedule(Stage formula);
+
+  Stage stage;
+  /// The axes, then the reduced axes, then the loops made from them.
+  std::vector<Loop> loops;
+  /// The loops that run, from the outermost.
+  std::vector<LoopId> order;
+  /// With none, it is computed whole, before its readers.
+  std::optional<LoopRef> location;
+  /// Computed once, while weights are prepared.
+  bool prepared = false;
+  std::optional<LoopRef> cache_write;
+  std::vector<PrefetchAhead> prefetches;
+
+  [[nodiscard]] const std::string& name() const { return stage.tensor.name(); }
+  [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
+  /// Where `loop` stands in `order`. Refuses one that is not there, listing those that are.
+  [[nodiscard]] size_t position(const LoopRef& loop) const;
+  [[nodiscard]] bool reads(const Tensor& tensor) const;
+};
+
+class Draft {
+ public:
+  explicit Draft(const Workload& workload);
+
+  [[nodiscard]] const Workload& workload() const { return *workload_; }
+  /// In dependency order. An inlined stage is gone.
+  [[nodiscard]] const std::vector<StageSchedule>& stages() const { return stages_; }
+  [[nodiscard]] const StageSchedule& stage(const std::string& name) const;
+  StageSchedule& stage(const std::string& name);
+  [[nodiscard]] std::vector<const StageSchedule*> readers(const Tensor& tensor) const;
+  [[nodiscard]] bool is_result(const Tensor& tensor) const;
+  [[nodiscard]] bool is_layout_free(const Tensor& tensor) const;
+  /// Whether `stage` runs within an iteration of `loop`.
+  [[nodiscard]] bool runs_inside(const StageSchedule& stage, const LoopRef& loop) const;
+
+  /// `stem`, numbered if a stage has that name.
+  [[nodiscard]] std::string unused_name(const std::string& stem) const;
+  // Both invalidate references to stages.
+  void insert_before(const std::string& reader, StageSchedule stage);
+  void erase(const std::string& name);
+
+ private:
+  [[nodiscard]] ptrdiff_t index_of(const std::string& name) const;
+
+  const Workload* workload_;
+  std::vector<StageSchedule> stages_;
+};
+
+}  // namespace hone

@@ -1,0 +1,381 @@
+#include "hone/schedule/lower.h"
+
+#include <algorithm>
+
+#include "cursor.h"
+#include "hone/core/error.h"
+#include "hone/ir/printer.h"
+#include "hone/ir/simplify.h"
+#include "regions.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t most_lanes = 256;
+constexpr int64_t most_unrolled_copies = 1024;
+constexpr int64_t cache_line_bytes = 64;
+
+using Loops = std::span<const LoopId>;
+using Body = std::function<Stmt(const Cursor&)>;
+
+/// Where the part of a tensor that has been computed is kept.
+struct Storage {
+  Tensor tensor;
+  Indices origin;
+};
+
+std::vector<LoopId> spatial_loops(const StageSchedule& schedule, Loops loops) {
+  std::vector<LoopId> spatial;
+  std::ranges::copy_if(loops, std::back_inserter(spatial),
+                       [&](LoopId loop) { return !schedule.loops[loop].reduces; });
+  return spatial;
+}
+
+/// Later steps can undo what an earlier one checked.
+void check_fit(const Draft& draft, const StageSchedule& schedule) {
+  for (const LoopId loop : schedule.order) {
+    require(schedule.loops[loop].kind != LoopKind::Vectorized || loop == schedule.order.back(),
+            "vectorized loop {} is not the innermost", schedule.ref(loop));
+  }
+  for (const PrefetchAhead& prefetch : schedule.prefetches) (void)schedule.position(prefetch.loop);
+  if (!schedule.location) return;
+  const StageSchedule& host = draft.stage(schedule.location->stage);
+  require(host.loops[host.order[host.position(*schedule.location)]].kind != LoopKind::Vectorized,
+          "stage {} is computed in vectorized loop {}", schedule.name(), *schedule.location);
+  for (const StageSchedule* reader : draft.readers(schedule.stage.tensor)) {
+    require(draft.runs_inside(*reader, *schedule.location),
+            "stage {} is computed at {}, but {} reads it outside", schedule.name(),
+            *schedule.location, reader->name());
+  }
+}
+
+class Lowering {
+ public:
+  explicit Lowering(const Draft& draft) : draft_(draft) {}
+
+  /// The stages that are computed whole: those prepared with the weights, or else the others.
+  Stmt whole_stages(bool prepared) {
+    std::vector<Stmt> statements;
+    std::vector<Tensor> temporaries;
+    for (const StageSchedule& schedule : draft_.stages()) {
+      if (schedule.location || schedule.prepared != prepared) continue;
+      const Tensor& tensor = schedule.stage.tensor;
+      statements.push_back(produce(schedule, whole_region(tensor.shape())));
+      if (!prepared && !draft_.is_result(tensor)) temporaries.push_back(tensor);
+    }
+    Stmt body = sequence(statements);
+    for (const Tensor& tensor : temporaries) body = Allocate{tensor, body};
+    return body;
+  }
+
+ private:
+  /// Whether a nest evaluates the formula, and so needs the stages computed at its loops.
+  enum class Reads : bool { No, Yes };
+
+  Stmt produce(const StageSchedule& schedule, const Region& region) {
+    const Cursor start(schedule, region);
+    const Loops order = schedule.order;
+    if (!schedule.stage.is_reduction()) {
+      return nest(start, order, Reads::Yes,
+                  [&](const Cursor& at) { return store(at, formula(at)); });
+    }
+    const auto reduces = [&](LoopId loop) { return schedule.loops[loop].reduces; };
+    const size_t first = std::ranges::find_if(order, reduces) - order.begin();
+    return nest(start, order.first(first), Reads::Yes,
+                [&](const Cursor& at) { return reduction(at, order.subspan(first)); });
+  }
+
+  /// `loops` starts with the outermost one that reduces.
+  Stmt reduction(const Cursor& outside, Loops loops) {
+    const StageSchedule& schedule = outside.schedule();
+    const Stage& stage = schedule.stage;
+    const std::vector<LoopId> spatial = spatial_loops(schedule, loops);
+    const Expr zero = identity(stage.reducer, stage.tensor.type());
+    const auto clear = [&] {
+      return nest(outside, spatial, Reads::No, [&](const Cursor& at) { return store(at, zero); });
+    };
+    if (!schedule.cache_write && !spatial.empty()) {
+      return sequence({clear(), nest(outside, loops, Reads::Yes, [&](const Cursor& at) {
+                         return store(at, formula(at), stage.reducer);
+                       })});
+    }
+
+    // A tile starts from what the reducing loops around it have summed so far.
+    const size_t inside = schedule.cache_write
+                              ? schedule.order.size() - schedule.position(*schedule.cache_write)
+                              : loops.size();
+    const Loops around = loops.first(loops.size() - inside);
+    const bool always_runs =
+        around.empty() || can_prove(element_count(extents_of(stage.reduced)) > 0);
+    const Stmt tiles = nest(outside, around, Reads::Yes, [&](const Cursor& at) {
+      Expr is_first = boolean(always_runs);
+      for (const LoopId loop : around) {
+        if (schedule.loops[loop].reduces) is_first = is_first && equal(at.value(loop).value(), 0);
+      }
+      return accumulate(at, loops.last(inside), simplify(is_first));
+    });
+    return always_runs ? tiles : sequence({clear(), tiles});
+  }
+
+  /// Runs `loops` on a local tile that spans the axes that they cover.
+  Stmt accumulate(const Cursor& outside, Loops loops, const Expr& is_first) {
+    const Stage& stage = outside.schedule().stage;
+    const std::vector<LoopId> spatial = spatial_loops(outside.schedule(), loops);
+    const Storage tile =
+        storage_for(stage.tensor, outside.domain(), stage.tensor.name() + "_local");
+    const auto slot = [&](const Cursor& at) { return relative(element(at), tile); };
+    const auto start_from = [&](const std::function<Expr(const Cursor&)>& value) {
+      return nest(outside, spatial, Reads::No, [&](const Cursor& at) -> Stmt {
+        return Store{tile.tensor, slot(at), value(at)};
+      });
+    };
+    const Stmt start = branch(
+        is_first,
+        [&] {
+          return start_from(
+              [&](const Cursor&) { return identity(stage.reducer, stage.tensor.type()); });
+        },
+        [&] {
+          return start_from([&](const Cursor& at) { return localise(stage.tensor(element(at))); });
+        });
+    const Stmt update = nest(outside, loops, Reads::Yes, [&](const Cursor& at) -> Stmt {
+      return Store{tile.tensor, slot(at), formula(at), stage.reducer};
+    });
+    const Stmt write_back = nest(outside, spatial, Reads::No, [&](const Cursor& at) {
+      return store(at, tile.tensor(slot(at)));
+    });
+    return Allocate{tile.tensor, sequence({start, update, write_back})};
+  }
+
+  Stmt nest(const Cursor& at, Loops loops, Reads reads, const Body& body) {
+    if (loops.empty()) return body(at);
+    const LoopId loop = loops[0];
+    const Loop& self = at.schedule().loops[loop];
+    const bool parallel = self.kind == LoopKind::Parallel;
+    require(!(parallel && in_parallel_), "parallel loop {} is inside another; fuse them",
+            at.schedule().ref(loop));
+    in_parallel_ |= parallel;
+    // A fused loop that is not a vector needs no counter of its own, and so no division.
+    const bool by_parts = !self.parts.empty() && self.kind != LoopKind::Vectorized;
+    if (by_parts) (void)at.extent(loop);
+    Stmt result =
+        enter(at, by_parts ? Loops(self.parts) : loops.first(1), self.kind, [&](Cursor entered) {
+          if (by_parts) entered.enter(loop, fused_value(entered, self.parts));
+          return fork(entered, [&](const Cursor& inside) {
+            const auto rest = [&] { return nest(inside, loops.subspan(1), reads, body); };
+            return reads == Reads::Yes ? with_attachments(inside, loop, rest) : rest();
+          });
+        });
+    in_parallel_ &= !parallel;
+    return result;
+  }
+
+  static Expr fused_value(const Cursor& at, Loops parts) {
+    Expr value = 0;
+    for (const LoopId part : parts) value = value * at.extent(part) + at.value(part).value();
+    return value;
+  }
+
+  Stmt enter(Cursor at, Loops loops, LoopKind kind, const Body& body) {
+    if (loops.empty()) return body(at);
+    const LoopRef loop = at.schedule().ref(loops[0]);
+    const Expr extent = at.extent(loops[0]);
+    if (extent.range().max <= 0) return {};
+    if (extent == 1) {
+      at.enter(loops[0], 0);
+      return enter(at, loops.subspan(1), kind, body);
+    }
+    const int64_t outside = unrolled_copies_;
+    const int64_t limit =
+        kind == LoopKind::Vectorized ? most_lanes : most_unrolled_copies / outside;
+    if (kind == LoopKind::Vectorized || kind == LoopKind::Unrolled) {
+      require(extent.range().max <= limit,
+              "{} loop {} has {} iterations, and may have {}; split it first", kind, loop, extent,
+              limit);
+    }
+    if (kind == LoopKind::Unrolled) unrolled_copies_ *= extent.range().max;
+    const Var var(loop.stage + "_" + loop.name, extent);
+    at.enter(loops[0], var);
+    const Stmt inside = enter(at, loops.subspan(1), kind, body);
+    unrolled_copies_ = outside;
+    return For{var, kind, inside};
+  }
+
+  static Stmt branch(const Expr& condition, const std::function<Stmt()>& then,
+                     const std::function<Stmt()>& otherwise) {
+    if (const auto known = condition.as_int()) return *known != 0 ? then() : otherwise();
+    return If{condition, then(), otherwise()};
+  }
+
+  /// Lowers `body` once for full tiles and once for the last, of each split that is peeled here.
+  static Stmt fork(const Cursor& at, const Body& body) {
+    const auto next = at.next_fork();
+    if (!next) return body(at);
+    const auto with_extent = [&](const Expr& extent) {
+      Cursor fixed = at;
+      fixed.fix_extent(next->inner, extent);
+      return fork(fixed, body);
+    };
+    return branch(
+        next->is_full, [&] { return with_extent(next->full_extent); },
+        [&] { return with_extent(next->tail_extent); });
+  }
+
+  /// Puts the stages computed at `loop`, and its prefetches, before `rest`.
+  Stmt with_attachments(const Cursor& at, LoopId loop, const std::function<Stmt()>& rest) {
+    const LoopRef here = at.schedule().ref(loop);
+    std::vector<Stmt> statements;
+    std::vector<Tensor> allocated;
+    std::unordered_map<Tensor, Region> regions;
+    for (const StageSchedule& producer : draft_.stages()) {
+      if (producer.location != here) continue;
+      if (regions.empty()) regions = regions_needed(at, here);
+      const Tensor& tensor = producer.stage.tensor;
+      if (!regions.contains(tensor)) continue;
+      const Storage part = storage_for(tensor, regions.at(tensor), tensor.name());
+      storage_.insert_or_assign(tensor, part);
+      allocated.push_back(part.tensor);
+      statements.push_back(produce(producer, regions.at(tensor)));
+    }
+    for (const PrefetchAhead& prefetch : at.schedule().prefetches) {
+      if (prefetch.loop == here) statements.push_back(hints(at, prefetch));
+    }
+    statements.push_back(rest());
+    Stmt body = sequence(statements);
+    for (const Tensor& tensor : allocated) body = Allocate{tensor, body};
+    return body;
+  }
+
+  /// What one iteration of `loop` needs of each stage that runs inside it, readers first.
+  [[nodiscard]] std::unordered_map<Tensor, Region> regions_needed(const Cursor& at,
+                                                                  const LoopRef& loop) const {
+    std::unordered_map<Tensor, Region> regions;
+    const auto add_reads = [&](const Stage& reader, const Region& domain) {
+      for (const StageSchedule& producer : draft_.stages()) {
+        const Tensor& tensor = producer.stage.tensor;
+        if (!draft_.runs_inside(producer, loop) || std::ranges::count(reader.inputs(), tensor) == 0)
+          continue;
+        const Region read = footprint(reader, domain, tensor);
+        const auto [place, is_new] = regions.emplace(tensor, read);
+        if (!is_new) place->second = hull(place->second, read);
+      }
+    };
+    add_reads(at.schedule().stage, at.domain());
+    for (size_t i = draft_.stages().size(); i-- > 0;) {
+      const Stage& stage = draft_.stages()[i].stage;
+      if (!regions.contains(stage.tensor)) continue;
+      Region domain = regions.at(stage.tensor);
+      std::ranges::copy(whole_region(extents_of(stage.reduced)), std::back_inserter(domain));
+      add_reads(stage, domain);
+    }
+    return regions;
+  }
+
+  [[nodiscard]] Stmt hints(const Cursor& at, const PrefetchAhead& prefetch) const {
+    std::vector<Stmt> lines;
+    for (const Load& load : loads_in(at.schedule().stage.value)) {
+      const Tensor& tensor = load.tensor;
+      // A hint must itself read nothing, and its tensor may not have been computed yet.
+      const bool direct = loads_in(tensor(load.indices)).size() == 1;
+      const bool ready = std::ranges::none_of(draft_.stages(), [&](const StageSchedule& other) {
+        return other.stage.tensor == tensor && other.location;
+      });
+      if (tensor.name() != prefetch.tensor || tensor.rank() == 0 || !direct || !ready) continue;
+      Indices indices;
+      for (const Expr& index : load.indices) indices.push_back(at_start(at, index));
+      indices.back() = indices.back() + prefetch.distance;
+      for (int64_t line = 0; line < prefetch.lines; ++line) {
+        lines.emplace_back(Prefetch{tensor, indices});
+        indices.back() = simplify(indices.back() + cache_line_bytes / size_of(tensor.type()));
+      }
+    }
+    return sequence(lines);
+  }
+
+  static Storage storage_for(const Tensor& tensor, const Region& region, const std::string& name) {
+    Shape shape;
+    Indices origin;
+    for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+      shape.push_back(upper_bound(region[dim].extent, tensor.dim(dim)));
+      origin.push_back(region[dim].min);
+    }
+    return {Tensor(name, tensor.type(), shape), origin};
+  }
+
+  static Indices relative(Indices indices, const Storage& storage) {
+    for (size_t dim = 0; dim < indices.size(); ++dim)
+      indices[dim] = simplify(indices[dim] - storage.origin[dim]);
+    return indices;
+  }
+
+  /// `expr` with the stage's axes at the first values that they take from here.
+  static Expr at_start(const Cursor& at, const Expr& expr) {
+    const Stage& stage = at.schedule().stage;
+    const Region domain = at.domain();
+    Substitution values;
+    for (const Var& axis : stage.axes) values.emplace(axis, domain[values.size()].min);
+    for (const Var& axis : stage.reduced) values.emplace(axis, domain[values.size()].min);
+    return substitute(expr, values);
+  }
+
+  static Indices element(const Cursor& at) {
+    const Region domain = at.domain();
+    Indices indices;
+    for (size_t dim = 0; dim < at.schedule().stage.axes.size(); ++dim)
+      indices.push_back(domain[dim].min);
+    return indices;
+  }
+
+  /// Redirects each load to where its tensor is kept.
+  [[nodiscard]] Expr localise(const Expr& expr) const {
+    return rewrite(expr, [&](const Expr& node) {
+      const auto* load = node.as<Load>();
+      const auto found = load != nullptr ? storage_.find(load->tensor) : storage_.end();
+      return found == storage_.end() ? node
+                                     : found->second.tensor(relative(load->indices, found->second));
+    });
+  }
+
+  [[nodiscard]] Expr formula(const Cursor& at) const {
+    return localise(simplify(at_start(at, at.schedule().stage.value)));
+  }
+
+  [[nodiscard]] Stmt store(const Cursor& at, const Expr& value,
+                           std::optional<Reducer> reducer = {}) const {
+    const Expr target = localise(at.schedule().stage.tensor(element(at)));
+    return Store{target.as<Load>()->tensor, target.as<Load>()->indices, value, reducer};
+  }
+
+  const Draft& draft_;
+  std::unordered_map<Tensor, Storage> storage_;
+  bool in_parallel_ = false;
+  int64_t unrolled_copies_ = 1;
+};
+
+}  // namespace
+
+Kernel lower(const Schedule& schedule) {
+  const Draft& draft = schedule.draft();
+  const Workload& workload = draft.workload();
+  Kernel kernel;
+  for (const StageSchedule& stage : draft.stages()) {
+    check_fit(draft, stage);
+    if (stage.prepared) kernel.prepared.push_back(stage.stage.tensor);
+  }
+
+  std::vector<Tensor> buffers;
+  for (const Operand& operand : workload.operands()) buffers.push_back(operand.tensor);
+  std::ranges::copy(workload.results(), std::back_inserter(buffers));
+  std::ranges::copy(kernel.prepared, std::back_inserter(buffers));
+  kernel.run = {workload.symbols(), buffers, Lowering(draft).whole_stages(false)};
+  if (kernel.prepared.empty()) return kernel;
+
+  kernel.prepare = {{}, buffers, Lowering(draft).whole_stages(true)};
+  const std::vector<bool> used = used_buffers(*kernel.prepare);
+  for (int i = 0; i < std::ssize(workload.operands()); ++i) {
+    if (used[i]) kernel.rewritten.push_back(i);
+  }
+  return kernel;
+}
+
+}  // namespace hone

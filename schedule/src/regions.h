@@ -1,0 +1,29 @@
+#pragma once
+// Bounds inference: which part of a tensor a part of a stage reads.
+#include <unordered_map>
+#include <vector>
+
+#include "hone/ir/stage.h"
+
+namespace hone {
+
+/// The indices from `min` up to `min + extent`. Both may depend on the loops further out.
+struct Span {
+  Expr min;
+  Expr extent;
+};
+using Region = std::vector<Span>;
+
+Region whole_region(const Shape& shape);
+
+/// A box around what `reader` reads of `tensor` while its axes, then its reduced axes, range over
+/// `domain`. It lies within the tensor, and grows with the domain.
+Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor);
+
+/// The smallest box around both.
+Region hull(const Region& a, const Region& b);
+
+/// The most that `extent` can be, in terms of symbols alone, given that it is at most `limit`.
+Expr upper_bound(const Expr& extent, const Expr& limit);
+
+}  // namespace hone

@@ -1,0 +1,86 @@
+#include "hone/schedule/schedule.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hone/core/arithmetic.h"
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+/// The smallest size for each count of tiles, thinned out among the large sizes.
+std::vector<int64_t> even_tile_sizes(int64_t extent) {
+  std::vector<int64_t> sizes;
+  for (int64_t size = 1; size < extent; size += std::max<int64_t>(1, size / 4)) {
+    sizes.push_back(ceil_div(extent, ceil_div(extent, size)));
+  }
+  sizes.push_back(std::max<int64_t>(extent, 1));
+  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+  return sizes;
+}
+
+}  // namespace
+
+Schedule::Schedule(const Workload& workload, Sampler sampler)
+    : draft_(workload), sampler_(std::move(sampler)) {}
+
+int64_t Schedule::sample_category(const std::string& decision, std::vector<int64_t> options,
+                                  int64_t preferred, std::span<const double> weights) {
+  require(std::ranges::count(options, preferred) > 0, "the default of {} is not one of its options",
+          decision);
+  require(weights.empty() || weights.size() == options.size(), "{} has {} options but {} weights",
+          decision, options.size(), weights.size());
+  if (options.size() == 1) return preferred;
+
+  int64_t value = preferred;
+  const auto given = sampler_.decisions.find(decision);
+  if (given != sampler_.decisions.end() && std::ranges::count(options, given->second) > 0) {
+    value = given->second;
+  } else if (Random* random = sampler_.random) {
+    value = weights.empty() ? random->pick(options) : options[random->weighted(weights)];
+  }
+  apply(Sample{decision, std::move(options), value});
+  return value;
+}
+
+bool Schedule::sample_flag(const std::string& decision, bool preferred) {
+  return sample_category(decision, {0, 1}, preferred ? 1 : 0) != 0;
+}
+
+int64_t Schedule::sample_tile(const std::string& decision, int64_t extent, int64_t preferred) {
+  const std::vector<int64_t> sizes = even_tile_sizes(extent);
+  const auto distance = [&](int64_t size) {
+    return std::abs(
+        std::log(static_cast<double>(size) / static_cast<double>(std::max<int64_t>(preferred, 1))));
+  };
+  return sample_category(decision, sizes, *std::ranges::min_element(sizes, {}, distance));
+}
+
+std::optional<LoopRef> Schedule::sample_compute_location(const std::string& stage,
+                                                         const std::vector<LoopRef>& loops,
+                                                         const std::optional<LoopRef>& preferred) {
+  constexpr int64_t whole = -1;
+  std::vector<int64_t> options{whole};
+  for (int64_t i = 0; i < std::ssize(loops); ++i) options.push_back(i);
+  const int64_t choice =
+      sample_category(stage + ".location", options,
+                      preferred ? std::ranges::find(loops, *preferred) - loops.begin() : whole);
+  if (choice == whole) return std::nullopt;
+  apply(ComputeAt{stage, loops[choice]});
+  return loops[choice];
+}
+
+Schedule replay(const Workload& workload, const Trace& trace) {
+  Schedule schedule(workload);
+  for (size_t i = 0; i < trace.steps.size(); ++i) {
+    try {
+      std::visit([&](const auto& step) { schedule.apply(step); }, trace.steps[i]);
+    } catch (const Refusal& refusal) {
+      fail<Refusal>("step {}, {}: {}", i + 1, to_string(trace.steps[i]), refusal.what());
+    }
+  }
+  return schedule;
+}
+
+}  // namespace hone

@@ -1,0 +1,181 @@
+// The primitives that add, remove or move stages.
+#include <algorithm>
+
+#include "hone/core/error.h"
+#include "hone/ir/printer.h"
+#include "hone/ir/simplify.h"
+#include "hone/schedule/draft.h"
+
+namespace hone {
+namespace {
+
+void require_movable(const Draft& draft, const StageSchedule& stage, std::string_view action) {
+  require(!draft.is_result(stage.stage.tensor), "cannot {} stage {}: it is a result", action,
+          stage.name());
+  require(!stage.prepared, "cannot {} stage {}: it is prepared with the weights", action,
+          stage.name());
+}
+
+/// For steps that replace a stage's loops.
+void require_plain_loops(const Draft& draft, const StageSchedule& stage, std::string_view action) {
+  const bool hosts = std::ranges::any_of(draft.stages(), [&](const StageSchedule& other) {
+    return other.location && other.location->stage == stage.name();
+  });
+  const bool changed = stage.loops.size() > stage.stage.axes.size() + stage.stage.reduced.size() ||
+                       stage.cache_write || !stage.prefetches.empty();
+  require(!hosts && !changed, "cannot {} stage {}: its loops are already scheduled; do this first",
+          action, stage.name());
+}
+
+/// The block at which `packed` wraps: the next larger one of its dimension.
+std::optional<int64_t> enclosing_block(const Layout& layout, const PackedDim& packed) {
+  std::optional<int64_t> enclosing;
+  for (const auto& [dim, block] : layout) {
+    if (dim == packed.dim && block > packed.block)
+      enclosing = std::min(block, enclosing.value_or(block));
+  }
+  return enclosing;
+}
+
+void check_layout(const Layout& layout, const Tensor& source) {
+  for (int64_t dim = 0; dim < std::ssize(source.shape()); ++dim) {
+    require(std::ranges::count(layout, PackedDim{dim, 1}) > 0,
+            "the layout of {} lacks dimension {} with a block of 1", source.name(), dim);
+  }
+  for (const PackedDim& packed : layout) {
+    require(0 <= packed.dim && packed.dim < std::ssize(source.shape()) && packed.block > 0 &&
+                std::ranges::count(layout, packed) == 1 &&
+                enclosing_block(layout, packed).value_or(0) % packed.block == 0,
+            "the layout of {} cannot hold dimension {} in blocks of {}: each block must be listed "
+            "once and divide the next larger",
+            source.name(), packed.dim, packed.block);
+  }
+}
+
+Stage packing_stage(const std::string& name, const Tensor& source, const Layout& layout) {
+  Shape shape;
+  for (const PackedDim& packed : layout) {
+    const auto enclosing = enclosing_block(layout, packed);
+    shape.push_back(enclosing ? *enclosing / packed.block
+                              : ceil_div(source.dim(packed.dim), packed.block));
+  }
+  return compute(name, shape, [&](const Indices& i) {
+    Indices from(source.rank());
+    for (size_t p = 0; p < layout.size(); ++p) {
+      from[layout[p].dim] = from[layout[p].dim] + i[p] * layout[p].block;
+    }
+    Expr inside = boolean(true);
+    for (size_t dim = 0; dim < from.size(); ++dim) inside = inside && from[dim] < source.dim(dim);
+    return simplify(select(inside, source(from), constant(source.type(), int64_t{0})));
+  });
+}
+
+Tensor input_named(const StageSchedule& stage, const std::string& name) {
+  const std::vector<Tensor> inputs = stage.stage.inputs();
+  const auto found = std::ranges::find(inputs, name, &Tensor::name);
+  require(found != inputs.end(), "stage {} does not read {}", stage.name(), name);
+  return *found;
+}
+
+std::string pack(Draft& draft, const std::string& stage, const Tensor& source,
+                 const Layout& layout) {
+  StageSchedule& reader = draft.stage(stage);
+  require(!reader.prepared, "stage {} is prepared with the weights, and reads nothing packed",
+          stage);
+  check_layout(layout, source);
+  const Stage copy = packing_stage(draft.unused_name(source.name() + "_packed"), source, layout);
+  reader.stage.value = simplify(rewrite(reader.stage.value, [&](const Expr& node) {
+    const auto* load = node.as<Load>();
+    if (load == nullptr || load->tensor != source) return node;
+    Indices indices;
+    for (const PackedDim& packed : layout) {
+      const auto enclosing = enclosing_block(layout, packed);
+      const Expr& index = load->indices[packed.dim];
+      indices.push_back((enclosing ? index % *enclosing : index) / packed.block);
+    }
+    return copy.tensor(indices);
+  }));
+  draft.insert_before(stage, StageSchedule(copy));
+  return copy.tensor.name();
+}
+
+}  // namespace
+
+void Inline::apply(Draft& draft) const {
+  const StageSchedule& producer = draft.stage(stage);
+  require_movable(draft, producer, "inline");
+  require_plain_loops(draft, producer, "inline");
+  require(!producer.stage.is_reduction(), "cannot inline stage {}: it reduces", stage);
+  for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
+    Expr& value = draft.stage(reader->name()).stage.value;
+    value = simplify(inline_stage(value, producer.stage));
+  }
+  draft.erase(stage);
+}
+
+void ComputeAt::apply(Draft& draft) const {
+  StageSchedule& producer = draft.stage(stage);
+  const StageSchedule& host = draft.stage(loop.stage);
+  require_movable(draft, producer, "move");
+  require(&producer < &host && !host.prepared,
+          "cannot compute {} at {}: stage {} does not run after it", stage, loop, host.name());
+  require(host.loops[host.order[host.position(loop)]].kind != LoopKind::Vectorized,
+          "cannot compute {} at {}: the loop is vectorized", stage, loop);
+  for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
+    require(draft.runs_inside(*reader, loop),
+            "cannot compute {} at {}: stage {} reads it outside that loop; move that one first",
+            stage, loop, reader->name());
+  }
+  producer.location = loop;
+}
+
+std::string CacheRead::apply(Draft& draft) const {
+  return pack(draft, stage, input_named(draft.stage(stage), tensor), layout);
+}
+
+std::string RewriteLayout::apply(Draft& draft) const {
+  const Tensor source = input_named(draft.stage(stage), tensor);
+  require(draft.is_layout_free(source) && variables_in(source.span()).empty(),
+          "cannot rewrite the layout of {}: it is not a constant; pack it with cache_read", tensor);
+  std::string copy = pack(draft, stage, source, layout);
+  draft.stage(copy).prepared = true;
+  return copy;
+}
+
+std::string FactorReduction::apply(Draft& draft) const {
+  StageSchedule& target = draft.stage(loop.stage);
+  require_plain_loops(draft, target, "factor");
+  const Stage whole = target.stage;
+  const LoopId id = target.order[target.position(loop)];
+  require(target.loops[id].reduces, "cannot factor loop {}: it does not reduce", loop);
+  require(factor > 0, "cannot factor loop {} by {}; the factor must be positive", loop, factor);
+
+  const size_t axis = id - whole.axes.size();
+  const Expr& extent = whole.reduced[axis].extent();
+  Shape shape = whole.tensor.shape();
+  shape.emplace_back(factor);
+  Shape extents = extents_of(whole.reduced);
+  extents[axis] = ceil_div(extent, factor);
+  const Stage partial =
+      reduce(draft.unused_name(loop.stage + "_partial"), shape, whole.reducer, extents,
+             [&](const Indices& i, Indices k) {
+               k[axis] = k[axis] * factor + i.back();
+               Substitution renamed;
+               for (size_t r = 0; r < k.size(); ++r) renamed.emplace(whole.reduced[r], k[r]);
+               return simplify(select(k[axis] < extent, substitute(whole.value_at(i), renamed),
+                                      identity(whole.reducer, whole.tensor.type())));
+             });
+
+  Stage total = whole;
+  total.reduced = make_axes("k", {factor});
+  Indices indices = as_indices(total.axes);
+  indices.push_back(total.reduced[0]);
+  total.value = partial.tensor(indices);
+  const std::optional<LoopRef> location = target.location;
+  target = StageSchedule(std::move(total));
+  target.location = location;
+  draft.insert_before(loop.stage, StageSchedule(partial));
+  return partial.tensor.name();
+}
+
+}  // namespace hone

@@ -1,0 +1,80 @@
+#include "analysis.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "hone/ir/interpreter.h"
+#include "hone/ir/simplify.h"
+
+namespace hone {
+
+int64_t Sizer::operator()(const Expr& extent) const {
+  return std::max<int64_t>(1, evaluate(extent, workload_->symbols(), context_->sizes));
+}
+
+double Sizer::volume(const std::vector<Var>& axes) const {
+  double product = 1;
+  for (const Var& axis : axes) product *= static_cast<double>(extent(axis));
+  return product;
+}
+
+double Sizer::iterations(const Stage& stage) const {
+  return volume(stage.axes) * volume(stage.reduced);
+}
+
+double Sizer::bytes(const Tensor& tensor) const {
+  return static_cast<double>((*this)(element_count(tensor.shape()))*size_of(tensor.type()));
+}
+
+std::optional<int64_t> Sizer::stride(const Load& load, const Var& axis) const {
+  const auto step = stride_of(load.tensor.offset(load.indices), axis);
+  if (!step || !loads_in(*step).empty() ||
+      !std::ranges::all_of(variables_in(*step), &Var::is_symbol)) {
+    return std::nullopt;
+  }
+  return evaluate(*step, workload_->symbols(), context_->sizes);
+}
+
+int64_t Sizer::lanes(const Stage& stage) const {
+  int64_t widest = 1;
+  visit(stage.value, [&](const Expr& node) {
+    if (node.type() != DType::Index) widest = std::max(widest, size_of(node.type()));
+  });
+  return target().vector_bytes() / widest;
+}
+
+bool depends_on(const Load& load, const Var& axis) {
+  return std::ranges::any_of(load.indices, [&](const Expr& index) { return uses(index, axis); });
+}
+
+std::optional<int64_t> dimension_of(const Load& load, const Var& axis) {
+  const auto found = std::ranges::find(load.indices, axis);
+  const auto users =
+      std::ranges::count_if(load.indices, [&](const Expr& index) { return uses(index, axis); });
+  if (found == load.indices.end() || users != 1) return std::nullopt;
+  return found - load.indices.begin();
+}
+
+double operation_cost(const Expr& value) {
+  constexpr double slow = 10;
+  double cost = 0;
+  std::unordered_set<Expr> seen;
+  visit(value, [&](const Expr& node) {
+    if (node.type() == DType::Index || node.type() == DType::Bool || !seen.insert(node).second)
+      return;
+    if (const auto* operation = node.as<Unary>()) {
+      cost += operation->op >= UnaryOp::Sqrt && operation->op <= UnaryOp::Cos ? slow : 1;
+    } else if (const auto* pair = node.as<Binary>()) {
+      cost += pair->op == BinaryOp::Div || pair->op == BinaryOp::Mod || pair->op == BinaryOp::Pow
+                  ? slow
+                  : 1;
+    } else if (node.as<Select>() != nullptr) {
+      cost += 1;
+    }
+  });
+  return cost;
+}
+
+LoopRef loop_of(const Stage& stage, const Var& axis) { return {stage.tensor.name(), axis.name()}; }
+
+}  // namespace hone

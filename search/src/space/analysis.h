@@ -1,0 +1,50 @@
+#pragma once
+// What the rules read off a stage's formula.
+#include <optional>
+#include <vector>
+
+#include "hone/search/space.h"
+
+namespace hone {
+
+/// A stage that is stored, with the reduction, if any, that is computed tile by tile inside it.
+/// Both have the same shape. `core` is `head` itself when there is no separate reduction.
+struct Group {
+  Stage head;
+  Stage core;
+
+  [[nodiscard]] bool has_epilogue() const { return head.tensor != core.tensor; }
+};
+
+/// Puts numbers to extents and strides, with each symbol at its typical size.
+class Sizer {
+ public:
+  Sizer(const Workload& workload, const SpaceContext& context)
+      : workload_(&workload), context_(&context) {}
+
+  [[nodiscard]] const Target& target() const { return context_->target; }
+  [[nodiscard]] int64_t operator()(const Expr& extent) const;
+  [[nodiscard]] int64_t extent(const Var& axis) const { return (*this)(axis.extent()); }
+  [[nodiscard]] double volume(const std::vector<Var>& axes) const;
+  /// How often the stage's formula is evaluated.
+  [[nodiscard]] double iterations(const Stage& stage) const;
+  [[nodiscard]] double bytes(const Tensor& tensor) const;
+  /// In elements. None if the address is not linear in `axis`.
+  [[nodiscard]] std::optional<int64_t> stride(const Load& load, const Var& axis) const;
+  /// The elements of the widest type in the formula that fit a vector.
+  [[nodiscard]] int64_t lanes(const Stage& stage) const;
+
+ private:
+  const Workload* workload_;
+  const SpaceContext* context_;
+};
+
+bool depends_on(const Load& load, const Var& axis);
+/// The dimension that is indexed by exactly `axis`, if no other uses it.
+std::optional<int64_t> dimension_of(const Load& load, const Var& axis);
+/// A rough count of the instructions in `value`, leaving out index arithmetic.
+double operation_cost(const Expr& value);
+
+LoopRef loop_of(const Stage& stage, const Var& axis);
+
+}  // namespace hone

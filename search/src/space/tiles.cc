@@ -1,0 +1,300 @@
+#include "tiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "hone/core/arithmetic.h"
+
+namespace hone {
+namespace {
+
+constexpr double gather_cost = 10;       // in contiguous loads
+constexpr int64_t tasks_per_thread = 8;  // enough for stealing to even out the threads
+
+/// Samples among `options`, favouring those of low estimated cost. The cheapest is the default.
+int64_t sample_by_cost(Schedule& schedule, const std::string& decision,
+                       const std::vector<int64_t>& options,
+                       const std::function<double(int64_t)>& cost) {
+  std::vector<double> weights(options.size());
+  std::ranges::transform(options, weights.begin(), cost);
+  const auto best = std::ranges::min_element(weights);
+  const int64_t preferred = options[best - weights.begin()];
+  const double lowest = *best;
+  for (double& weight : weights) weight = std::pow(lowest / weight, 6);
+  return schedule.sample_category(decision, options, preferred, weights);
+}
+
+std::vector<int64_t> up_to(int64_t last) {
+  std::vector<int64_t> numbers(std::max<int64_t>(last, 1));
+  std::iota(numbers.begin(), numbers.end(), 1);
+  return numbers;
+}
+
+bool gathers(const Sizer& size, const Load& load, const Var& axis) {
+  const auto stride = size.stride(load, axis);
+  return stride != 0 && stride != 1;
+}
+
+/// The time per evaluation of the core's formula, in vector instructions.
+double vector_axis_cost(const Draft& draft, const Sizer& size, const Group& group,
+                        VectorAxis choice) {
+  const Stage& core = group.core;
+  const Var& axis = (choice.reduces ? core.reduced : core.axes)[choice.position];
+  const double depth = size.volume(core.reduced);
+  const int64_t lanes = size.lanes(core);
+  double cost = 1;
+  for (const Load& load : loads_in(core.value)) {
+    if (!gathers(size, load, axis)) continue;
+    if (choice.reduces || !is_packable(core, load, axis)) {
+      cost += gather_cost;
+    } else if (!draft.is_layout_free(load.tensor)) {
+      cost += gather_cost * size.bytes(load.tensor) /
+              static_cast<double>(size_of(load.tensor.type())) / size.iterations(core);
+    }
+  }
+  if (choice.reduces) {
+    // Both operands are loaded for each operation, and the lanes are combined at the end.
+    cost += 1 + gather_cost * static_cast<double>(lanes) / depth;
+  } else {
+    const Stage& head = group.head;
+    std::vector<Load> once = group.has_epilogue() ? loads_in(head.value) : std::vector<Load>{};
+    once.push_back({head.tensor, as_indices(head.axes)});
+    for (const Load& load : once) {
+      if (load.tensor == core.tensor && group.has_epilogue()) continue;
+      if (gathers(size, load, head.axes[choice.position])) cost += 1.2 * gather_cost / depth;
+    }
+  }
+  const int64_t extent = size.extent(axis);
+  return cost * static_cast<double>(ceil_div(extent, lanes)) / static_cast<double>(extent);
+}
+
+/// The other axes, innermost first, and before all those along which a loaded vector is reused.
+std::vector<size_t> row_axes(const Sizer& size, const Stage& core, size_t vector_axis) {
+  const std::vector<Load> loads = loads_in(core.value);
+  std::vector<size_t> reusing;
+  std::vector<size_t> others;
+  for (size_t axis = core.axes.size(); axis-- > 0;) {
+    if (axis == vector_axis || size.extent(core.axes[axis]) == 1) continue;
+    const bool reuses = std::ranges::any_of(loads, [&](const Load& load) {
+      return depends_on(load, core.axes[vector_axis]) && !depends_on(load, core.axes[axis]);
+    });
+    (reuses ? reusing : others).push_back(axis);
+  }
+  return reusing.empty() ? others : reusing;
+}
+
+/// Register tiles of `rows` by `vectors` accumulators, over `height` rows of `width` vectors.
+struct TileEstimate {
+  int64_t height, width, registers;
+  bool contraction;
+
+  /// Each tile keeps one row of loaded vectors, and one broadcast.
+  [[nodiscard]] int64_t most_rows(int64_t vectors) const {
+    return std::clamp<int64_t>(contraction ? registers / vectors - 1 : registers * 2 / 3 / vectors,
+                               1, height);
+  }
+
+  [[nodiscard]] double cost(int64_t rows, int64_t vectors) const {
+    const auto over = [](int64_t extent, int64_t tile, const auto& each) {
+      const int64_t full = extent / tile;
+      return static_cast<double>(full) * each(tile) +
+             (extent % tile != 0 ? each(extent % tile) : 0);
+    };
+    return over(height, rows, [&](int64_t r) {
+      return over(width, vectors, [&](int64_t v) { return tile_cost(r, v); });
+    });
+  }
+
+  [[nodiscard]] double tile_cost(int64_t rows, int64_t vectors) const {
+    constexpr int64_t to_hide_latency = 8;
+    constexpr int64_t row_pointers =
+        8;  // beyond these, rows also evict each other from one cache set
+    const int64_t accumulators = rows * vectors;
+    const bool spills =
+        contraction ? accumulators + vectors + 1 > registers : accumulators > registers / 2;
+    return static_cast<double>(std::max(accumulators, to_hide_latency)) * (spills ? 1.15 : 1) +
+           static_cast<double>(rows) * (rows > row_pointers ? 0.5 : 0.35) +
+           static_cast<double>(vectors) * 0.7;
+  }
+};
+
+std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
+                                      size_t vector_axis) {
+  const Stage& core = group.core;
+  const std::string& name = group.head.tensor.name();
+  const int64_t lanes = size.lanes(core);
+  const int64_t width = ceil_div(size.extent(core.axes[vector_axis]), lanes);
+  std::vector<int64_t> tile(core.axes.size(), 1);
+  if (!core.is_reduction()) {
+    // Without accumulators, unrolling only saves counting. Copies gain too little to search.
+    const int64_t vectors = std::min<int64_t>(width, operation_cost(core.value) > 8 ? 2 : 4);
+    const bool is_copy = !schedule.draft().is_result(core.tensor);
+    tile[vector_axis] =
+        lanes * (is_copy ? vectors
+                         : schedule.sample_category(name + ".vectors",
+                                                    up_to(std::min<int64_t>(width, 8)), vectors));
+    return tile;
+  }
+
+  const std::vector<size_t> rows = row_axes(size, core, vector_axis);
+  const TileEstimate estimate{rows.empty() ? 1 : size.extent(core.axes[rows[0]]), width,
+                              size.target().vector_registers(),
+                              is_contraction(core, core.axes[vector_axis])};
+  const int64_t most_vectors = std::min(width, estimate.height > 2 ? estimate.registers / 4 : 12);
+  const int64_t vectors =
+      sample_by_cost(schedule, name + ".vectors", up_to(most_vectors), [&](int64_t v) {
+        double best = estimate.cost(1, v);
+        for (const int64_t r : up_to(estimate.most_rows(v)))
+          best = std::min(best, estimate.cost(r, v));
+        return best;
+      });
+  tile[vector_axis] = vectors * lanes;
+  if (rows.empty()) return tile;
+
+  const int64_t count = sample_by_cost(schedule, name + ".rows", up_to(estimate.most_rows(vectors)),
+                                       [&](int64_t r) { return estimate.cost(r, vectors); });
+  tile[rows[0]] = count;
+  // A short axis leaves registers for the next one.
+  if (rows.size() > 1 && core.axes[rows[0]].extent() == count) {
+    TileEstimate both = estimate;
+    both.height *= size.extent(core.axes[rows[1]]);
+    tile[rows[1]] =
+        sample_by_cost(schedule, name + ".planes", up_to(both.most_rows(vectors) / count),
+                       [&](int64_t planes) { return both.cost(planes * count, vectors); });
+  }
+  return tile;
+}
+
+/// The natural order of the axes, with the vector axis moved to `place`.
+std::vector<size_t> order_with(size_t rank, size_t vector_axis, int64_t place) {
+  std::vector<size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::erase(order, vector_axis);
+  order.insert(order.begin() + place, vector_axis);
+  return order;
+}
+
+/// Cuts the axes in `order` until there are `wanted` tasks. `unit` is the least that a task takes.
+std::vector<int64_t> sample_tasks(Schedule& schedule, const Sizer& size, const Stage& head,
+                                  const std::vector<size_t>& order,
+                                  const std::vector<int64_t>& unit, int64_t wanted) {
+  std::vector<int64_t> task(unit.size());
+  for (const size_t axis : order) {
+    const int64_t units = ceil_div(size.extent(head.axes[axis]), unit[axis]);
+    const int64_t preferred = ceil_div(units, wanted);
+    const std::string decision = head.tensor.name() + ".task_" + head.axes[axis].name();
+    task[axis] = unit[axis] * schedule.sample_tile(decision, units, preferred);
+    // An axis that is nearly enough is left at that, rather than cutting the next in two.
+    wanted = std::max<int64_t>(1, wanted / ceil_div(units, preferred));
+  }
+  return task;
+}
+
+/// Enough to balance the threads and to keep each task's data in its core's cache.
+int64_t wanted_tasks(const Sizer& size, const Group& group) {
+  constexpr double least_iterations =
+      16384;  // below this, a task costs more to hand over than to run
+  double bytes = size.bytes(group.head.tensor);
+  for (const Tensor& input : group.core.inputs()) bytes += size.bytes(input);
+  const double for_cache = bytes / static_cast<double>(size.target().l2_bytes) * 4;
+  const auto for_threads = static_cast<double>(size.target().threads * tasks_per_thread);
+  const double work = size.iterations(group.core) * (1 + operation_cost(group.core.value));
+  return std::llround(
+      std::max(1.0, std::min(std::max(for_cache, for_threads), work / least_iterations)));
+}
+
+/// Whether the operands that are loaded as vectors are larger than those that are broadcast.
+bool vectors_outweigh_rows(const Sizer& size, const Stage& core, const Var& vector_axis) {
+  double excess = 0;
+  for (const Load& load : loads_in(core.value)) {
+    excess += size.bytes(load.tensor) * (depends_on(load, vector_axis) ? 1 : -1);
+  }
+  return excess > 0;
+}
+
+}  // namespace
+
+bool is_contraction(const Stage& stage, const Var& vector_axis) {
+  const std::vector<Load> loads = loads_in(stage.value);
+  const auto along_reduction = [&](const Load& load) {
+    return std::ranges::any_of(stage.reduced,
+                               [&](const Var& axis) { return depends_on(load, axis); });
+  };
+  const auto has = [&](bool as_vector) {
+    return std::ranges::any_of(loads, [&](const Load& load) {
+      return along_reduction(load) && depends_on(load, vector_axis) == as_vector;
+    });
+  };
+  return has(true) && has(false);
+}
+
+bool is_packable(const Stage& stage, const Load& load, const Var& vector_axis) {
+  return stage.is_reduction() && dimension_of(load, vector_axis) &&
+         std::ranges::any_of(stage.reduced,
+                             [&](const Var& axis) { return dimension_of(load, axis).has_value(); });
+}
+
+std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& size,
+                                             const Group& group) {
+  std::vector<VectorAxis> axes;
+  for (size_t i = group.core.axes.size(); i-- > 0;) axes.push_back({i, false});
+  for (size_t k = group.core.reduced.size(); k-- > 0;) axes.push_back({k, true});
+  if (axes.empty()) return std::nullopt;
+
+  std::vector<double> costs;
+  costs.reserve(axes.size());
+  for (const VectorAxis axis : axes)
+    costs.push_back(vector_axis_cost(schedule.draft(), size, group, axis));
+  std::vector<int64_t> contenders;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (costs[i] <= 1.5 * std::ranges::min(costs)) contenders.push_back(i);
+  }
+  return axes[sample_by_cost(schedule, group.head.tensor.name() + ".vector_axis", contenders,
+                             [&](int64_t i) { return costs[i]; })];
+}
+
+Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,
+                   bool tasks) {
+  const Stage& core = group.core;
+  const std::string& name = group.head.tensor.name();
+  const size_t rank = core.axes.size();
+  const auto innermost = static_cast<int64_t>(rank) - 1;
+  Tiles tiles{vector_axis, size.lanes(core), choose_registers(schedule, size, group, vector_axis)};
+  tiles.task_order = tiles.tile_order = order_with(rank, vector_axis, innermost);
+
+  // The larger operand is divided among the tasks, so that it is read from afar only once.
+  const bool contraction = is_contraction(core, core.axes[vector_axis]);
+  if (core.is_reduction() && rank > 1) {
+    std::vector<int64_t> places(rank);
+    std::iota(places.begin(), places.end(), 0);
+    tiles.tile_order = order_with(
+        rank, vector_axis,
+        schedule.sample_category(name + ".tile_order", places, contraction ? 0 : innermost));
+    const bool by_columns =
+        contraction && vectors_outweigh_rows(size, core, core.axes[vector_axis]);
+    if (tasks && schedule.sample_flag(name + ".columns_first", by_columns))
+      tiles.task_order = order_with(rank, vector_axis, 0);
+  }
+  if (tasks) {
+    int64_t wanted = wanted_tasks(size, group);
+    if (contraction && tiles.task_order[0] == vector_axis) {
+      // Cutting the rows as well would read each panel of columns again.
+      const int64_t panels =
+          ceil_div(size.extent(core.axes[vector_axis]), tiles.registers[vector_axis]);
+      wanted =
+          std::min(wanted, std::max<int64_t>(panels, size.target().threads * tasks_per_thread));
+    }
+    tiles.task =
+        sample_tasks(schedule, size, group.head, tiles.task_order, tiles.registers, wanted);
+  }
+  return tiles;
+}
+
+std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group) {
+  const size_t rank = group.head.axes.size();
+  return sample_tasks(schedule, size, group.head, order_with(rank, 0, 0),
+                      std::vector<int64_t>(rank, 1), wanted_tasks(size, group));
+}
+
+}  // namespace hone
