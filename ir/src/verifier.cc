@@ -18,7 +18,11 @@ struct Surroundings {
 class Verifier {
  public:
   explicit Verifier(const LoopNest& nest) : variables_(nest.symbols.begin(), nest.symbols.end()) {
-    for (const Tensor& buffer : nest.buffers) define(buffer);
+    // An unused buffer only holds a place, so its shape may have symbols that the nest lacks.
+    const std::vector<bool> used = used_buffers(nest);
+    for (size_t i = 0; i < used.size(); ++i) {
+      if (used[i]) define(nest.buffers[i]);
+    }
   }
 
   void check(const Stmt& stmt, Surroundings around) {
