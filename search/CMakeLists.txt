@@ -1,0 +1,1 @@
+hone_module(search PUBLIC hone_cost_model hone_database hone_runner hone_schedule PRIVATE hone_codegen)

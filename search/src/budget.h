@@ -1,0 +1,45 @@
+#pragma once
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "hone/search/tuner.h"
+
+namespace hone {
+
+/// What is left of a run's time and trials. The clock stands still until `start`.
+class Budget {
+ public:
+  explicit Budget(const TuningOptions& options) : options_(options) {}
+
+  void start() { start_ = Clock::now(); }
+  /// Sets time aside for later, up to a tenth of the whole.
+  void reserve(double seconds) { reserved_ = std::min(seconds, total_seconds() / 10); }
+
+  [[nodiscard]] double elapsed() const {
+    return start_ ? std::chrono::duration<double>(Clock::now() - *start_).count() : 0;
+  }
+  [[nodiscard]] bool interrupted() const { return options_.stop != nullptr && *options_.stop; }
+  /// Whether there is time for something that takes `seconds`.
+  [[nodiscard]] bool allows(double seconds = 0) const {
+    return !interrupted() && elapsed() + seconds + reserved_ < total_seconds();
+  }
+  [[nodiscard]] int64_t trials_left(int64_t done) const {
+    return options_.trials.value_or(std::numeric_limits<int64_t>::max()) - done;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] double total_seconds() const {
+    return options_.time ? options_.time->count() : HUGE_VAL;
+  }
+
+  const TuningOptions& options_;
+  std::optional<Clock::time_point> start_;
+  double reserved_ = 0;
+};
+
+}  // namespace hone

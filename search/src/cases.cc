@@ -1,0 +1,137 @@
+#include "cases.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hone/ir/interpreter.h"
+#include "operand_values.h"
+
+namespace hone {
+namespace {
+
+using Sizes = std::vector<int64_t>;
+
+/// The value `position` of the way through each range, on a logarithmic scale. Sizes far below the
+/// largest take too little time to matter, so the scale starts at a sixteenth of it.
+Sizes sizes_at(const std::vector<Interval>& ranges, double position) {
+  Sizes sizes;
+  for (const Interval& range : ranges) {
+    const auto low = static_cast<double>(std::max(range.min, range.max / 16));
+    sizes.push_back(std::llround(low * std::pow(static_cast<double>(range.max) / low, position)));
+  }
+  return sizes;
+}
+
+bool is_prime(int64_t number) {
+  for (int64_t divisor = 2; divisor * divisor <= number; ++divisor) {
+    if (number % divisor == 0) return false;
+  }
+  return true;
+}
+
+/// Sizes that no tile divides. They differ where they can, so that a swap of two symbols shows.
+Sizes prime_sizes(const std::vector<Interval>& ranges) {
+  constexpr int64_t beyond_common_tiles = 67;
+  Sizes sizes;
+  for (const Interval& range : ranges) {
+    int64_t size = std::min(range.max, range.min + beyond_common_tiles);
+    while (size > 1 && (!is_prime(size) || std::ranges::count(sizes, size) > 0)) --size;
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+/// The elements of `tensor`, or 0 if `sizes` leave it no room, as they may for a window.
+double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& sizes) {
+  double elements = 1;
+  for (const Expr& extent : tensor.shape()) {
+    elements *= std::max(0.0, static_cast<double>(evaluate(extent, workload.symbols(), sizes)));
+  }
+  return elements;
+}
+
+/// Halves the largest size until the unscheduled loops need only seconds and modest memory.
+Sizes within_reason(const Workload& workload, Sizes sizes) {
+  constexpr double most_flops = 4e9;
+  constexpr double most_elements = 1 << 24;
+  const auto too_large = [&](const Stage& stage) {
+    return elements_of(stage.tensor, workload, sizes) > most_elements;
+  };
+  while (
+      !sizes.empty() && std::ranges::max(sizes) > 1 &&
+      (std::ranges::any_of(workload.stages(), too_large) || workload.flops(sizes) > most_flops)) {
+    int64_t& largest = *std::ranges::max_element(sizes);
+    largest /= 2;
+  }
+  return sizes;
+}
+
+RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
+  const Workload& workload = task.workload;
+  RunnerCase result{
+      .symbols = sizes, .operands = describe_operands(workload, sizes), .timed = timed};
+  for (size_t i = 0; i < result.operands.size(); ++i) {
+    result.operands[i].cold = task.cold_weights && workload.operands()[i].layout_free;
+  }
+  for (const Tensor& tensor : workload.results()) {
+    result.results.push_back({tensor.type(), evaluate(tensor.span(), workload.symbols(), sizes)});
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<int64_t> typical_sizes(const std::vector<Interval>& ranges) {
+  return sizes_at(ranges, 0.5);
+}
+
+std::vector<RunnerCase> make_cases(const TuningTask& task) {
+  std::vector<RunnerCase> cases;
+  const auto add = [&](const Sizes& wanted, bool timed) {
+    const Sizes sizes = within_reason(task.workload, wanted);
+    const bool fits = std::ranges::all_of(task.workload.stages(), [&](const Stage& stage) {
+      return elements_of(stage.tensor, task.workload, sizes) > 0;
+    });
+    if ((fits || cases.empty()) && std::ranges::count(cases, sizes, &RunnerCase::symbols) == 0) {
+      cases.push_back(make_case(task, sizes, timed));
+    }
+  };
+  for (const double position : {1.0, 0.5, 0.0}) add(sizes_at(task.ranges, position), true);
+  Sizes lower_bounds;
+  for (const Interval& range : task.ranges) lower_bounds.push_back(range.min);
+  for (const Sizes& sizes :
+       {Sizes(task.ranges.size(), 1), prime_sizes(task.ranges), lower_bounds}) {
+    add(sizes, false);
+  }
+  return cases;
+}
+
+double timed_flops(const TuningTask& task) {
+  double product = 1;
+  double count = 0;
+  for (const RunnerCase& one : make_cases(task)) {
+    if (!one.timed) continue;
+    product *= task.workload.flops(one.symbols);
+    ++count;
+  }
+  return std::pow(product, 1 / count);
+}
+
+Tolerance tolerance_for(const Workload& workload) {
+  const auto computes_in = [&](DType type) {
+    return std::ranges::any_of(workload.stages(), [&](const Stage& stage) {
+      bool found = false;
+      visit(stage.value, [&](const Expr& expr) {
+        found = found || (expr.type() == type && expr.as<Load>() == nullptr);
+      });
+      return found || stage.tensor.type() == type;
+    });
+  };
+  // One term dropped from a sum of n shifts it by 1 / sqrt(n) of the RMS, and rounding in another
+  // order by about sqrt(n) units in the last place. These lie well between the two.
+  if (computes_in(DType::F16)) return {1e-2, 1e-2};
+  if (computes_in(DType::F32)) return {1e-4, 1e-4};
+  return {1e-10, 1e-10};
+}
+
+}  // namespace hone

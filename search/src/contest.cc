@@ -1,0 +1,248 @@
+#include "contest.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+using Status = Measurement::Status;
+
+/// A lead of less than this is not worth the time to confirm.
+constexpr double apparent_win = 0.99;
+constexpr size_t most_standings = 12;
+constexpr size_t most_finalists = 3;
+constexpr double finalist_margin = 1.03;
+
+bool ran(const Record& record) { return record.status == RecordStatus::Ok; }
+
+RecordStatus record_status(Status status) {
+  switch (status) {
+    case Status::Ok: return RecordStatus::Ok;
+    case Status::Wrong: return RecordStatus::Wrong;
+    case Status::TimedOut: return RecordStatus::TimedOut;
+    case Status::Failed: return RecordStatus::DidNotBuild;
+    case Status::Crashed:
+    case Status::RivalFailed: break;
+  }
+  return RecordStatus::Crashed;
+}
+
+/// A stored schedule, unless this version of Hone cannot replay it.
+std::optional<Contest::Standing> revive(const Workload& workload, const Leader& leader) {
+  try {
+    Trace trace = parse_trace(leader.trace);
+    static_cast<void>(lower(replay(workload, trace)));
+    return Contest::Standing{std::move(trace), leader.hash, leader.ratio};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Contest::Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
+                 DatabaseWriter& writer, TaskFigures& figures)
+    : task_(task), options_(options), measurer_(measurer), writer_(writer), figures_(figures) {}
+
+std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, size_t limit) {
+  std::vector<Leader> leaders = rank_leaders(records, options_.target);
+  if (leaders.empty()) return {};
+  const std::string anchor_hash = leaders.front().anchor;
+  std::erase_if(leaders, [&](const Leader& leader) { return leader.anchor != anchor_hash; });
+  const auto stored = std::ranges::find(leaders, anchor_hash, &Leader::hash);
+  const auto anchor = stored == leaders.end() ? std::nullopt : revive(task_.workload, *stored);
+  if (!anchor) return {};
+  anchor_ = *anchor;
+  figures_.seconds = stored->seconds;
+
+  // The leaders, then an even spread of the rest: a model must also see what is slow.
+  const size_t stride = leaders.size() / std::max<size_t>(1, limit) + 1;
+  std::vector<Standing> lessons;
+  for (size_t i = 0; i < leaders.size(); ++i) {
+    if (i >= most_standings && i % stride != 0 && leaders[i].hash != anchor_hash) continue;
+    const std::optional<Standing> standing = revive(task_.workload, leaders[i]);
+    if (!standing) continue;
+    lessons.push_back(*standing);
+    if (!leaders[i].confirmed) continue;
+    std::ranges::copy_if(records, std::back_inserter(confirmed_), [&](const Record& record) {
+      return record.hash == standing->hash && record.is_for(options_.target);
+    });
+  }
+  standings_ = lessons;
+  crown();
+  return lessons;
+}
+
+Entrant Contest::build(const Trace& trace) const {
+  try {
+    return {trace, measurer_.build(replay(task_.workload, trace))};
+  } catch (const Error& error) {
+    return {trace, std::nullopt, error.what()};
+  }
+}
+
+void Contest::enter_default(const Entrant& entrant) {
+  Record record;
+  if (anchor_.hash.empty()) {
+    anchor_ = {entrant.trace, entrant.trace.hash()};
+    built_[anchor_.hash] = entrant;
+    record = describe(entrant, measure(entrant, nullptr, Effort::Search));
+    record.confirmed = ran(record);
+    record.anchor_ratio = ran(record) ? 1 : 0;
+    figures_.seconds = record.seconds;
+    keep(record, entrant.trace);
+  } else {
+    record = challenge(entrant);
+  }
+  if (!ran(record)) {
+    fail("the default schedule of {} ({}) is unusable, with status {}: {}", task_.name, record.key,
+         record.status, record.detail);
+  }
+}
+
+std::optional<double> Contest::enter(const Entrant& entrant) {
+  const Record record = challenge(entrant);
+  ++figures_.trials;
+  return ran(record) ? std::optional(record.anchor_ratio) : std::nullopt;
+}
+
+Record Contest::challenge(const Entrant& entrant) {
+  Record record;
+  // Among near equals most leads are luck, and a second short race is the cheapest way to tell.
+  for (const Effort effort : {Effort::Search, Effort::Search, Effort::Confirm}) {
+    record = race(entrant, false, effort);
+    if (!ran(record) || record.confirmed || record.rival_ratio >= apparent_win) return record;
+  }
+  const Standing holder = standings_.front();
+  record = confirm(entrant);
+  // It won face to face but not against the anchor, so the holder's ratio may be a lucky one.
+  if (ran(record) && standings_.front().hash == holder.hash) run_final(holder);
+  return record;
+}
+
+Record Contest::confirm(const Entrant& entrant) { return race(entrant, true, Effort::Confirm); }
+
+std::vector<Contest::Standing> Contest::finalists() const {
+  const double limit = std::min(1.0, standings_.front().ratio * finalist_margin);
+  std::vector<Standing> close;
+  for (const Standing& standing : standings_) {
+    if (standing.ratio < limit && close.size() < most_finalists) close.push_back(standing);
+  }
+  return close;
+}
+
+void Contest::run_final(const Standing& finalist) { confirm(built(finalist)); }
+
+double Contest::race_seconds(Effort effort) const {
+  const auto found = race_seconds_.find(effort);
+  return found == race_seconds_.end() ? 0 : found->second;
+}
+
+Record Contest::race(const Entrant& entrant, bool against_anchor, Effort effort) {
+  for (int anchor_failures = 0;;) {
+    const Standing rival = against_anchor ? anchor_ : standings_.front();
+    const Measurement measured = measure(entrant, &built(rival), effort);
+    if (measured.status != Status::RivalFailed) {
+      Record record = describe(entrant, measured);
+      if (ran(record)) {
+        record.rival = rival.hash;
+        record.rival_ratio = measured.ratio;
+        record.anchor_ratio = measured.ratio * rival.ratio;
+        record.confirmed = effort == Effort::Confirm && rival.hash == anchor_.hash;
+        // Times drift, so the latest count most.
+        const double champion = measured.rival_seconds * standings_.front().ratio / rival.ratio;
+        if (is_time(champion)) figures_.seconds += (champion - figures_.seconds) / 4;
+      }
+      keep(record, entrant.trace);
+      return record;
+    }
+    if (rival.hash != anchor_.hash) {
+      // A second run tells how it fails. If it passes, it fails only sometimes, which is no better.
+      const Measurement alone = measure(built(rival), nullptr, Effort::Search);
+      keep(describe(built(rival), alone.status == Status::Ok ? measured : alone), rival.trace);
+    } else if (++anchor_failures == 2) {
+      fail("the anchor schedule of {} ({}) no longer runs: {}", task_.name, task_.workload.key(),
+           measured.detail);
+    }
+  }
+}
+
+Measurement Contest::measure(const Entrant& entrant, const Entrant* rival, Effort effort) {
+  if (!entrant.program) return {Status::Failed, entrant.build_error};
+  if (rival != nullptr && !rival->program) return {Status::RivalFailed, rival->build_error};
+  const auto start = std::chrono::steady_clock::now();
+  Measurement measured = measurer_.measure(task_, *entrant.program,
+                                           rival != nullptr ? &*rival->program : nullptr, effort);
+  if (measured.status != Status::Ok) return measured;
+  if (!is_time(measured.seconds) || (rival != nullptr && !is_time(measured.ratio))) {
+    return {Status::Failed, "the runner gave no usable time"};
+  }
+  // A run alone is the first, which also pays for the reference.
+  if (rival != nullptr) {
+    race_seconds_[effort] =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return measured;
+}
+
+Record Contest::describe(const Entrant& entrant, const Measurement& measured) const {
+  Record record = make_record(task_.workload.key(), options_.target, entrant.trace);
+  record.status = record_status(measured.status);
+  record.detail = measured.detail;
+  record.seconds = measured.seconds;
+  record.runs = measured.runs;
+  record.sizes = typical_sizes(task_.ranges);
+  record.anchor = anchor_.hash;
+  return record;
+}
+
+void Contest::keep(const Record& record, const Trace& trace) {
+  writer_.append({record.key, task_.name, task_.workload.text()}, {&record, 1});
+  const bool was_confirmed = std::ranges::count(confirmed_, record.hash, &Record::hash) > 0;
+  if (!ran(record) || !was_confirmed) {
+    std::erase_if(standings_, [&](const Standing& other) { return other.hash == record.hash; });
+  }
+  if (ran(record)) {
+    if (!was_confirmed) standings_.push_back({trace, record.hash, record.anchor_ratio});
+    if (record.confirmed) confirmed_.push_back(record);
+  } else {
+    std::erase_if(confirmed_, [&](const Record& other) { return other.hash == record.hash; });
+    ++(record.status == RecordStatus::Wrong ? figures_.wrong : figures_.failed);
+  }
+  if (record.status == RecordStatus::Wrong && options_.on_notice) {
+    options_.on_notice(fmt::format(
+        "schedule {} of {} gave a WRONG RESULT and will never be used; this is a bug in Hone, and "
+        "its record has the trace: {}",
+        record.hash, task_.name, record.detail));
+  }
+  if (!confirmed_.empty()) crown();
+}
+
+void Contest::crown() {
+  const std::vector<Leader> leaders = rank_leaders(confirmed_, options_.target);
+  for (const Leader& leader : leaders) {
+    const auto standing = std::ranges::find(standings_, leader.hash, &Standing::hash);
+    if (standing != standings_.end()) {
+      standing->ratio = leader.ratio;
+    } else if (&leader == &leaders.front()) {
+      standings_.push_back({parse_trace(leader.trace), leader.hash, leader.ratio});
+    }
+  }
+  const Leader& champion = leaders.front();
+  std::ranges::sort(standings_, {}, [&](const Standing& standing) {
+    return std::pair(standing.hash != champion.hash, standing.ratio);
+  });
+  standings_.resize(std::min(standings_.size(), most_standings));
+  figures_.seconds *= figures_.gain * champion.ratio;
+  figures_.gain = 1 / champion.ratio;
+}
+
+const Entrant& Contest::built(const Standing& standing) {
+  if (!built_.contains(standing.hash)) built_[standing.hash] = build(standing.trace);
+  return built_.at(standing.hash);
+}
+
+}  // namespace hone

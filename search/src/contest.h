@@ -1,0 +1,84 @@
+#pragma once
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hone/database/ranking.h"
+#include "hone/search/tuner.h"
+
+namespace hone {
+
+/// A schedule after an attempt to build it.
+struct Entrant {
+  Trace trace;
+  std::optional<RunnerProgram> program;
+  std::string build_error;
+};
+
+/// The races among one task's schedules, each of which it records. Its champion is always the
+/// schedule that compilation would take from those records.
+class Contest {
+ public:
+  /// A schedule that ran correctly, and its time over the anchor's.
+  struct Standing {
+    Trace trace;
+    std::string hash;
+    double ratio = 1;
+  };
+
+  /// Keeps `figures` up to date. All the arguments must outlive it.
+  Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
+          DatabaseWriter& writer, TaskFigures& figures);
+
+  /// Takes up where the key's earlier `records` left off. Returns at most `limit` of their
+  /// schedules to learn from, or none if they have no usable anchor.
+  std::vector<Standing> resume(std::span<const Record> records, size_t limit);
+  /// Safe to call from several threads.
+  [[nodiscard]] Entrant build(const Trace& trace) const;
+
+  /// Makes the default schedule the anchor, or races it if there is one. Throws `Error` if it
+  /// fails.
+  void enter_default(const Entrant& entrant);
+  /// Races a candidate against the champion, as one trial. Returns its ratio to the anchor, unless
+  /// it failed.
+  std::optional<double> enter(const Entrant& entrant);
+
+  /// The schedules that beat the anchor and are too close to the champion to tell apart.
+  [[nodiscard]] std::vector<Standing> finalists() const;
+  /// Times a finalist afresh against the anchor.
+  void run_final(const Standing& finalist);
+
+  /// The champion, then the few fastest others.
+  [[nodiscard]] const std::vector<Standing>& standings() const { return standings_; }
+  /// How long the latest race with this effort took.
+  [[nodiscard]] double race_seconds(Effort effort) const;
+
+ private:
+  Record challenge(const Entrant& entrant);
+  Record confirm(const Entrant& entrant);
+  /// One recorded measurement, against the anchor or else the champion.
+  Record race(const Entrant& entrant, bool against_anchor, Effort effort);
+  Measurement measure(const Entrant& entrant, const Entrant* rival, Effort effort);
+  [[nodiscard]] Record describe(const Entrant& entrant, const Measurement& measured) const;
+  void keep(const Record& record, const Trace& trace);
+  void crown();
+  /// The anchor or a champion, built when first needed.
+  const Entrant& built(const Standing& standing);
+
+  const TuningTask& task_;
+  const TuningOptions& options_;
+  Measurer& measurer_;
+  DatabaseWriter& writer_;
+  TaskFigures& figures_;
+
+  Standing anchor_;
+  std::vector<Standing> standings_;
+  /// The confirmed records, which alone decide the champion, of schedules that have never failed.
+  std::vector<Record> confirmed_;
+  std::map<std::string, Entrant> built_;  // by hash
+  std::map<Effort, double> race_seconds_;
+};
+
+}  // namespace hone

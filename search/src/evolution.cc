@@ -1,0 +1,156 @@
+#include <algorithm>
+
+#include "hone/search/strategy.h"
+
+namespace hone {
+namespace {
+
+// Scoring a candidate costs about a fiftieth of measuring it. These sizes keep breeding to a
+// fraction of each round.
+constexpr size_t population_size = 48;
+constexpr size_t first_immigrants = 48;
+constexpr size_t later_immigrants = 8;
+constexpr int generations = 3;
+constexpr size_t children_per_proposal = 4;
+constexpr double crossover_chance = 0.25;
+/// How often a proposal ignores the cost model, which learns only from what is measured.
+constexpr double neighbour_chance = 0.15;
+constexpr double stranger_chance = 0.05;
+
+/// A position below `count`, more often an early one.
+size_t favour_first(size_t count, Random& random) {
+  return static_cast<size_t>(random.unit() * random.unit() * static_cast<double>(count));
+}
+
+int64_t other_option(const Sample& sample, Random& random) {
+  const size_t count = sample.options.size();
+  const auto at =
+      static_cast<size_t>(std::ranges::find(sample.options, sample.value) - sample.options.begin());
+  if (random.chance(0.4)) return sample.options[(at + 1 + random.below(count - 1)) % count];
+  const bool up = at == 0 || (at + 1 < count && random.chance(0.5));
+  return sample.options[up ? at + 1 : at - 1];
+}
+
+Decisions cross(const Trace& mother, const Trace& father, Random& random) {
+  Decisions child = mother.decisions();
+  for (const auto& [name, value] : father.decisions()) {
+    if (!child.contains(name) || random.chance(0.5)) child[name] = value;
+  }
+  return child;
+}
+
+bool differ_in_one_decision(const Trace& a, const Trace& b) {
+  const Decisions others = b.decisions();
+  return std::ranges::count_if(a.decisions(), [&](const auto& decision) {
+           const auto other = others.find(decision.first);
+           return other == others.end() || other->second != decision.second;
+         }) <= 1;
+}
+
+/// Adds those of `newcomers` that `group` lacks.
+void admit(std::vector<Candidate>& group, std::vector<Candidate> newcomers) {
+  for (Candidate& newcomer : newcomers) {
+    if (std::ranges::count(group, newcomer.hash, &Candidate::hash) == 0) {
+      group.push_back(std::move(newcomer));
+    }
+  }
+}
+
+class Evolution final : public Strategy {
+ public:
+  explicit Evolution(std::vector<Mutator> mutators) : mutators_(std::move(mutators)) {}
+
+  std::vector<Candidate> propose(Explorer& explorer, const Leads& leads, size_t count) override {
+    select(explorer, immigrants(leads));
+    for (int generation = 0; generation < generations; ++generation) {
+      std::vector<Decisions> children(children_per_proposal * count);
+      for (Decisions& child : children) child = breed(leads, explorer.random());
+      select(explorer, children);
+    }
+    std::vector<Candidate> chosen = explore(explorer, leads, count);
+    add_most_promising(chosen, count);
+    // Breeding finds nothing new only in a space that is nearly used up.
+    return chosen.empty() ? explorer.enumerate(count) : chosen;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Decisions> immigrants(const Leads& leads) const {
+    std::vector<Decisions> arrivals(population_.empty() ? first_immigrants : later_immigrants);
+    for (Decisions borrowed : leads.borrowed) {
+      borrowed.merge(leads.fastest.front().decisions());
+      arrivals.push_back(std::move(borrowed));
+    }
+    return arrivals;
+  }
+
+  void select(Explorer& explorer, const std::vector<Decisions>& newcomers) {
+    admit(population_, explorer.expand(newcomers));
+    explorer.rank(population_);
+    population_.resize(std::min(population_.size(), population_size));
+  }
+
+  const Trace& parent(const Leads& leads, Random& random) const {
+    if (population_.empty() || random.chance(0.5)) {
+      return leads.fastest[favour_first(leads.fastest.size(), random)];
+    }
+    return population_[favour_first(population_.size(), random)].trace;
+  }
+
+  Decisions breed(const Leads& leads, Random& random) const {
+    const Trace& mother = parent(leads, random);
+    if (random.chance(crossover_chance)) return cross(mother, parent(leads, random), random);
+    const Mutator& mutator = random.pick(mutators_);
+    return mutator(mother, random);
+  }
+
+  /// A few candidates chosen blindly: neighbours of the best, and points from anywhere.
+  std::vector<Candidate> explore(Explorer& explorer, const Leads& leads, size_t count) const {
+    Random& random = explorer.random();
+    std::vector<Decisions> blind;
+    for (size_t i = 0; i < count; ++i) {
+      if (random.chance(stranger_chance)) {
+        blind.emplace_back();
+      } else if (random.chance(neighbour_chance)) {
+        const Mutator& mutator = random.pick(mutators_);
+        blind.push_back(mutator(leads.fastest.front(), random));
+      }
+    }
+    return explorer.expand(blind);
+  }
+
+  /// Near twins stand or fall together, so they are taken only when nothing else is left.
+  void add_most_promising(std::vector<Candidate>& chosen, size_t count) const {
+    for (const bool allow_twins : {false, true}) {
+      for (const Candidate& candidate : population_) {
+        if (chosen.size() >= count) return;
+        const auto is_twin = [&](const Candidate& other) {
+          return differ_in_one_decision(candidate.trace, other.trace);
+        };
+        if (allow_twins || std::ranges::none_of(chosen, is_twin)) admit(chosen, {candidate});
+      }
+    }
+  }
+
+  std::vector<Mutator> mutators_;
+  /// The most promising candidates not yet measured, best first.
+  std::vector<Candidate> population_;
+};
+
+}  // namespace
+
+Decisions mutate(const Trace& parent, Random& random) {
+  Decisions decisions = parent.decisions();
+  std::vector<Sample> open = parent.samples();
+  std::erase_if(open, [](const Sample& sample) { return sample.options.size() < 2; });
+  for (bool again = !open.empty(); again; again = random.chance(0.35)) {
+    const Sample& sample = random.pick(open);
+    decisions[sample.decision] = other_option(sample, random);
+  }
+  return decisions;
+}
+
+std::unique_ptr<Strategy> make_evolution(std::vector<Mutator> mutators) {
+  return std::make_unique<Evolution>(std::move(mutators));
+}
+
+}  // namespace hone

@@ -1,0 +1,15 @@
+#pragma once
+#include <cstdint>
+#include <vector>
+
+#include "hone/ir/workload.h"
+#include "hone/runner/messages.h"
+
+namespace hone {
+
+/// For each operand, its size and the values that suit its part in the formulas: indices stay in
+/// range, divisors and radicands are positive, and the limits of a clamp leave room between them.
+std::vector<OperandSpec> describe_operands(const Workload& workload,
+                                           const std::vector<int64_t>& sizes);
+
+}  // namespace hone

@@ -1,0 +1,273 @@
+#include "hone/search/tuner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "budget.h"
+#include "cases.h"
+#include "contest.h"
+#include "hone/core/arithmetic.h"
+#include "parallel.h"
+#include "scheduler.h"
+
+namespace hone {
+namespace {
+
+/// How many earlier records, over all tasks, the cost model is first trained on.
+constexpr size_t most_lessons = 1500;
+constexpr size_t most_borrowed = 4;
+
+/// Rounds are short, so that each can use what the last one found, but keep every core building.
+int64_t round_size() {
+  constexpr int64_t least = 6;
+  constexpr int64_t most = 16;
+  return std::min(most, round_up(least, available_cores()));
+}
+
+/// How unlike two tasks are, judged by the features of their default schedules.
+double distance(const Features& a, const Features& b) {
+  double sum = 0;
+  for (size_t i = 0; i < a.traits.values.size(); ++i) {
+    sum += std::abs(std::log1p(a.traits.values[i]) - std::log1p(b.traits.values[i]));
+  }
+  return sum;
+}
+
+/// Everything that a run keeps for one task.
+struct TaskSearch {
+  Explorer explorer;
+  std::unique_ptr<Strategy> strategy;
+  Contest contest;
+  Features default_features;
+  /// Schedules measured before the search, which the cost model has yet to see.
+  std::vector<Observation> lessons;
+};
+
+class Tuner {
+ public:
+  Tuner(const std::vector<TuningTask>& tasks, const TuningOptions& options, DatabaseWriter& writer,
+        Measurer& measurer)
+      : tasks_(tasks),
+        options_(options),
+        budget_(options),
+        scheduler_(tasks.size()),
+        model_(guarded(options.make_cost_model(), [&options](const std::string& reason) {
+          if (!options.on_notice) return;
+          options.on_notice("the cost model failed, so the search goes on unguided: " + reason);
+        })) {
+    for (const TuningTask& task : tasks) {
+      summary_.tasks.push_back({task.workload.key(), task.name, task.uses, timed_flops(task)});
+    }
+    Random seeds(options.seed);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      Explorer::Setup setup{options.space,
+                            options.filter,
+                            {options.target, typical_sizes(tasks[i].ranges)},
+                            seeds.next(),
+                            [this] { return !budget_.allows(); }};
+      searches_.push_back({Explorer(tasks[i], *model_, std::move(setup)), options.make_strategy(),
+                           Contest(tasks[i], options, measurer, writer, summary_.tasks[i])});
+    }
+  }
+
+  TuningSummary run(const Database& database) && {
+    enter_defaults(database);
+    if (!budget_.interrupted()) {
+      summary_.phase = TuningPhase::Search;
+      budget_.start();
+      search();
+      summary_.phase = TuningPhase::Finals;
+      run_finals();
+    }
+    summary_.phase = TuningPhase::Done;
+    summary_.interrupted = budget_.interrupted();
+    report();
+    return std::move(summary_);
+  }
+
+ private:
+  void enter_defaults(const Database& database) {
+    std::vector<std::optional<Entrant>> defaults(tasks_.size());
+    parallel_for(tasks_.size(), [&](size_t task) {
+      if (!budget_.interrupted())
+        defaults[task] = set_up(task, database.records(summary_.tasks[task].key));
+    });
+    report();
+    for (size_t task = 0; task < tasks_.size() && !budget_.interrupted(); ++task) {
+      const std::optional<Entrant>& entrant = defaults[task];
+      if (!entrant) continue;
+      TaskSearch& search = searches_[task];
+      search.contest.enter_default(*entrant);
+      if (search.lessons.empty()) search.lessons = {{task, search.default_features, 1}};
+      report();
+    }
+  }
+
+  /// Takes in the task's earlier records. Returns its default schedule, unless they vouch for it.
+  std::optional<Entrant> set_up(size_t task, std::span<const Record> records) {
+    TaskSearch& search = searches_[task];
+    const Trace trace = search.explorer.default_trace();
+    const std::string hash = trace.hash();
+    search.default_features = features_of(task, trace);
+    for (const auto& earlier : search.contest.resume(records, most_lessons / tasks_.size())) {
+      search.lessons.push_back({task, features_of(task, earlier.trace), earlier.ratio});
+    }
+    int64_t earlier_trials = 0;
+    bool vouched = false;
+    for (const Record& record : records) {
+      const bool is_ours = record.is_for(options_.target);
+      if (!is_ours && record.status != RecordStatus::Wrong) continue;
+      if (search.explorer.claim(record.hash)) ++earlier_trials;
+      vouched = vouched || (is_ours && record.hash == hash && record.status == RecordStatus::Ok);
+    }
+    scheduler_.report(task, earlier_trials, 1);
+    search.explorer.claim(hash);
+    if (vouched && !search.lessons.empty()) return std::nullopt;
+    return search.contest.build(trace);
+  }
+
+  [[nodiscard]] Features features_of(size_t task, const Trace& trace) const {
+    return searches_[task].explorer.features_of(lower(replay(tasks_[task].workload, trace)));
+  }
+
+  void search() {
+    std::vector<Observation> lessons;
+    for (TaskSearch& search : searches_) {
+      std::ranges::copy(std::exchange(search.lessons, {}), std::back_inserter(lessons));
+    }
+    if (may_go_on()) model_->learn(lessons);
+    while (may_go_on()) {
+      const std::optional<size_t> task = scheduler_.choose(summary_.tasks);
+      if (!task || !run_round(*task)) return;
+      budget_.reserve(seconds_for_finals());
+    }
+  }
+
+  [[nodiscard]] bool may_go_on() const {
+    return budget_.allows() && budget_.trials_left(summary_.trials) > 0;
+  }
+
+  /// Proposes, builds and races a few candidates. Returns false if time ran out.
+  bool run_round(size_t task) {
+    TaskSearch& search = searches_[task];
+    TaskFigures& figures = summary_.tasks[task];
+    const std::vector<Candidate> candidates = propose(task);
+    std::vector<Entrant> entrants(candidates.size());
+    parallel_for(candidates.size(), [&](size_t i) {
+      if (budget_.allows()) entrants[i] = search.contest.build(candidates[i].trace);
+    });
+    if (!budget_.allows()) return false;
+    figures.exhausted = candidates.empty();
+
+    const double gain_before = figures.gain;
+    std::vector<Observation> observations;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (!budget_.allows(search.contest.race_seconds(Effort::Search))) return false;
+      if (const std::optional<double> ratio = search.contest.enter(entrants[i])) {
+        observations.push_back({task, candidates[i].features, *ratio});
+      }
+      report();
+    }
+    scheduler_.report(task, std::ssize(candidates), figures.gain / gain_before);
+    if (may_go_on()) model_->learn(observations);
+    return true;
+  }
+
+  /// A strategy may be anyone's, so its count and the novelty of its candidates are enforced here.
+  std::vector<Candidate> propose(size_t task) {
+    TaskSearch& search = searches_[task];
+    const auto count =
+        static_cast<size_t>(std::min(round_size(), budget_.trials_left(summary_.trials)));
+    std::vector<Candidate> fresh;
+    for (Candidate& candidate : search.strategy->propose(search.explorer, leads(task), count)) {
+      if (fresh.size() < count && search.explorer.claim(candidate.hash))
+        fresh.push_back(std::move(candidate));
+    }
+    return fresh;
+  }
+
+  [[nodiscard]] Leads leads(size_t task) const {
+    Leads leads;
+    for (const Contest::Standing& standing : searches_[task].contest.standings()) {
+      leads.fastest.push_back(standing.trace);
+    }
+    const auto similarity = [&](size_t other) {
+      return -distance(searches_[task].default_features, searches_[other].default_features);
+    };
+    for (const size_t other : tasks_by(similarity)) {
+      if (other == task || summary_.tasks[other].gain <= 1) continue;
+      leads.borrowed.push_back(searches_[other].contest.standings().front().trace.decisions());
+      if (leads.borrowed.size() == most_borrowed) break;
+    }
+    return leads;
+  }
+
+  [[nodiscard]] std::vector<Contest::Standing> finalists(size_t task) const {
+    if (summary_.tasks[task].trials == 0) return {};
+    return searches_[task].contest.finalists();
+  }
+
+  [[nodiscard]] double seconds_for_finals() const {
+    double seconds = 0;
+    for (size_t task = 0; task < tasks_.size(); ++task) {
+      seconds += static_cast<double>(finalists(task).size()) *
+                 searches_[task].contest.race_seconds(Effort::Confirm);
+    }
+    return seconds;
+  }
+
+  void run_finals() {
+    budget_.reserve(0);
+    const auto share = [&](size_t task) {
+      return static_cast<double>(tasks_[task].uses) * summary_.tasks[task].seconds;
+    };
+    for (const size_t task : tasks_by(share)) {
+      Contest& contest = searches_[task].contest;
+      for (const Contest::Standing& finalist : finalists(task)) {
+        if (!budget_.allows(contest.race_seconds(Effort::Confirm))) break;
+        contest.run_final(finalist);
+        report();
+      }
+    }
+  }
+
+  /// The tasks' positions, highest `score` first.
+  [[nodiscard]] std::vector<size_t> tasks_by(const std::function<double(size_t)>& score) const {
+    std::vector<std::pair<double, size_t>> scored;
+    for (size_t task = 0; task < tasks_.size(); ++task) scored.emplace_back(-score(task), task);
+    std::ranges::sort(scored);
+    std::vector<size_t> order;
+    order.reserve(scored.size());
+    for (const auto& [ignored, task] : scored) order.push_back(task);
+    return order;
+  }
+
+  void report() {
+    summary_.trials = summary_.failed = summary_.wrong = 0;
+    for (const TaskFigures& task : summary_.tasks) {
+      summary_.trials += task.trials;
+      summary_.failed += task.failed;
+      summary_.wrong += task.wrong;
+    }
+    summary_.elapsed_seconds = budget_.elapsed();
+    if (options_.on_progress) options_.on_progress(summary_);
+  }
+
+  const std::vector<TuningTask>& tasks_;
+  const TuningOptions& options_;
+  Budget budget_;
+  Scheduler scheduler_;
+  std::unique_ptr<CostModel> model_;
+  TuningSummary summary_;
+  std::vector<TaskSearch> searches_;
+};
+
+}  // namespace
+
+TuningSummary tune_tasks(const std::vector<TuningTask>& tasks, const TuningOptions& options,
+                         const Database& database, DatabaseWriter& writer, Measurer& measurer) {
+  return Tuner(tasks, options, writer, measurer).run(database);
+}
+
+}  // namespace hone

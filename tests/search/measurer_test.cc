@@ -1,0 +1,123 @@
+#include "hone/search/measurer.h"
+
+#include <gmock/gmock.h>
+
+#include "cases.h"
+#include "hone/codegen/targets.h"
+#include "hone/database/ranking.h"
+#include "hone/runner/local_runner.h"
+#include "hone/search/tuner.h"
+#include "support/scratch_folder.h"
+#include "workloads.h"
+
+namespace hone {
+namespace {
+
+using testing::ElementsAre;
+
+std::vector<OperandSpec> operands_of(const Workload& workload) {
+  return make_cases({workload}).at(0).operands;
+}
+
+/// y[i] = table[ids[i] + shift]
+Workload lookup(int64_t shift) {
+  const Tensor table("table", DType::F32, {50});
+  const Tensor ids("ids", DType::I64, {200});
+  return elementwise({{table}, {ids}}, {200}, [&](const Indices& i) {
+    return table(
+        binary(BinaryOp::Checked, cast(DType::Index, ids(i) + constant(DType::I64, shift)), 50));
+  });
+}
+
+TEST(Cases, KeepIndicesInRange) {
+  const OperandSpec ids = operands_of(lookup(0))[1];
+  EXPECT_EQ(ids.low, 0);
+  EXPECT_EQ(ids.high, 49);
+  const OperandSpec shifted = operands_of(lookup(30))[1];
+  EXPECT_GT(shifted.high, 0);
+  EXPECT_LT(shifted.high + 30, 50);
+}
+
+TEST(Cases, MakeOnlyDivisorsAndRadicandsPositive) {
+  const Tensor x("x", DType::F32, {8});
+  const Tensor variance("variance", DType::F32, {8});
+  const auto operands = operands_of(elementwise({{x}, {variance}}, {8}, [&](const Indices& i) {
+    return x(i) / unary(UnaryOp::Sqrt, x(i) * x(i) + variance(i));
+  }));
+  EXPECT_LT(operands[0].low, 0);
+  EXPECT_GT(operands[1].low, 0);
+}
+
+TEST(Cases, LeaveRoomBetweenTheLimitsOfAClamp) {
+  const Tensor x("x", DType::F32, {8});
+  const Tensor low("low", DType::F32, {});
+  const Tensor high("high", DType::F32, {});
+  const auto operands = operands_of(elementwise({{x}, {low}, {high}}, {8}, [&](const Indices& i) {
+    return minimum(maximum(x(i), low()), high());
+  }));
+  EXPECT_LT(operands[1].high, 0);
+  EXPECT_GT(operands[2].low, 0);
+}
+
+TEST(Cases, CoverASymbolicRange) {
+  std::vector<std::pair<int64_t, bool>> sizes;
+  for (const RunnerCase& one :
+       make_cases({dense(Var::symbol("n"), 8, 8), "", 1, {{4, 512}}, true})) {
+    sizes.emplace_back(one.symbols.at(0), one.timed);
+    EXPECT_EQ(one.operands[0].elements, one.symbols[0] * 8);
+    EXPECT_FALSE(one.operands[0].cold);
+    EXPECT_TRUE(one.operands[1].cold);
+  }
+  using testing::Pair;
+  EXPECT_THAT(sizes, ElementsAre(Pair(512, true), Pair(128, true), Pair(32, true), Pair(1, false),
+                                 Pair(71, false), Pair(4, false)));
+}
+
+TEST(Cases, StayWithinReason) {
+  for (const RunnerCase& one : make_cases({dense(Var::symbol("n"), 8, 8), "", 1, {{1, 1 << 30}}})) {
+    EXPECT_LE(one.results[0].elements, 1 << 24);
+  }
+}
+
+class RealRunner : public testing::Test {
+ protected:
+  LocalRunner runner;
+  RunnerClient client = runner.connect();
+  Target target = resolve_target("native", 2);
+  RunnerMeasurer measurer{client, target};
+};
+
+TEST_F(RealRunner, CatchesOneTermDroppedFromALongSum) {
+  constexpr int64_t depth = 4608;
+  const Tensor x("x", DType::F32, {4, depth});
+  const Tensor w("w", DType::F32, {16, depth});
+  const Stage y =
+      reduce("y", {4, 16}, Reducer::Sum, {depth - 1},
+             [&](const Indices& i, const Indices& k) { return x(i[0], k[0]) * w(i[1], k[0]); });
+  const Workload one_short({{x}, {w, true}}, {y}, {y.tensor});
+  const Measurement measured = measurer.measure(
+      {dense(4, 16, depth)}, measurer.build(Schedule(one_short)), nullptr, Effort::Search);
+  EXPECT_EQ(measured.status, Measurement::Status::Wrong);
+}
+
+TEST_F(RealRunner, TunesFixedSymbolicAndIndexedWorkloads) {
+  const std::vector<TuningTask> tasks{{dense(37, 53, 41), "primes", 1, {}, true},
+                                      {dense(Var::symbol("n"), 24, 16), "symbolic", 1, {{1, 64}}},
+                                      {lookup(30), "lookup"}};
+  const ScratchFolder folder;
+  DatabaseWriter writer(folder.path());
+  const TuningSummary summary =
+      tune_tasks(tasks, {.target = target, .trials = 18}, {}, writer, measurer);
+  EXPECT_EQ(summary.trials, 18);
+  EXPECT_EQ(summary.failed, 0);
+  EXPECT_EQ(summary.wrong, 0);
+  const Database database = Database::load(folder.path());
+  for (const TaskFigures& task : summary.tasks) {
+    const Leader leader = rank_leaders(database.records(task.key), target).at(0);
+    EXPECT_TRUE(leader.confirmed);
+    EXPECT_NEAR(leader.ratio * task.gain, 1, 1e-6);
+  }
+}
+
+}  // namespace
+}  // namespace hone

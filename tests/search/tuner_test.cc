@@ -1,0 +1,273 @@
+#include "hone/search/tuner.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "hone/database/ranking.h"
+#include "support/error_of.h"
+#include "support/scratch_folder.h"
+#include "workloads.h"
+
+namespace hone {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Status = Measurement::Status;
+
+/// Splits each of three loops by a factor from 1 to `options`, and by 1 by default.
+Space tiles_up_to(int64_t options) {
+  return [options](Schedule& schedule, const SpaceContext& /*context*/) {
+    std::vector<int64_t> factors(options);
+    std::iota(factors.begin(), factors.end(), 1);
+    for (const char* loop : {"i0", "i1", "k0"}) {
+      schedule.apply(Split{{"t0", loop}, schedule.sample_category(loop, factors, 1)});
+    }
+  };
+}
+
+/// A bowl, least at (3, 9, 6).
+double cost_of(const Decisions& tiles) {
+  const auto away = [&](const char* loop, double best) {
+    return std::abs(static_cast<double>(tiles.at(loop)) - best);
+  };
+  return 1 + 0.1 * (away("i0", 3) + away("i1", 9) + away("k0", 6));
+}
+
+/// A machine whose speed drifts by a factor of three from one measurement to the next.
+class FakeMeasurer : public Measurer {
+ public:
+  [[nodiscard]] RunnerProgram build(const Schedule& schedule) const override {
+    if (!builds(schedule.trace().decisions())) fail("no code for it");
+    return {to_json(schedule.trace())};
+  }
+
+  Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
+                      const RunnerProgram* rival, Effort effort) override {
+    const Decisions tiles = parse_trace(candidate.library).decisions();
+    const double unit = task.workload.flops() * 1e-10 * (1 + 2 * random_.unit());
+    Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
+    if (rival != nullptr) {
+      const Decisions rival_tiles = parse_trace(rival->library).decisions();
+      if (status(rival_tiles) != Status::Ok) return {Status::RivalFailed, "scripted"};
+      result.rival_seconds = unit * cost(rival_tiles, Effort::Confirm);
+      result.ratio = result.seconds / result.rival_seconds;
+    }
+    const bool rematch = !searched.empty() && searched.back() == tiles && result.ratio < 1;
+    if (effort == Effort::Search && !rematch) searched.push_back(tiles);
+    return result.status == Status::Ok ? result : Measurement{result.status, "scripted"};
+  }
+
+  std::function<bool(const Decisions&)> builds = [](const Decisions&) { return true; };
+  std::function<Status(const Decisions&)> status = [](const Decisions&) { return Status::Ok; };
+  std::function<double(const Decisions&, Effort)> cost = [](const Decisions& tiles, Effort) {
+    return cost_of(tiles);
+  };
+  std::vector<Decisions> searched;
+
+ private:
+  Random random_{1};
+};
+
+Decisions tiles(int64_t i0, int64_t i1, int64_t k0) { return {{"i0", i0}, {"i1", i1}, {"k0", k0}}; }
+
+class Tuner : public testing::Test {
+ protected:
+  Tuner() {
+    options.target.name = "fake";
+    options.space = tiles_up_to(3);
+    options.on_notice = [this](const std::string& notice) { notices.push_back(notice); };
+  }
+
+  TuningSummary tune(std::optional<int64_t> trials = std::nullopt) {
+    options.trials = trials;
+    DatabaseWriter writer(folder.path());
+    return tune_tasks(tasks, options, Database::load(folder.path()), writer, measurer);
+  }
+  std::vector<Record> records() {
+    const Database database = Database::load(folder.path());
+    const auto all = database.records(tasks[0].workload.key());
+    return {all.begin(), all.end()};
+  }
+  Leader leader() { return rank_leaders(records(), options.target).at(0); }
+  Decisions chosen() { return parse_trace(leader().trace).decisions(); }
+  bool nothing_was_searched_twice() {
+    return std::set(measurer.searched.begin(), measurer.searched.end()).size() ==
+           measurer.searched.size();
+  }
+
+  ScratchFolder folder;
+  std::vector<TuningTask> tasks{{dense(64, 64, 64), "small"}};
+  TuningOptions options;
+  FakeMeasurer measurer;
+  std::vector<std::string> notices;
+};
+
+TEST_F(Tuner, RecordsDefaultsOutsideBothBudgets) {
+  options.time = std::chrono::seconds(0);
+  const TuningSummary summary = tune(0);
+  EXPECT_EQ(summary.trials, 0);
+  EXPECT_GT(summary.tasks[0].seconds, 0);
+  EXPECT_EQ(chosen(), tiles(1, 1, 1));
+  EXPECT_EQ(leader().anchor, leader().hash);
+  EXPECT_EQ(tune(100).trials, 0);
+  EXPECT_EQ(records().size(), 1);
+}
+
+TEST_F(Tuner, CountsTrialsExactly) {
+  EXPECT_EQ(tune(17).trials, 17);
+  EXPECT_EQ(measurer.searched.size(), 1 + 17);
+}
+
+TEST_F(Tuner, FindsTheBestOfManyInFewTrialsDespiteDrift) {
+  options.space = tiles_up_to(12);
+  const TuningSummary summary = tune(150);
+  EXPECT_EQ(chosen(), tiles(3, 9, 6));
+  EXPECT_TRUE(leader().confirmed);
+  EXPECT_NEAR(summary.tasks[0].gain, cost_of(tiles(1, 1, 1)), 1e-9);
+  EXPECT_TRUE(nothing_was_searched_twice());
+  EXPECT_TRUE(notices.empty());
+}
+
+TEST_F(Tuner, ContinuesAnEarlierRunUntilTheSpaceIsExhausted) {
+  const double first_gain = tune(10).tasks[0].gain;
+  EXPECT_NEAR(tune(0).tasks[0].gain, first_gain, 1e-9);
+  const TuningSummary summary = tune();
+  EXPECT_EQ(summary.trials, 27 - 1 - 10);
+  EXPECT_TRUE(summary.tasks[0].exhausted);
+  EXPECT_TRUE(nothing_was_searched_twice());
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, RacesANewDefaultAgainstTheOldAnchor) {
+  tune(0);
+  const std::string anchor = leader().anchor;
+  options.space = [](Schedule& schedule, const SpaceContext& /*context*/) {
+    for (const char* loop : {"i0", "i1", "k0"}) {
+      schedule.apply(Split{{"t0", loop}, schedule.sample_category(loop, {1, 2}, 2)});
+    }
+  };
+  EXPECT_EQ(tune(0).trials, 0);
+  EXPECT_EQ(chosen(), tiles(2, 2, 2));
+  EXPECT_EQ(leader().anchor, anchor);
+}
+
+TEST_F(Tuner, SkipsWhatTheSpaceRefusesOrTheFilterRejects) {
+  options.space = [](Schedule& schedule, const SpaceContext& context) {
+    tiles_up_to(3)(schedule, context);
+    require(schedule.trace().decisions().at("i0") != 2, "not two");
+  };
+  options.filter = [](const Schedule& schedule, const Kernel& /*kernel*/) {
+    return schedule.trace().decisions().at("k0") != 3;
+  };
+  const TuningSummary summary = tune();
+  EXPECT_EQ(summary.trials, 2 * 3 * 2 - 1);
+  EXPECT_EQ(summary.failed, 0);
+}
+
+TEST_F(Tuner, RecordsEachKindOfFailureAndChoosesNone) {
+  const std::map<Decisions, Status> faults{{tiles(3, 3, 3), Status::Wrong},
+                                           {tiles(2, 3, 3), Status::Crashed},
+                                           {tiles(3, 2, 3), Status::TimedOut}};
+  measurer.status = [&](const Decisions& one) {
+    return faults.contains(one) ? faults.at(one) : Status::Ok;
+  };
+  measurer.builds = [](const Decisions& one) { return one != tiles(3, 3, 2); };
+  const TuningSummary summary = tune();
+  EXPECT_EQ(summary.trials, 26);
+  EXPECT_EQ(summary.failed, 3);
+  EXPECT_EQ(summary.wrong, 1);
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("WRONG RESULT")));
+  for (const RecordStatus status : {RecordStatus::Wrong, RecordStatus::Crashed,
+                                    RecordStatus::TimedOut, RecordStatus::DidNotBuild}) {
+    EXPECT_EQ(std::ranges::count(records(), status, &Record::status), 1);
+  }
+  EXPECT_NEAR(cost_of(chosen()), cost_of(tiles(2, 2, 3)), 1e-9);
+}
+
+TEST_F(Tuner, DistrustsTimesThatCannotBe) {
+  measurer.cost = [](const Decisions& one, Effort) {
+    if (one.at("i0") == 3) return one.at("i1") == 1 ? 0 : std::nan("");
+    return cost_of(one);
+  };
+  EXPECT_EQ(tune().failed, 9);
+  EXPECT_EQ(chosen(), tiles(2, 3, 3));
+}
+
+TEST_F(Tuner, ConfirmsAWinnerBeforeItTakesOver) {
+  measurer.cost = [](const Decisions& one, Effort effort) {
+    return effort == Effort::Search && one == tiles(1, 1, 2) ? 0.1 : cost_of(one);
+  };
+  tune();
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, DeposesAChampionThatStartsToCrash) {
+  tune(6);
+  const Decisions champion = chosen();
+  measurer.status = [&](const Decisions& one) {
+    return one == champion ? Status::Crashed : Status::Ok;
+  };
+  measurer.cost = [](const Decisions& one, Effort) { return one == tiles(1, 1, 1) ? 1 : 2; };
+  const TuningSummary summary = tune(1);
+  EXPECT_EQ(summary.trials, 1);
+  EXPECT_EQ(summary.failed, 1);
+  EXPECT_NE(chosen(), champion);
+}
+
+TEST_F(Tuner, FailsLoudlyIfADefaultDoes) {
+  measurer.status = [](const Decisions&) { return Status::Wrong; };
+  EXPECT_THAT(error_of([&] { tune(); }),
+              testing::ContainsRegex("default schedule of small.*wrong"));
+}
+
+TEST_F(Tuner, KeepsItsGainsWhenStopped) {
+  std::atomic<bool> stop = false;
+  int64_t trials_at_stop = 0;
+  options.stop = &stop;
+  options.on_progress = [&](const TuningSummary& progress) {
+    if (progress.tasks[0].gain > 1 && !stop.exchange(true)) trials_at_stop = progress.trials;
+  };
+  const TuningSummary summary = tune();
+  EXPECT_TRUE(summary.interrupted);
+  EXPECT_EQ(summary.trials, trials_at_stop);
+  EXPECT_TRUE(leader().confirmed);
+  EXPECT_NEAR(leader().ratio, 1 / summary.tasks[0].gain, 1e-9);
+}
+
+TEST_F(Tuner, GoesOnUnguidedIfTheCostModelFails) {
+  struct BrokenModel : CostModel {
+    void learn(std::span<const Observation> /*observations*/) override { fail("out of order"); }
+    std::vector<double> predict(std::span<const Features> /*candidates*/) override { return {}; }
+  };
+  options.make_cost_model = [] { return std::make_unique<BrokenModel>(); };
+  EXPECT_EQ(tune().trials, 26);
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("out of order")));
+}
+
+TEST_F(Tuner, TakesAnotherStrategy) {
+  struct Exhaustive : Strategy {
+    std::vector<Candidate> propose(Explorer& explorer, const Leads& /*leads*/,
+                                   size_t count) override {
+      return explorer.enumerate(count);
+    }
+  };
+  options.make_strategy = [] { return std::make_unique<Exhaustive>(); };
+  EXPECT_EQ(tune().trials, 26);
+  EXPECT_TRUE(nothing_was_searched_twice());
+}
+
+TEST_F(Tuner, SpendsMostWhereTheModelDoes) {
+  options.space = tiles_up_to(12);
+  tasks.push_back({dense(64, 64, 512), "large"});
+  tasks.push_back({dense(64, 64, 65), "small but frequent", 8});
+  const TuningSummary summary = tune(120);
+  EXPECT_GT(summary.tasks[1].trials, 2 * summary.tasks[0].trials);
+  EXPECT_GT(summary.tasks[2].trials, 2 * summary.tasks[0].trials);
+}
+
+}  // namespace
+}  // namespace hone
