@@ -36,6 +36,20 @@ std::string task_name(const std::vector<Origin>& origins) {
   return name;
 }
 
+/// Comes before the passes that move a constant from one node's formula to another's.
+void name_first_readers(Graph& graph) {
+  std::unordered_map<Tensor, size_t> origins;
+  for (const Definition& definition : graph.definitions) {
+    for (const Tensor& input : definition.stage.inputs()) {
+      size_t& first = origins.emplace(input, definition.origin).first->second;
+      first = std::min(first, definition.origin);
+    }
+  }
+  for (auto& [tensor, source] : graph.sources) {
+    if (origins.contains(tensor)) source.reader = graph.origins[origins.at(tensor)].name;
+  }
+}
+
 /// Turns groups into calls, and finds storage for the tensors that pass between them.
 class Planner {
  public:
@@ -124,6 +138,7 @@ class Planner {
 Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   Graph graph = import_model(model, options);
   keep_needed(graph);
+  name_first_readers(graph);
   merge_duplicates(graph);
   fold_scales_and_shifts(graph);
   place_outputs(graph);

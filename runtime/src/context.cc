@@ -76,6 +76,7 @@ struct Context::State {
     const KernelStatus status =
         model->kernels[position](buffers.data(), bound.symbols.data(), &host);
     if (status != KernelStatus::Done) fail("the kernel for {} {}", call.label, describe(status));
+    if (observer) observer({position, buffers, bound.symbols});
   }
 
   std::shared_ptr<const Model::State> model;
@@ -83,6 +84,7 @@ struct Context::State {
   PooledHost host;
   Pages arena;
   std::vector<void*> buffers;
+  std::function<void(const FinishedCall&)> observer;
 };
 
 TensorView view_of(const Array& array) {
@@ -99,6 +101,10 @@ Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
 int Context::threads() const { return state_->host.threads(); }
+
+void Context::observe(std::function<void(const FinishedCall&)> observer) {
+  state_->observer = std::move(observer);
+}
 
 const std::vector<std::vector<int64_t>>& Context::output_shapes(Tensors inputs) {
   state_->binding.bind(inputs);

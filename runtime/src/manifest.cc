@@ -84,7 +84,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Port, name, type, shape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Argument, space, index, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Call, kernel, label, arguments, symbols)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, conditions, inputs, outputs,
-                                   arena_slots, weights_hash, weights_bytes, calls)
+                                   arena_slots, weights_hash, weights_bytes, calls, dims,
+                                   source_digests)
 
 namespace {
 

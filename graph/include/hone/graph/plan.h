@@ -37,6 +37,8 @@ struct SourceConstant {
   TensorInfo info;
   /// Fetches the contents anew, from the model's files or from memory. Throws `Error`.
   std::function<Array()> read;
+  /// In a plan: the first ONNX node that computes with it.
+  std::string reader;
 };
 
 /// Memory that a call reads or writes: a position in one of the plan's lists.

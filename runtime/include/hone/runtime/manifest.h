@@ -75,6 +75,11 @@ struct Manifest {
   int64_t weights_bytes = 0;
   std::vector<Call> calls;
 
+  /// The `--dim` flags that it was compiled with, those that fixed an extent included.
+  std::vector<Symbol> dims;
+  /// A digest of each of the model's constants, in the plan's order; empty if no kernel needs it.
+  std::vector<std::string> source_digests;
+
   bool operator==(const Manifest&) const = default;
 };
 

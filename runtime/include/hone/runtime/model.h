@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -35,6 +36,13 @@ struct TensorView {
 /// A view of `array`, which is written only if it is given as an output.
 TensorView view_of(const Array& array);
 
+/// One of the manifest's calls, just done, with what its kernel was given.
+struct FinishedCall {
+  size_t position = 0;
+  std::span<void* const> buffers;
+  std::span<const int64_t> symbols;
+};
+
 /// The memory and threads with which one caller at a time runs a model, which it keeps loaded.
 /// Tensors come in the manifest's order; one that does not fit is an Error that names it.
 class Context {
@@ -56,6 +64,8 @@ class Context {
            std::span<double> call_seconds = {});
   /// The same, into new arrays.
   std::vector<Array> run(std::span<const Array> inputs);
+  /// Shows `observer` each call of every later inference, before the next call can overwrite it.
+  void observe(std::function<void(const FinishedCall&)> observer);
 
  private:
   struct State;
