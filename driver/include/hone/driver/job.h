@@ -1,0 +1,60 @@
+#pragma once
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hone/core/error.h"
+#include "hone/core/target.h"
+#include "hone/graph/plan.h"
+#include "hone/search/task.h"
+
+namespace hone {
+
+/// The sizes at which a symbolic extent is tuned when no range is given for it.
+inline constexpr Interval default_symbol_range{1, 64};
+
+/// The stop flag ended work that has no partial result.
+struct Interrupted : Error {
+  Interrupted() : Error("interrupted") {}
+};
+
+struct JobOptions {
+  Target target;
+  /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.
+  std::optional<std::filesystem::path> database;
+  PlanOptions plan;
+  /// Called with each sentence that the user must see.
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+  /// Another thread or a signal handler may set it to end the work early.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// A model made ready for one target: what tuning, compiling and showing all start from.
+class Job {
+ public:
+  /// Throws as `make_plan` does.
+  Job(const std::filesystem::path& model, JobOptions options);
+
+  [[nodiscard]] const JobOptions& options() const { return options_; }
+  [[nodiscard]] const Target& target() const { return options_.target; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  /// One for each of the plan's tasks.
+  [[nodiscard]] const std::vector<TuningTask>& tasks() const { return tasks_; }
+
+  /// Throws `Interrupted` if the stop flag is set.
+  void check_stop() const;
+
+ private:
+  JobOptions options_;
+  Plan plan_;
+  std::vector<TuningTask> tasks_;
+};
+
+/// The start of a key: enough to tell a model's tasks apart.
+std::string short_key(const std::string& key);
+
+}  // namespace hone

@@ -1,0 +1,28 @@
+#pragma once
+// Which schedule each task is compiled with.
+#include <vector>
+
+#include "hone/database/database.h"
+#include "hone/driver/job.h"
+#include "hone/schedule/lower.h"
+
+namespace hone {
+
+struct Selection {
+  Trace trace;
+  Kernel kernel;
+  /// The thread count of the records that it came from, or none for a default schedule.
+  std::optional<int> recorded_threads;
+  /// How many candidates those records hold.
+  int64_t trials = 0;
+};
+
+/// The records of the job's tasks, with a notice if some lines were unreadable.
+Database load_records(const Job& job);
+
+/// For each of the job's tasks: its best recorded schedule that still replays; else that of the
+/// nearest thread count; else its default. Every fallback gives a notice. With `strict`, all but
+/// the first kind are one `Error` that names the tasks and their nearest records.
+std::vector<Selection> select_schedules(const Job& job, bool strict);
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+#include "hone/driver/show.h"
+
+#include "hone/codegen/codegen.h"
+#include "hone/ir/printer.h"
+#include "manifest_builder.h"
+#include "selection.h"
+
+namespace hone {
+namespace {
+
+std::string show_loops(const Kernel& kernel) {
+  if (!kernel.prepare) return to_string(kernel.run);
+  return fmt::format("# once, while weights are prepared\n{}\n# at each run\n{}",
+                     to_string(*kernel.prepare), to_string(kernel.run));
+}
+
+std::string show_schedule(const Task& task, const Selection& selection, const Target& target,
+                          View view) {
+  if (view == View::Trace) return to_string(selection.trace);
+  if (view == View::Loops) return show_loops(selection.kernel);
+  return generate({.functions = {{kernel_symbol(task), selection.kernel.run}}}, target,
+                  view == View::LlvmIr ? CodeForm::LlvmIr : CodeForm::Assembly);
+}
+
+}  // namespace
+
+size_t find_task(const Job& job, const std::string& prefix) {
+  std::vector<size_t> matches;
+  for (size_t i = 0; i < job.tasks().size(); ++i) {
+    if (job.tasks()[i].workload.key().starts_with(prefix)) matches.push_back(i);
+  }
+  if (matches.size() != 1) {
+    fail<UsageError>(
+        "{} of the model's tasks have a key that starts with '{}'; `tune tasks` lists them",
+        matches.empty() ? "none" : "several", prefix);
+  }
+  return matches.front();
+}
+
+std::vector<std::string> show(const Job& job, const std::vector<size_t>& positions, View view) {
+  std::vector<Selection> selections;
+  if (view != View::Workload) selections = select_schedules(job, /*strict=*/false);
+  std::vector<std::string> texts;
+  for (const size_t position : positions) {
+    const Task& task = job.plan().tasks.at(position);
+    texts.push_back(view == View::Workload
+                        ? task.workload.text()
+                        : show_schedule(task, selections[position], job.target(), view));
+  }
+  return texts;
+}
+
+}  // namespace hone

@@ -1,0 +1,51 @@
+#include "hone/driver/tune.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "hone/core/wording.h"
+#include "hone/database/writer.h"
+#include "hone/runner/local_runner.h"
+#include "hone/search/measurer.h"
+#include "selection.h"
+
+namespace hone {
+namespace {
+
+void check_runner(const RunnerInfo& runner, const Job& job) {
+  const Target& target = job.target();
+  if (target.architecture != runner.architecture) {
+    fail("cannot tune for {}: it is {}, but the runner on {} is {}", target.name,
+         to_string(target.architecture), runner.machine, to_string(runner.architecture));
+  }
+  std::vector<std::string> missing;
+  std::ranges::set_difference(target.features, runner.features, std::back_inserter(missing));
+  if (!missing.empty()) {
+    fail("cannot tune for {}: the runner on {} lacks {}", target.name, runner.machine,
+         fmt::to_string(fmt::join(missing, ", ")));
+  }
+  if (target.threads > runner.cores) {
+    job.options().on_notice(fmt::format("timing {} on {}, which will mislead the search",
+                                        counted(target.threads, "thread"),
+                                        counted(runner.cores, "core")));
+  }
+}
+
+}  // namespace
+
+TuningSummary tune(const Job& job, TuningOptions options) {
+  if (!job.options().database) fail<UsageError>("tuning needs a database folder");
+  const LocalRunner process;
+  RunnerClient runner = process.connect();
+  check_runner(runner.info(), job);
+
+  DatabaseWriter writer(*job.options().database);
+  RunnerMeasurer measurer(runner, job.target());
+  options.target = job.target();
+  options.stop = job.options().stop;
+  options.on_notice = job.options().on_notice;
+  return tune_tasks(job.tasks(), options, load_records(job), writer, measurer);
+}
+
+}  // namespace hone
