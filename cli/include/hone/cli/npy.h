@@ -1,0 +1,16 @@
+#pragma once
+// NumPy's .npy files.
+#include <filesystem>
+#include <string>
+
+#include "hone/core/array.h"
+
+namespace hone {
+
+/// Reads formats 1 to 3, in either order and either endianness. Throws `Error`, naming the file.
+Array read_npy(const std::filesystem::path& file);
+
+/// What comes before the array's bytes in its file.
+std::string npy_header(const Array& array);
+
+}  // namespace hone

@@ -1,0 +1,227 @@
+// `tune`: the flags of each command, and what its outcome means for the exit status.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <span>
+
+#include "commands.h"
+#include "console.h"
+#include "hone/core/error.h"
+#include "hone/runtime/descriptor.h"
+#include "hone/runtime/thread_pool.h"
+#include "signals.h"
+
+namespace hone {
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_usage = 2;
+constexpr int exit_signal_base = 128;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "hone " HONE_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Run `tune SUBCOMMAND --help` for its flags. Exit status: 0 done, 1 failed, 2 wrong\n"
+        "usage, 128 plus the signal when interrupted.");
+    add_tune();
+    add_compile();
+    add_tasks();
+    add_show();
+    add_run();
+    add_database();
+  }
+
+  /// Runs the command that the arguments name.
+  Report run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);  // prints the help or the version
+      return {};
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(error.what());
+    }
+    if (!command_) {
+      if (model_.model.empty()) fail<UsageError>("name a model or a command; see `tune --help`");
+      return tune_command(model_, tune_);
+    }
+    for (const CLI::Option* option : app_.get_options()) {
+      if (option->count() > 0 && option->get_name() != "--json") {
+        fail<UsageError>("the command must come first, before {}", option->get_name());
+      }
+    }
+    return command_();
+  }
+
+ private:
+  CLI::App& add_command(CLI::App& parent, const std::string& name, const std::string& summary,
+                        const std::function<Report()>& command) {
+    CLI::App& added = *parent.add_subcommand(name, summary)->footer("");
+    added.callback([this, command] { command_ = command; });
+    add_json(added);
+    return added;
+  }
+
+  static void add_json(CLI::App& command) {
+    command.add_flag("--json")->description("Print the result as one JSON object")->disable_flag_override();
+  }
+
+  static CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value,
+                               std::vector<std::string>& values, const std::string& help) {
+    return command.add_option(name, values, help)->option_text(value)->allow_extra_args(false);
+  }
+
+  static void add_threads(CLI::App& command, std::optional<int>& threads, const std::string& help) {
+    command.add_option("--threads", threads, help)
+        ->option_text("N")
+        ->check(CLI::Range(1, ThreadPool::max_threads));
+  }
+
+  void add_database_flag(CLI::App& command) {
+    command.add_option("--db", model_.database, "The folder of tuning records (./tuning-db)")
+        ->option_text("DIR");
+  }
+
+  /// Returns the model's own argument.
+  CLI::Option* add_model_flags(CLI::App& command) {
+    command
+        .add_option("--target", model_.target,
+                    "native (the default), an LLVM processor name, a cloud tag or a JSON file")
+        ->option_text("TARGET");
+    add_database_flag(command);
+    add_threads(command, model_.threads, "The threads to run on (all that this process may use)");
+    add_list(command, "--dim", "NAME=SIZE", model_.dims,
+             "Fix a symbolic extent (batch=8), or give its range (batch=1..64)");
+    return command.add_option("MODEL.onnx", model_.model, "The model")->option_text(" ");
+  }
+
+  void add_tune() {
+    add_json(app_);
+    add_model_flags(app_);
+    app_.add_option("--time", tune_.time,
+                    "How long to search: 90s, 5m, 1h (60s, unless --trials is given)")
+        ->option_text("TIME");
+    app_.add_option("--trials", tune_.trials, "How many candidates to measure")
+        ->option_text("N")
+        ->check(CLI::Range(0, INT32_MAX));
+    app_.add_option("--seed", tune_.seed, "The seed of the search (0)")->option_text("N");
+    app_.add_option("-o,--output", tune_.output, "Then compile to OUT.so and OUT.weights")
+        ->option_text("OUT.so");
+  }
+
+  void add_compile() {
+    CLI::App& command =
+        add_command(app_, "compile", "Compile a model with its best recorded schedules",
+                    [this] { return compile_command(model_, compile_); });
+    add_model_flags(command)->required();
+    command.add_option("-o,--output", compile_.output, "Write OUT.so and OUT.weights")
+        ->option_text("OUT.so")
+        ->required();
+    command.add_flag("--strict", compile_.strict,
+                     "Fail unless every task has a record for this target and thread count");
+  }
+
+  void add_tasks() {
+    CLI::App& command =
+        add_command(app_, "tasks", "List a model's distinct workloads and their keys",
+                    [this] { return tasks_command(model_); });
+    add_model_flags(command)->required();
+  }
+
+  void add_show() {
+    CLI::App& command = add_command(app_, "show", "Print a model at one stage of its compilation",
+                                    [this] { return show_command(model_, show_); });
+    add_model_flags(command)->required();
+    command.add_option("--task", show_.task, "Only the task whose key starts with KEY")
+        ->option_text("KEY");
+    command.add_option("--as", show_.view, "graph, trace, loops, source (LLVM IR) or asm")
+        ->option_text("STAGE")
+        ->check(CLI::IsMember(view_names()))
+        ->required();
+  }
+
+  void add_run() {
+    CLI::App& command = add_command(app_, "run", "Run, check and time a compiled model",
+                                    [this] { return run_command(run_); });
+    command.add_option("MODEL.so", run_.library, "The compiled model")
+        ->option_text(" ")
+        ->required();
+    CLI::Option* inputs = add_list(command, "--input", "NAME=FILE.npy", run_.inputs,
+                                   "An input; with none, all are made up");
+    add_list(command, "--dim", "NAME=SIZE", run_.dims, "A symbolic extent of the made-up inputs")
+        ->excludes(inputs);
+    add_list(command, "--expect", "NAME=FILE.npy", run_.expected,
+             "Fail unless this output has these values, up to rounding");
+    command
+        .add_option("--output-dir", run_.output_folder,
+                    "Where to write output_0.npy, ... (here, if inputs are given)")
+        ->option_text("DIR");
+    command.add_option("--repeat", run_.repeat, "Warm up, then time N inferences")
+        ->option_text("N")
+        ->check(CLI::Range(1, 100'000'000));
+    add_threads(command, run_.threads, "The threads to run on (those it was compiled for)");
+    command.add_flag("--profile", run_.profile, "Time each kernel call, and name its ONNX nodes");
+  }
+
+  void add_database() {
+    CLI::App& group = *app_.add_subcommand("db", "Inspect the tuning database")->footer("");
+    group.require_subcommand(1);
+    add_database_flag(add_command(group, "stats", "Count the workloads, targets and records",
+                                  [this] { return stats_command(model_.database); }));
+  }
+
+  CLI::App app_{"Searches for the fastest code for an ONNX model, and records it in a database.",
+                "tune"};
+  std::function<Report()> command_;  // none for tuning, which has no name
+  ModelFlags model_;
+  TuneFlags tune_;
+  CompileFlags compile_;
+  ShowFlags show_;
+  RunFlags run_;
+};
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
+    fail("cannot write to standard output: {}", errno_text());
+  }
+}
+
+int report_failure(const std::string& message, int status, bool json) {
+  print_message("error", message);
+  if (json) std::puts(error_json(message).c_str());
+  return status;
+}
+
+int run(int argc, char** argv) {
+  // It is found here, not by the parser, so that it also holds when parsing fails.
+  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  try {
+    const Report report = CommandLine().run(argc, argv);
+    print(json && !report.json.empty() ? report.json + "\n" : report.text);
+    return 0;
+  } catch (const UsageError& error) {
+    return report_failure(error.what(), exit_usage, json);
+  } catch (const std::bad_alloc&) {
+    return report_failure("out of memory", exit_failed, json);
+  } catch (const std::logic_error& error) {
+    return report_failure(fmt::format("this is a bug in Hone: {}", error.what()), exit_failed,
+                          json);
+  } catch (const std::exception& error) {
+    return report_failure(error.what(), exit_failed, json);
+  }
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  // A limit on file sizes should fail a write, as a full disk does, and not end the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int status = hone::run(argc, argv);
+  const int signal = hone::caught_signal();
+  return signal == 0 ? status : hone::exit_signal_base + signal;
+}

@@ -1,0 +1,68 @@
+#pragma once
+// Each command, as a function from its flags to what it prints on standard output.
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hone {
+
+inline constexpr const char* default_database = "tuning-db";
+
+/// A command's result, for people and for scripts.
+struct Report {
+  std::string text;
+  std::string json;
+};
+
+/// The object that --json prints when a command fails.
+std::string error_json(const std::string& message);
+
+struct ModelFlags {
+  std::string model;
+  std::string target = "native";
+  std::optional<std::string> database;
+  std::optional<int> threads;
+  std::vector<std::string> dims;
+};
+
+struct TuneFlags {
+  std::optional<std::string> time;
+  std::optional<int64_t> trials;
+  uint64_t seed = 0;
+  std::optional<std::string> output;
+};
+
+struct CompileFlags {
+  std::string output;
+  bool strict = false;
+};
+
+struct ShowFlags {
+  std::optional<std::string> task;
+  std::string view;
+};
+
+struct RunFlags {
+  std::string library;
+  std::vector<std::string> inputs;
+  std::vector<std::string> expected;
+  std::vector<std::string> dims;
+  std::optional<std::string> output_folder;
+  std::optional<int> repeat;
+  std::optional<int> threads;
+  bool profile = false;
+};
+
+Report tune_command(const ModelFlags& model, const TuneFlags& flags);
+Report compile_command(const ModelFlags& model, const CompileFlags& flags);
+Report tasks_command(const ModelFlags& model);
+Report show_command(const ModelFlags& model, const ShowFlags& flags);
+Report run_command(const RunFlags& flags);
+Report stats_command(const std::optional<std::string>& database);
+
+/// The words that `show --as` takes.
+std::vector<std::string> view_names();
+
+}  // namespace hone

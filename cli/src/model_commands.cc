@@ -1,0 +1,194 @@
+// The commands that start from an ONNX model.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "console.h"
+#include "database_folder.h"
+#include "hone/cli/flag_values.h"
+#include "hone/codegen/targets.h"
+#include "hone/core/wording.h"
+#include "hone/driver/compile.h"
+#include "hone/driver/show.h"
+#include "hone/driver/tune.h"
+#include "hone/ir/printer.h"
+#include "progress.h"
+#include "report.h"
+#include "signals.h"
+
+namespace hone {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::map<std::string, View> views = {{"graph", View::Workload},
+                                           {"trace", View::Trace},
+                                           {"loops", View::Loops},
+                                           {"source", View::LlvmIr},
+                                           {"asm", View::Assembly}};
+
+/// `options` brings the database and the stop flag.
+Job open_job(const ModelFlags& flags, JobOptions options) {
+  options.target = resolve_target(flags.target, flags.threads.value_or(available_cores()));
+  options.plan.dims = parse_dims(flags.dims);
+  options.on_notice = [](const std::string& notice) { print_message("note", notice); };
+  Job job(flags.model, std::move(options));
+  print_message("target",
+                fmt::format("{} ({})", job.target().name, counted(job.target().threads, "thread")));
+  print_message("database", database_path(flags.database).string() +
+                                (job.options().database ? "" : " (none yet)"));
+  return job;
+}
+
+/// Adds the fields that all of these commands have.
+Report job_report(const Job& job, const ModelFlags& flags, std::string text, const Json& fields) {
+  Json json = {{"target", job.target().name},
+               {"threads", job.target().threads},
+               {"database", database_path(flags.database).string()}};
+  json.update(fields);
+  return make_report(std::move(text), json);
+}
+
+/// Adds the result's fields to `json`, and returns a line about it.
+std::string describe_compilation(const Job& job, const Compilation& compilation, Json& json) {
+  json["files"] = compilation.files;
+  json["kernels"] = Json::array();
+  int tuned = 0;
+  for (size_t i = 0; i < compilation.kernels.size(); ++i) {
+    const CompiledKernel& kernel = compilation.kernels[i];
+    if (kernel.from_database) ++tuned;
+    json["kernels"].push_back({{"key", job.tasks()[i].workload.key()},
+                               {"name", job.tasks()[i].name},
+                               {"source", kernel.from_database ? "database" : "default"},
+                               {"trials", kernel.trials},
+                               {"rewritten", kernel.rewritten}});
+  }
+  return fmt::format("wrote {}: {}, {} from the database\n",
+                     fmt::join(json["files"].get<std::vector<std::string>>(), " and "),
+                     counted(std::ssize(compilation.kernels), "kernel"), tuned);
+}
+
+Json to_json(const TuningSummary& summary) {
+  Json tasks = Json::array();
+  for (const TaskFigures& task : summary.tasks) {
+    tasks.push_back({{"key", task.key},
+                     {"name", task.name},
+                     {"trials", task.trials},
+                     {"uses", task.uses},
+                     {"ms", task.seconds * 1e3},
+                     {"gain", task.gain}});
+  }
+  return {{"trials", summary.trials},
+          {"failed", summary.failed},
+          {"wrong", summary.wrong},
+          {"search_seconds", summary.elapsed_seconds},
+          {"interrupted", summary.interrupted},
+          {"tasks", tasks}};
+}
+
+TuningSummary tune_with_progress(const Job& job, TuningOptions options) {
+  ProgressDisplay display(options);
+  options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
+  return tune(job, std::move(options));
+}
+
+std::vector<int> layout_free_positions(const Workload& workload) {
+  std::vector<int> positions;
+  for (int i = 0; i < std::ssize(workload.operands()); ++i) {
+    if (workload.operands()[i].layout_free) positions.push_back(i);
+  }
+  return positions;
+}
+
+/// "[1, 8] [8, 4]* -> [1, 4]"
+std::string signature(const Workload& workload) {
+  std::string text;
+  for (const Operand& operand : workload.operands()) {
+    text += fmt::format("{}{} ", operand.tensor.shape(), operand.layout_free ? "*" : "");
+  }
+  text += "->";
+  for (const Tensor& result : workload.results()) text += " " + to_string(result.shape());
+  return text;
+}
+
+}  // namespace
+
+Report tune_command(const ModelFlags& model, const TuneFlags& flags) {
+  TuningOptions options{.trials = flags.trials, .seed = flags.seed};
+  if (flags.time) options.time = parse_duration(*flags.time);
+  if (!flags.time && !flags.trials) options.time = 60s;
+  if (flags.output) check_destination(*flags.output);
+  const Job job =
+      open_job(model, {.database = database_path(model.database), .stop = &catch_stop_signals()});
+
+  const TuningSummary summary = tune_with_progress(job, options);
+  Json json = to_json(summary);
+  std::string text = task_table(summary).text() + totals(summary) + "\n";
+  if (summary.interrupted) {
+    print_message("note", "interrupted; everything measured is in the database");
+  } else if (flags.output) {
+    text += describe_compilation(job, compile(job, {*flags.output, /*strict=*/true}), json);
+  }
+  return job_report(job, model, text, json);
+}
+
+Report compile_command(const ModelFlags& model, const CompileFlags& flags) {
+  check_destination(flags.output);
+  const Job job = open_job(
+      model, {.database = existing_database(model.database), .stop = &catch_stop_signals()});
+  Json json;
+  const std::string text =
+      describe_compilation(job, compile(job, {flags.output, flags.strict}), json);
+  return job_report(job, model, text, json);
+}
+
+Report tasks_command(const ModelFlags& model) {
+  const Job job = open_job(model, {.database = existing_database(model.database)});
+  Table table({"key", "task", ">uses", ">MFLOP", "shapes (* is layout-free)"});
+  Json tasks = Json::array();
+  for (const TuningTask& task : job.tasks()) {
+    const double flops = task.workload.flops(typical_sizes(task.ranges));
+    table.add({short_key(task.workload.key()), task.name, std::to_string(task.uses),
+               fmt::format("{:.2f}", flops / 1e6), signature(task.workload)});
+    tasks.push_back({{"key", task.workload.key()},
+                     {"name", task.name},
+                     {"uses", task.uses},
+                     {"flops", std::llround(flops)},
+                     {"layout_free", layout_free_positions(task.workload)}});
+  }
+  return job_report(job, model, table.text(), {{"tasks", tasks}});
+}
+
+Report show_command(const ModelFlags& model, const ShowFlags& flags) {
+  const Job job = open_job(model, {.database = existing_database(model.database)});
+  const View view = views.at(flags.view);
+  std::vector<size_t> positions(job.tasks().size());
+  std::iota(positions.begin(), positions.end(), 0);
+  if (flags.task) positions = {find_task(job, *flags.task)};
+
+  const std::vector<std::string> listings = show(job, positions, view);
+  std::string text = view == View::Workload && !flags.task ? to_string(job.plan()) : "";
+  Json tasks = Json::array();
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const TuningTask& task = job.tasks()[positions[i]];
+    if (!text.empty()) text += "\n";
+    text += fmt::format("{} {} {}\n{}", view == View::LlvmIr ? ';' : '#', task.name,
+                        task.workload.key(), listings[i]);
+    tasks.push_back({{"key", task.workload.key()}, {"name", task.name}, {"text", listings[i]}});
+  }
+  return job_report(job, model, text, {{"text", text}, {"tasks", tasks}});
+}
+
+std::vector<std::string> view_names() {
+  std::vector<std::string> names;
+  names.reserve(views.size());
+  for (const auto& [name, view] : views) names.push_back(name);
+  return names;
+}
+
+std::string error_json(const std::string& message) {
+  return make_report("", {{"error", message}}).json;
+}
+
+}  // namespace hone

@@ -1,0 +1,163 @@
+#include "hone/cli/npy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <span>
+
+#include "hone/core/arithmetic.h"
+#include "hone/core/error.h"
+#include "hone/runtime/descriptor.h"
+
+namespace hone {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view magic = "\x93NUMPY";
+
+struct Header {
+  DType type = DType::F32;
+  bool big_endian = false;
+  bool column_major = false;
+  std::vector<int64_t> shape;
+};
+
+/// NumPy's name for a type, without the byte order: "f4".
+std::string type_code(DType type) {
+  if (type == DType::Bool) return "b1";
+  if (is_float(type)) return fmt::format("f{}", size_of(type));
+  return fmt::format("{}{}", is_unsigned(type) ? 'u' : 'i', size_of(type));
+}
+
+DType parse_type(std::string_view description) {
+  for (int i = 0; i < static_cast<int>(DType::Index); ++i) {
+    const auto type = static_cast<DType>(i);
+    if (description.size() > 1 && description.substr(1) == type_code(type)) return type;
+  }
+  fail("its element type '{}' is not a boolean, an integer or a float", description);
+}
+
+/// The header, a Python dictionary, from the start of one key's value.
+std::string_view value_of(std::string_view dictionary, std::string_view key) {
+  const size_t colon = dictionary.find(':', dictionary.find(key));
+  const size_t start = dictionary.find_first_not_of(": ", colon);
+  if (start == std::string_view::npos) fail("its header has no '{}'", key);
+  return dictionary.substr(start);
+}
+
+std::vector<int64_t> parse_shape(std::string_view text) {
+  const size_t close = text.find(')');
+  if (!text.starts_with('(') || close == std::string_view::npos) fail("its shape is malformed");
+  const char* const end = text.data() + close;
+  std::vector<int64_t> shape;
+  for (const char* next = text.data() + 1; next < end;) {
+    if (*next == ',' || *next == ' ' || *next == 'L') {  // Python 2 wrote 3 as 3L
+      ++next;
+      continue;
+    }
+    const auto parsed = std::from_chars(next, end, shape.emplace_back());
+    if (parsed.ec != std::errc() || shape.back() < 0) fail("its shape is malformed");
+    next = parsed.ptr;
+  }
+  return shape;
+}
+
+Header parse_header(std::string_view dictionary) {
+  const std::string_view quoted = value_of(dictionary, "descr");
+  if (quoted.starts_with('[')) fail("its elements are structures");
+  const std::string_view description = quoted.substr(1, quoted.find(quoted.front(), 1) - 1);
+  return {parse_type(description), description.starts_with('>'),
+          value_of(dictionary, "fortran_order").starts_with("True"),
+          parse_shape(value_of(dictionary, "shape"))};
+}
+
+/// Takes `count` bytes from the front of `rest`.
+std::string_view take(std::string_view& rest, size_t count) {
+  if (count > rest.size()) fail("it is truncated: {} bytes are missing", count - rest.size());
+  const std::string_view taken = rest.substr(0, count);
+  rest.remove_prefix(count);
+  return taken;
+}
+
+Header take_header(std::string_view& rest) {
+  if (!rest.starts_with(magic)) fail("it is not a .npy file");
+  const int version = static_cast<unsigned char>(take(rest, magic.size() + 2)[magic.size()]);
+  if (version < 1 || version > 3) fail("it has .npy format {}, and only 1 to 3 are known", version);
+  const std::string_view length_bytes = take(rest, version == 1 ? 2 : 4);
+  uint32_t length = 0;
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  return parse_header(take(rest, length));
+}
+
+size_t byte_count(const Header& header) {
+  int64_t bytes = size_of(header.type);
+  for (const int64_t extent : header.shape) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) fail("its shape is too large");
+  }
+  return static_cast<size_t>(bytes);
+}
+
+/// Where the `element`th in row-major order lies in column-major order.
+int64_t column_major_position(int64_t element, const std::vector<int64_t>& shape) {
+  int64_t position = 0;
+  for (size_t axis = shape.size(); axis-- > 0; element /= shape[axis]) {
+    position = position * shape[axis] + element % shape[axis];
+  }
+  return position;
+}
+
+Array parse_npy(std::string_view rest) {
+  const Header header = take_header(rest);
+  const auto data = std::as_bytes(std::span(take(rest, byte_count(header))));
+  Array array{header.type, header.shape, {data.begin(), data.end()}};
+  if (!header.column_major && !header.big_endian) return array;
+
+  const int64_t width = size_of(array.type);
+  for (int64_t i = 0; i < array.size(); ++i) {
+    const int64_t from = header.column_major ? column_major_position(i, array.shape) : i;
+    const auto element = array.bytes.begin() + i * width;
+    std::copy_n(data.begin() + from * width, width, element);
+    if (header.big_endian) std::reverse(element, element + width);
+  }
+  return array;
+}
+
+std::string contents_of(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string contents;
+  std::vector<char> chunk(size_t{1} << 16U);
+  while (stream.read(chunk.data(), std::ssize(chunk)) || stream.gcount() > 0) {
+    contents.append(chunk.data(), static_cast<size_t>(stream.gcount()));
+  }
+  if (!stream.eof()) fail("{}", errno_text());
+  return contents;
+}
+
+}  // namespace
+
+Array read_npy(const std::filesystem::path& file) {
+  try {
+    return parse_npy(contents_of(file));
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", file.string(), error.what());
+  }
+}
+
+std::string npy_header(const Array& array) {
+  constexpr int64_t preamble = std::ssize(magic) + 4;  // with the version and the length
+  constexpr int64_t alignment = 64;
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 size_of(array.type) == 1 ? '|' : '<', type_code(array.type),
+                                 fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
+  text.resize(round_up(preamble + std::ssize(text) + 1, alignment) - preamble, ' ');
+  text.back() = '\n';
+  return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
+         static_cast<char>(text.size() / 256) + text;
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+#pragma once
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "commands.h"
+
+namespace hone {
+
+using Json = nlohmann::ordered_json;
+
+/// Names come from models and paths from users, so neither need be UTF-8.
+inline Report make_report(std::string text, const Json& json) {
+  return {std::move(text), json.dump(-1, ' ', false, Json::error_handler_t::replace)};
+}
+
+}  // namespace hone

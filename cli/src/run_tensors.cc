@@ -1,0 +1,146 @@
+#include "run_tensors.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "hone/cli/flag_values.h"
+#include "hone/cli/npy.h"
+#include "hone/core/error.h"
+#include "hone/core/output_file.h"
+#include "hone/core/random.h"
+
+namespace hone {
+namespace {
+
+/// The position of the item called `name`. Throws `UsageError` with the names that there are.
+template <class Named>
+size_t position_of(const std::string& name, const std::vector<Named>& items,
+                   const std::string& kind) {
+  std::vector<std::string> names;
+  for (const Named& item : items) {
+    if (item.name == name) return names.size();
+    names.push_back("'" + item.name + "'");
+  }
+  if (names.empty()) names.emplace_back("none");
+  fail<UsageError>("the model has no {} '{}'; it has {}", kind, name,
+                   fmt::to_string(fmt::join(names, ", ")));
+}
+
+std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims) {
+  std::vector<int64_t> values;
+  values.reserve(manifest.symbols.size());
+  for (const Manifest::Symbol& symbol : manifest.symbols) values.push_back(symbol.min);
+  for (const auto& [name, range] : parse_dims(dims)) {
+    if (!range.is_point()) fail<UsageError>("--dim {} needs one size here, not a range", name);
+    values[position_of(name, manifest.symbols, "symbolic extent")] = range.min;
+  }
+  return values;
+}
+
+double root_mean_square(const Array& array) {
+  double sum = 0;
+  for (int64_t i = 0; i < array.size(); ++i) {
+    const double value = to_double(array.get(i));
+    // Masks and infinities must not widen the tolerance.
+    if (std::abs(value) < 1e30) sum += value * value;
+  }
+  return std::sqrt(sum / static_cast<double>(std::max<int64_t>(array.size(), 1)));
+}
+
+bool is_close(Scalar actual, Scalar expected, DType type, double scale) {
+  if (actual == expected) return true;
+  if (!is_float(type)) return false;
+  const double a = to_double(actual);
+  const double b = to_double(expected);
+  if (!std::isfinite(b)) return std::isnan(a) && std::isnan(b);
+  const auto [relative, share] = type == DType::F16 ? std::pair(1e-2, 2e-2) : std::pair(1e-3, 1e-4);
+  return std::abs(a - b) <= relative * std::abs(b) + share * scale;
+}
+
+}  // namespace
+
+std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
+                                          const std::vector<Manifest::Port>& ports,
+                                          const std::string& kind) {
+  std::map<size_t, Array> arrays;
+  for (const std::string& flag : flags) {
+    size_t equals = flag.find('=');
+    if (equals == std::string::npos) fail<UsageError>("expected NAME=FILE.npy, not '{}'", flag);
+    for (const Manifest::Port& port : ports) {  // a name may hold '=' too
+      if (flag.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
+    }
+    const size_t position = position_of(flag.substr(0, equals), ports, kind);
+    if (!arrays.emplace(position, read_npy(flag.substr(equals + 1))).second) {
+      fail<UsageError>("the {} '{}' is given twice", kind, ports[position].name);
+    }
+  }
+  return arrays;
+}
+
+std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::string>& flags) {
+  std::map<size_t, Array> given = read_named_arrays(flags, manifest.inputs, "input");
+  std::vector<Array> inputs;
+  for (size_t i = 0; i < manifest.inputs.size(); ++i) {
+    if (!given.contains(i)) {
+      fail<UsageError>("the input '{}' is missing; give every input or none",
+                       manifest.inputs[i].name);
+    }
+    inputs.push_back(std::move(given[i]));
+  }
+  return inputs;
+}
+
+std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims) {
+  const std::vector<int64_t> symbols = symbol_values(manifest, dims);
+  Random random(0);
+  std::vector<Array> inputs;
+  for (const Manifest::Port& port : manifest.inputs) {
+    std::vector<int64_t> shape;
+    shape.reserve(port.shape.size());
+    for (const Formula& extent : port.shape) shape.push_back(extent.evaluate(symbols));
+    Array& input = inputs.emplace_back(Array::zeros(port.type, shape));
+    for (int64_t i = 0; i < input.size(); ++i) {
+      input.set(i, is_float(port.type) ? Scalar(2 * random.unit() - 1) : random.between(0, 1));
+    }
+  }
+  return inputs;
+}
+
+void check_output(const std::string& name, const Array& actual, const Array& expected) {
+  if (actual.type != expected.type || actual.shape != expected.shape) {
+    fail("the output '{}' is {}, but {} was expected", name, type_and_shape(actual),
+         type_and_shape(expected));
+  }
+  const double scale = root_mean_square(expected);
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    if (!is_close(actual.get(i), expected.get(i), actual.type, scale)) {
+      fail("element {} of the output '{}' is {:.7g}, but {:.7g} was expected", i, name,
+           to_double(actual.get(i)), to_double(expected.get(i)));
+    }
+  }
+}
+
+std::vector<std::string> write_outputs(const std::filesystem::path& folder,
+                                       const std::vector<Array>& outputs) {
+  make_writable_folder(folder);
+  std::vector<std::string> paths;
+  std::deque<PendingFile> files;
+  for (const Array& output : outputs) {
+    paths.push_back(folder / fmt::format("output_{}.npy", paths.size()));
+    PendingFile& file = files.emplace_back(paths.back());
+    file.write(npy_header(output));
+    file.write(output.bytes);
+    file.sync();
+  }
+  for (PendingFile& file : files) file.commit();
+  return paths;
+}
+
+std::string type_and_shape(const Array& array) {
+  return fmt::format("{}[{}]", array.type, fmt::join(array.shape, ", "));
+}
+
+}  // namespace hone

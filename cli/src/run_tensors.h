@@ -1,0 +1,36 @@
+#pragma once
+// The tensors that `tune run` feeds to a model, and what it does with those that come back.
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "hone/core/array.h"
+#include "hone/runtime/manifest.h"
+
+namespace hone {
+
+/// The arrays that "NAME=FILE.npy" flags give, by the position of NAME among `ports`.
+/// `kind` is "input" or "output".
+std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
+                                          const std::vector<Manifest::Port>& ports,
+                                          const std::string& kind);
+
+/// Every input, from `--input` flags.
+std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::string>& flags);
+
+/// Seeded inputs: floats in [-1, 1) and integers 0 or 1, which suit indices and masks alike.
+/// A symbolic extent is as small as the model allows, unless a `--dim` flag gives it.
+std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims);
+
+/// Throws `Error` unless the output `name` is `expected`, up to rounding.
+void check_output(const std::string& name, const Array& actual, const Array& expected);
+
+/// Writes output_0.npy, output_1.npy, ...: all of them or none. Returns their paths.
+std::vector<std::string> write_outputs(const std::filesystem::path& folder,
+                                       const std::vector<Array>& outputs);
+
+/// "f32[1, 1000]"
+std::string type_and_shape(const Array& array);
+
+}  // namespace hone
