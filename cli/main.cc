@@ -32,6 +32,7 @@ class CommandLine {
     add_tasks();
     add_show();
     add_run();
+    add_verify();
     add_database();
   }
 
@@ -67,7 +68,9 @@ class CommandLine {
   }
 
   static void add_json(CLI::App& command) {
-    command.add_flag("--json")->description("Print the result as one JSON object")->disable_flag_override();
+    command.add_flag("--json")
+        ->description("Print the result as one JSON object")
+        ->disable_flag_override();
   }
 
   static CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value,
@@ -144,9 +147,7 @@ class CommandLine {
         ->required();
   }
 
-  void add_run() {
-    CLI::App& command = add_command(app_, "run", "Run, check and time a compiled model",
-                                    [this] { return run_command(run_); });
+  void add_library_and_inputs(CLI::App& command) {
     command.add_option("MODEL.so", run_.library, "The compiled model")
         ->option_text(" ")
         ->required();
@@ -154,6 +155,12 @@ class CommandLine {
                                    "An input; with none, all are made up");
     add_list(command, "--dim", "NAME=SIZE", run_.dims, "A symbolic extent of the made-up inputs")
         ->excludes(inputs);
+  }
+
+  void add_run() {
+    CLI::App& command = add_command(app_, "run", "Run, check and time a compiled model",
+                                    [this] { return run_command(run_); });
+    add_library_and_inputs(command);
     add_list(command, "--expect", "NAME=FILE.npy", run_.expected,
              "Fail unless this output has these values, up to rounding");
     command
@@ -165,6 +172,14 @@ class CommandLine {
         ->check(CLI::Range(1, 100'000'000));
     add_threads(command, run_.threads, "The threads to run on (those it was compiled for)");
     command.add_flag("--profile", run_.profile, "Time each kernel call, and name its ONNX nodes");
+  }
+
+  void add_verify() {
+    CLI::App& command =
+        add_command(app_, "verify", "Compare a compiled model with its source, kernel by kernel",
+                    [this] { return verify_command(run_, model_.model); });
+    add_library_and_inputs(command);
+    command.add_option("MODEL.onnx", model_.model, "Its source")->option_text(" ")->required();
   }
 
   void add_database() {
@@ -202,7 +217,7 @@ int run(int argc, char** argv) {
   try {
     const Report report = CommandLine().run(argc, argv);
     print(json && !report.json.empty() ? report.json + "\n" : report.text);
-    return 0;
+    return report.failure.empty() ? 0 : report_failure(report.failure, exit_failed, /*json=*/false);
   } catch (const UsageError& error) {
     return report_failure(error.what(), exit_usage, json);
   } catch (const std::bad_alloc&) {

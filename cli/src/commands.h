@@ -14,6 +14,8 @@ inline constexpr const char* default_database = "tuning-db";
 struct Report {
   std::string text;
   std::string json;
+  /// Why the command failed, if it did and has more to tell a script than an exception would.
+  std::string failure;
 };
 
 /// The object that --json prints when a command fails.
@@ -60,6 +62,7 @@ Report compile_command(const ModelFlags& model, const CompileFlags& flags);
 Report tasks_command(const ModelFlags& model);
 Report show_command(const ModelFlags& model, const ShowFlags& flags);
 Report run_command(const RunFlags& flags);
+Report verify_command(const RunFlags& flags, const std::string& source);
 Report stats_command(const std::optional<std::string>& database);
 
 /// The words that `show --as` takes.

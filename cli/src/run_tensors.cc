@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 
 #include "hone/cli/flag_values.h"
@@ -11,6 +10,7 @@
 #include "hone/core/error.h"
 #include "hone/core/output_file.h"
 #include "hone/core/random.h"
+#include "hone/driver/closeness.h"
 
 namespace hone {
 namespace {
@@ -29,35 +29,34 @@ size_t position_of(const std::string& name, const std::vector<Named>& items,
                    fmt::to_string(fmt::join(names, ", ")));
 }
 
-std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims) {
+std::vector<int64_t> default_sizes(const Manifest& manifest, MadeUpSizes sizes) {
   std::vector<int64_t> values;
   values.reserve(manifest.symbols.size());
-  for (const Manifest::Symbol& symbol : manifest.symbols) values.push_back(symbol.min);
-  for (const auto& [name, range] : parse_dims(dims)) {
-    if (!range.is_point()) fail<UsageError>("--dim {} needs one size here, not a range", name);
-    values[position_of(name, manifest.symbols, "symbolic extent")] = range.min;
+  for (const Manifest::Symbol& symbol : manifest.symbols) {
+    const int64_t wanted = sizes == MadeUpSizes::Least ? 0 : 3 + 14 * std::ssize(values);
+    values.push_back(std::clamp(wanted, symbol.min, symbol.max));
   }
   return values;
 }
 
-double root_mean_square(const Array& array) {
-  double sum = 0;
-  for (int64_t i = 0; i < array.size(); ++i) {
-    const double value = to_double(array.get(i));
-    // Masks and infinities must not widen the tolerance.
-    if (std::abs(value) < 1e30) sum += value * value;
+std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims,
+                                   MadeUpSizes sizes) {
+  std::vector<int64_t> values = default_sizes(manifest, sizes);
+  for (const auto& [name, range] : parse_dims(dims)) {
+    if (!range.is_point()) fail<UsageError>("--dim {} needs one size here, not a range", name);
+    // Checked here too, since inputs of an absurd size could not even be made.
+    const auto compiled = std::ranges::find(manifest.dims, name, &Manifest::Symbol::name);
+    if (compiled != manifest.dims.end()) {
+      const bool fixed = compiled->min == compiled->max;
+      if (range.min < compiled->min || range.min > compiled->max) {
+        fail("--dim {0}={1}: the model was compiled for {0}={2}{3}", name, range.min, compiled->min,
+             fixed ? "" : fmt::format("..{}", compiled->max));
+      }
+      if (fixed) continue;
+    }
+    values[position_of(name, manifest.symbols, "symbolic extent")] = range.min;
   }
-  return std::sqrt(sum / static_cast<double>(std::max<int64_t>(array.size(), 1)));
-}
-
-bool is_close(Scalar actual, Scalar expected, DType type, double scale) {
-  if (actual == expected) return true;
-  if (!is_float(type)) return false;
-  const double a = to_double(actual);
-  const double b = to_double(expected);
-  if (!std::isfinite(b)) return std::isnan(a) && std::isnan(b);
-  const auto [relative, share] = type == DType::F16 ? std::pair(1e-2, 2e-2) : std::pair(1e-3, 1e-4);
-  return std::abs(a - b) <= relative * std::abs(b) + share * scale;
+  return values;
 }
 
 }  // namespace
@@ -93,8 +92,9 @@ std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::
   return inputs;
 }
 
-std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims) {
-  const std::vector<int64_t> symbols = symbol_values(manifest, dims);
+std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims,
+                                  MadeUpSizes sizes) {
+  const std::vector<int64_t> symbols = symbol_values(manifest, dims, sizes);
   Random random(0);
   std::vector<Array> inputs;
   for (const Manifest::Port& port : manifest.inputs) {
@@ -103,7 +103,8 @@ std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<st
     for (const Formula& extent : port.shape) shape.push_back(extent.evaluate(symbols));
     Array& input = inputs.emplace_back(Array::zeros(port.type, shape));
     for (int64_t i = 0; i < input.size(); ++i) {
-      input.set(i, is_float(port.type) ? Scalar(2 * random.unit() - 1) : random.between(0, 1));
+      const int64_t least = shape.empty() || i % shape.back() == 0 ? 1 : 0;
+      input.set(i, is_float(port.type) ? Scalar(2 * random.unit() - 1) : random.between(least, 1));
     }
   }
   return inputs;
@@ -114,13 +115,10 @@ void check_output(const std::string& name, const Array& actual, const Array& exp
     fail("the output '{}' is {}, but {} was expected", name, type_and_shape(actual),
          type_and_shape(expected));
   }
-  const double scale = root_mean_square(expected);
-  for (int64_t i = 0; i < actual.size(); ++i) {
-    if (!is_close(actual.get(i), expected.get(i), actual.type, scale)) {
-      fail("element {} of the output '{}' is {:.7g}, but {:.7g} was expected", i, name,
-           to_double(actual.get(i)), to_double(expected.get(i)));
-    }
-  }
+  const std::vector<int64_t> wrong = differing_elements(actual, expected, actual.type);
+  if (wrong.empty()) return;
+  fail("element {} of the output '{}' is {:.7g}, but {:.7g} was expected", wrong[0], name,
+       to_double(actual.get(wrong[0])), to_double(expected.get(wrong[0])));
 }
 
 std::vector<std::string> write_outputs(const std::filesystem::path& folder,

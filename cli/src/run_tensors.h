@@ -19,9 +19,16 @@ std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
 /// Every input, from `--input` flags.
 std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::string>& flags);
 
+/// The sizes of the symbolic extents that no `--dim` flag gives.
+enum class MadeUpSizes : uint8_t {
+  Least,   // that the model takes
+  Uneven,  // 3, 17, 31, ...: small, but they tell the axes apart and fill no tile exactly
+};
+
 /// Seeded inputs: floats in [-1, 1) and integers 0 or 1, which suit indices and masks alike.
-/// A symbolic extent is as small as the model allows, unless a `--dim` flag gives it.
-std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims);
+/// Each row of integers starts with 1, so that no mask hides a whole sequence.
+std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims,
+                                  MadeUpSizes sizes = MadeUpSizes::Least);
 
 /// Throws `Error` unless the output `name` is `expected`, up to rounding.
 void check_output(const std::string& name, const Array& actual, const Array& expected);

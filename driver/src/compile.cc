@@ -44,7 +44,8 @@ Compilation compile(const Job& job, const CompileOptions& options) {
 
   PendingFile weights(weights_path(options.library));
   PendingFile library(options.library);
-  const Manifest manifest = make_manifest(job, write_weights(job, selections, weights.path()));
+  const Manifest manifest =
+      make_manifest(job, write_weights(job, selections, options.get_weight, weights.path()));
   library.write(build_library(job, selections, manifest));
   // Neither replaces its predecessor until both are whole.
   library.sync();

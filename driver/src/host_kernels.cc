@@ -12,13 +12,13 @@ namespace {
 // A preparation and a task may share a key, but not a schedule.
 std::string compute_symbol(const Workload& preparation) { return "compute_" + preparation.key(); }
 std::string setup_symbol(const Workload& preparation) { return "setup_" + preparation.key(); }
-std::string prepare_symbol(const Workload& task) { return "prepare_" + task.key(); }
+std::string prepare_symbol(const Workload& task, size_t step) {
+  return fmt::format("prepare_{}_{}", task.key(), step);
+}
 
 std::vector<void*> addresses_of(std::span<const Array* const> operands) {
   std::vector<void*> addresses;
-  for (const Array* operand : operands) {
-    addresses.push_back(operand == nullptr ? nullptr : view_of(*operand).data);
-  }
+  for (const Array* operand : operands) addresses.push_back(view_of(*operand).data);
   return addresses;
 }
 
@@ -34,6 +34,16 @@ std::vector<Array> allocate_all(const std::vector<Tensor>& tensors, std::vector<
 
 }  // namespace
 
+std::vector<LoopNest> preparation_steps(const Kernel& kernel) {
+  if (!kernel.prepare) return {};
+  const auto* block = kernel.prepare->body.as<Block>();
+  if (block == nullptr) return {*kernel.prepare};
+  std::vector<LoopNest> steps;
+  steps.reserve(block->statements.size());
+  for (const Stmt& stmt : block->statements) steps.push_back({{}, kernel.prepare->buffers, stmt});
+  return steps;
+}
+
 HostKernels::HostKernels(const Job& job, const std::vector<Selection>& selections)
     : host_(available_cores()) {
   // With one thread, how sums are rounded does not depend on the cores that happen to be free.
@@ -48,8 +58,9 @@ HostKernels::HostKernels(const Job& job, const std::vector<Selection>& selection
     if (kernel.prepare) functions.push_back({setup_symbol(workload), *kernel.prepare});
   }
   for (size_t i = 0; i < selections.size(); ++i) {
-    if (const std::optional<LoopNest>& nest = selections[i].kernel.prepare) {
-      functions.push_back({prepare_symbol(job.tasks()[i].workload), *nest});
+    const std::vector<LoopNest> steps = preparation_steps(selections[i].kernel);
+    for (size_t step = 0; step < steps.size(); ++step) {
+      functions.push_back({prepare_symbol(job.tasks()[i].workload, step), steps[step]});
     }
   }
   if (functions.empty()) return;
@@ -68,13 +79,8 @@ std::vector<Array> HostKernels::compute(const Workload& preparation,
   return results;
 }
 
-std::vector<Array> HostKernels::prepare(const Workload& task, const Kernel& kernel,
-                                        std::span<const Array* const> operands) {
-  std::vector<void*> buffers = addresses_of(operands);
-  buffers.resize(buffers.size() + task.results().size());
-  std::vector<Array> prepared = allocate_all(kernel.prepared, buffers);
-  if (kernel.prepare) call(prepare_symbol(task), buffers);
-  return prepared;
+void HostKernels::prepare(const Workload& task, size_t step, const std::vector<void*>& buffers) {
+  call(prepare_symbol(task, step), buffers);
 }
 
 void HostKernels::call(const std::string& symbol, const std::vector<void*>& buffers) {

@@ -11,6 +11,9 @@
 
 namespace hone {
 
+/// A kernel's `prepare` as nests to run in order, so that its buffers need not all exist at once.
+std::vector<LoopNest> preparation_steps(const Kernel& kernel);
+
 /// The code that prepares a job's weights, compiled for this machine whatever the target.
 class HostKernels {
  public:
@@ -18,9 +21,8 @@ class HostKernels {
 
   /// The results of one of the plan's preparations.
   std::vector<Array> compute(const Workload& preparation, std::span<const Array* const> operands);
-  /// The prepared buffers of a task's kernel. An operand that it does not rewrite may be null.
-  std::vector<Array> prepare(const Workload& task, const Kernel& kernel,
-                             std::span<const Array* const> operands);
+  /// Runs one of the `preparation_steps` of a task's kernel. A buffer that it ignores may be null.
+  void prepare(const Workload& task, size_t step, const std::vector<void*>& buffers);
 
  private:
   void call(const std::string& symbol, const std::vector<void*>& buffers);

@@ -89,7 +89,11 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .inputs = to_ports(plan.inputs, plan),
                     .outputs = to_ports(plan.outputs, plan),
                     .weights_hash = weights.hash,
-                    .weights_bytes = weights.bytes};
+                    .weights_bytes = weights.bytes,
+                    .source_digests = weights.source_digests};
+  for (const auto& [name, range] : job.options().plan.dims) {
+    manifest.dims.push_back({name, range.min, range.max});
+  }
   for (const ModelSymbol& symbol : plan.symbols) {
     const Interval range = symbol.range.value_or(Interval{1, INT64_MAX});
     manifest.symbols.push_back({symbol.var.name(), range.min, range.max});

@@ -1,146 +1,215 @@
 #include "weight_preparation.h"
 
-#include <map>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "constants.h"
+#include "hone/ir/interpreter.h"
+#include "hone/ir/printer.h"
 #include "hone/ir/sha256.h"
+#include "hone/runtime/model.h"
 #include "hone/runtime/weights.h"
 #include "host_kernels.h"
 
 namespace hone {
 namespace {
 
-/// The plan's constants, each held only from its first use to its last.
-class Constants {
- public:
-  Constants(const Plan& plan, HostKernels& kernels) : plan_(plan), kernels_(kernels) {
-    for (const Preparation& preparation : plan.preparations) count_uses(preparation.operands);
-    for (const Call& call : plan.calls) count_uses(call.operands);
-  }
+/// A `SetWeight` that says where it put the result.
+using StoreWeight = std::function<int64_t(const Array&, const std::vector<std::string>& sources)>;
+/// The operands of a call that a tensor was made from.
+using Origins = std::set<Storage>;
 
-  const Array& fetch(const Storage& storage) {
-    if (storage.kind == Storage::Kind::Source && !held_.contains(storage)) {
-      held_.emplace(storage, plan_.sources[storage.index].read());
-    }
-    while (!held_.contains(storage)) run(plan_.preparations.at(next_preparation_++));
-    return held_.at(storage);
-  }
+int64_t bytes_of(const TensorInfo& info) {
+  return evaluate(element_count(info.shape)) * size_of(info.type);
+}
 
-  /// Ends one use of each operand, whether or not it was fetched.
-  void release(const std::vector<Argument>& operands) {
-    for (const Argument& operand : operands) {
-      if (--uses_left_[operand.storage] == 0) held_.erase(operand.storage);
-    }
+void check_replacement(const TensorInfo& info, const Array& given) {
+  const Shape shape(given.shape.begin(), given.shape.end());
+  if (given.type != info.type || shape != info.shape) {
+    fail("the weight '{}' must be {}{}, not {}{}", info.name, info.type, info.shape, given.type,
+         shape);
   }
-
- private:
-  void count_uses(const std::vector<Argument>& operands) {
-    for (const Argument& operand : operands) ++uses_left_[operand.storage];
+  if (std::ssize(given.bytes) != bytes_of(info)) {
+    fail("the weight '{}' must have {} bytes, not {}", info.name, bytes_of(info),
+         given.bytes.size());
   }
+}
 
-  void run(const Preparation& preparation) {
-    std::vector<const Array*> operands;
-    operands.reserve(preparation.operands.size());
-    for (const Argument& operand : preparation.operands)
-      operands.push_back(&fetch(operand.storage));
-    std::vector<Array> results = kernels_.compute(preparation.workload, operands);
-    release(preparation.operands);
-    for (size_t i = 0; i < results.size(); ++i) {
-      const Storage& storage = preparation.results[i].storage;
-      if (uses_left_[storage] > 0) held_.emplace(storage, std::move(results[i]));
+/// For each buffer, the last of `steps` that touches it.
+std::map<size_t, size_t> last_steps(const std::vector<LoopNest>& steps) {
+  std::map<size_t, size_t> last;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    const std::vector<bool> used = used_buffers(steps[step]);
+    for (size_t buffer = 0; buffer < used.size(); ++buffer) {
+      if (used[buffer]) last[buffer] = step;
     }
   }
-
-  const Plan& plan_;
-  HostKernels& kernels_;
-  std::map<Storage, int> uses_left_;
-  std::map<Storage, Array> held_;
-  size_t next_preparation_ = 0;
-};
-
-/// The weights file, in which each layout of a constant appears once.
-class WeightsFile {
- public:
-  explicit WeightsFile(const std::filesystem::path& file) : writer_(file) {}
-
-  /// The offset of `array`, which was made from `origins`. Constants that merely have equal values
-  /// are not merged, so that the file's layout does not depend on how the model was trained.
-  int64_t store(const Array& array, const std::vector<Storage>& origins) {
-    Sha256 hasher;
-    hasher.update(array.bytes);
-    const std::string digest = std::move(hasher).finish();
-    for (const Storage& origin : origins) {
-      if (const auto found = offsets_.find({origin, digest}); found != offsets_.end()) {
-        return found->second;
-      }
-    }
-    const int64_t offset = writer_.append(array.bytes);
-    for (const Storage& origin : origins) offsets_[{origin, digest}] = offset;
-    digests_ += digest;
-    return offset;
-  }
-
-  PreparedWeights finish(std::vector<WeightOffsets> calls) {
-    const std::string hash = sha256(digests_);
-    writer_.finish(hash);
-    return {std::move(calls), hash, writer_.size()};
-  }
-
- private:
-  WeightsWriter writer_;
-  std::map<std::pair<Storage, std::string>, int64_t> offsets_;
-  std::string digests_;
-};
+  return last;
+}
 
 class WeightPreparer {
  public:
-  WeightPreparer(const Job& job, const std::vector<Selection>& selections, WeightsFile& file)
-      : kernels_(job, selections), constants_(job.plan(), kernels_), file_(file) {}
+  WeightPreparer(const Job& job, const std::vector<Selection>& selections, GetWeight get,
+                 StoreWeight store)
+      : job_(job),
+        selections_(selections),
+        get_(std::move(get)),
+        store_(std::move(store)),
+        kernels_(job, selections),
+        constants_(job.plan(), std::bind_front(&WeightPreparer::read, this),
+                   std::bind_front(&HostKernels::compute, &kernels_)) {
+    weights_.calls.resize(job.plan().calls.size());
+    weights_.source_digests.resize(job.plan().sources.size());
+  }
 
-  /// Stores the constant buffers that `kernel` reads when it runs as `call`.
-  WeightOffsets store(const Call& call, const Workload& workload, const Kernel& kernel) {
-    const std::vector<bool> used = used_buffers(kernel.run);
-    WeightOffsets offsets(used.size());
-    for (size_t i = 0; i < call.operands.size(); ++i) {
-      const Storage& storage = call.operands[i].storage;
-      if (used[i] && storage.is_constant()) {
-        offsets[i] = file_.store(constants_.fetch(storage), {storage});
-      }
+  PreparedWeights run() && {
+    for (const size_t position : order_of_calls()) {
+      job_.check_stop();
+      weights_.calls[position] = prepare(job_.plan().calls[position]);
     }
-
-    std::vector<const Array*> operands(call.operands.size());
-    std::vector<Storage> origins;
-    for (const int position : kernel.rewritten) {
-      origins.push_back(call.operands[position].storage);
-      operands[position] = &constants_.fetch(origins.back());
-    }
-    size_t buffer = call.operands.size() + call.results.size();
-    for (const Array& prepared : kernels_.prepare(workload, kernel, operands)) {
-      if (used[buffer]) offsets[buffer] = file_.store(prepared, origins);
-      ++buffer;
-    }
-    constants_.release(call.operands);
-    return offsets;
+    weights_.hash = sha256(digests_);
+    return std::move(weights_);
   }
 
  private:
+  /// The running order, but a call whose largest source an earlier one needs follows that one, so
+  /// that tied weights are not held while the rest of the model goes by.
+  [[nodiscard]] std::vector<size_t> order_of_calls() const {
+    const Plan& plan = job_.plan();
+    const auto bytes = [&](size_t source) { return bytes_of(plan.sources[source].info); };
+    std::vector<size_t> order(plan.calls.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<size_t> turns = order;
+    std::map<size_t, size_t> first_turns;  // by source
+    for (const size_t position : order) {
+      std::vector<Storage> operands;
+      for (const Argument& operand : plan.calls[position].operands) {
+        operands.push_back(operand.storage);
+      }
+      const std::vector<size_t> sources = constants_.sources_of(operands);
+      if (sources.empty()) continue;
+      const auto earlier = first_turns.find(std::ranges::max(sources, {}, bytes));
+      if (earlier != first_turns.end()) turns[position] = earlier->second;
+      for (const size_t source : sources) first_turns.emplace(source, turns[position]);
+    }
+    std::ranges::stable_sort(order, {}, [&](size_t position) { return turns[position]; });
+    return order;
+  }
+
+  Array read(size_t position) {
+    const SourceConstant& source = job_.plan().sources[position];
+    std::optional<Array> given = get_ ? get_(source.info) : std::nullopt;
+    if (given) check_replacement(source.info, *given);
+    Array contents = given ? std::move(*given) : source.read();
+    weights_.source_digests[position] = digest_of(contents);
+    return contents;
+  }
+
+  /// Stores the constant buffers that the call's kernel reads.
+  WeightOffsets prepare(const Call& call) {
+    const Kernel& kernel = selections_[call.task].kernel;
+    const std::vector<bool> needed = used_buffers(kernel.run);
+    WeightOffsets offsets(needed.size());
+    const auto finish = [&](size_t buffer, const Array& array, const Origins& origins) {
+      if (needed[buffer]) offsets[buffer] = store(array, origins);
+    };
+    for (int i = 0; i < std::ssize(call.operands); ++i) {
+      const Storage& storage = call.operands[i].storage;
+      if (!storage.is_constant() || std::ranges::count(kernel.rewritten, i) > 0) continue;
+      if (needed[i]) finish(i, constants_.fetch(storage), {storage});
+      constants_.release(storage);
+    }
+    rewrite_layouts(call, kernel, finish);
+    return offsets;
+  }
+
+  /// Runs the kernel's preparation step by step, so that it holds one weight at a time however
+  /// many it reads. Each buffer goes to `finish` after the last step that touches it.
+  void rewrite_layouts(const Call& call, const Kernel& kernel,
+                       const std::function<void(size_t, const Array&, const Origins&)>& finish) {
+    const std::vector<LoopNest> steps = preparation_steps(kernel);
+    const std::map<size_t, size_t> last = last_steps(steps);
+    std::map<size_t, Array> made;
+    std::map<size_t, Origins> origins;
+    const auto array_of = [&](size_t buffer) -> const Array& {
+      if (buffer < call.operands.size()) return constants_.fetch(call.operands[buffer].storage);
+      if (!made.contains(buffer)) made.emplace(buffer, allocate(kernel.run.buffers[buffer]));
+      return made.at(buffer);
+    };
+    for (size_t i = 0; i < call.operands.size(); ++i) origins[i] = {call.operands[i].storage};
+
+    for (size_t step = 0; step < steps.size(); ++step) {
+      const std::vector<bool> used = used_buffers(steps[step]);
+      std::vector<void*> buffers(used.size());
+      Origins read;
+      for (size_t buffer = 0; buffer < used.size(); ++buffer) {
+        if (!used[buffer]) continue;
+        buffers[buffer] = view_of(array_of(buffer)).data;
+        read.insert(origins[buffer].begin(), origins[buffer].end());
+      }
+      kernels_.prepare(job_.tasks()[call.task].workload, step, buffers);
+      for (size_t buffer = 0; buffer < used.size(); ++buffer) {
+        if (!used[buffer]) continue;
+        if (origins[buffer].empty()) origins[buffer] = read;
+        if (last.at(buffer) != step) continue;
+        finish(buffer, array_of(buffer), origins[buffer]);
+        made.erase(buffer);
+        if (buffer < call.operands.size()) constants_.release(call.operands[buffer].storage);
+      }
+    }
+  }
+
+  /// Each layout of a constant is stored once. Constants that merely have equal values are not
+  /// merged, so that the file's layout does not depend on how the model was trained.
+  int64_t store(const Array& array, const Origins& origins) {
+    const std::string digest = digest_of(array);
+    const auto [entry, is_new] = offsets_.try_emplace({origins, digest});
+    if (is_new) {
+      std::vector<std::string> names;
+      for (const size_t source : constants_.sources_of({origins.begin(), origins.end()})) {
+        names.push_back(job_.plan().sources[source].info.name);
+      }
+      entry->second = store_(array, names);
+      digests_ += digest;
+    }
+    return entry->second;
+  }
+
+  const Job& job_;
+  const std::vector<Selection>& selections_;
+  GetWeight get_;
+  StoreWeight store_;
   HostKernels kernels_;
   Constants constants_;
-  WeightsFile& file_;
+  std::map<std::pair<Origins, std::string>, int64_t> offsets_;
+  std::string digests_;
+  PreparedWeights weights_;
 };
 
 }  // namespace
 
+void prepare_weights(const Job& job, const GetWeight& get, const SetWeight& set) {
+  const auto store = [&](const Array& result, const std::vector<std::string>& sources) {
+    set(result, sources);
+    return int64_t{0};
+  };
+  WeightPreparer(job, select_schedules(job, /*strict=*/false), get, store).run();
+}
+
 PreparedWeights write_weights(const Job& job, const std::vector<Selection>& selections,
-                              const std::filesystem::path& file) {
-  WeightsFile weights(file);
-  WeightPreparer preparer(job, selections, weights);
-  std::vector<WeightOffsets> calls;
-  for (const Call& call : job.plan().calls) {
-    job.check_stop();
-    calls.push_back(
-        preparer.store(call, job.tasks()[call.task].workload, selections[call.task].kernel));
-  }
-  return weights.finish(std::move(calls));
+                              const GetWeight& get, const std::filesystem::path& file) {
+  WeightsWriter writer(file);
+  const auto store = [&](const Array& result, const std::vector<std::string>& /*sources*/) {
+    return writer.append(result.bytes);
+  };
+  PreparedWeights weights = WeightPreparer(job, selections, get, store).run();
+  writer.finish(weights.hash);
+  weights.bytes = writer.size();
+  return weights;
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/driver/weights.h"
 #include "selection.h"
 
 namespace hone {
@@ -15,14 +16,14 @@ using WeightOffsets = std::vector<std::optional<int64_t>>;
 struct PreparedWeights {
   /// One for each of the plan's calls.
   std::vector<WeightOffsets> calls;
+  /// One for each of the plan's sources; empty if it was not needed.
+  std::vector<std::string> source_digests;
   std::string hash;
   int64_t bytes = 0;
 };
 
-/// Writes the constants that the selected kernels read at run time, in the layouts that they chose
-/// and in the order of the calls. Each tensor is read or computed when it is first needed, and
-/// freed after its last use, so the model never has to fit in memory.
+/// `prepare_weights` for the selected kernels, with a file to take the results. `get` may be empty.
 PreparedWeights write_weights(const Job& job, const std::vector<Selection>& selections,
-                              const std::filesystem::path& file);
+                              const GetWeight& get, const std::filesystem::path& file);
 
 }  // namespace hone

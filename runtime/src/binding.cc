@@ -18,19 +18,6 @@ std::string shape_text(std::span<const int64_t> shape) {
   return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
-/// "[batch, 3, 224, 224]"
-std::string shape_text(const Manifest& manifest, const Manifest::Port& port) {
-  std::vector<std::string> extents;
-  for (const Formula& extent : port.shape) {
-    switch (extent.op) {
-      case Formula::Op::Constant: extents.push_back(std::to_string(extent.value)); break;
-      case Formula::Op::Symbol: extents.push_back(manifest.symbols[extent.value].name); break;
-      default: extents.emplace_back("?");
-    }
-  }
-  return fmt::format("[{}]", fmt::join(extents, ", "));
-}
-
 void check_count_and_types(std::string_view role, const std::vector<Manifest::Port>& ports,
                            std::span<const TensorView> tensors) {
   if (tensors.size() != ports.size()) {

@@ -1,5 +1,7 @@
 #include "hone/runtime/manifest.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -146,6 +148,18 @@ bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*value
 }
 
 }  // namespace
+
+std::string shape_text(const Manifest& manifest, const Manifest::Port& port) {
+  std::vector<std::string> extents;
+  for (const Formula& extent : port.shape) {
+    switch (extent.op) {
+      case Formula::Op::Constant: extents.push_back(std::to_string(extent.value)); break;
+      case Formula::Op::Symbol: extents.push_back(manifest.symbols[extent.value].name); break;
+      default: extents.emplace_back("?");
+    }
+  }
+  return fmt::format("[{}]", fmt::join(extents, ", "));
+}
 
 std::string to_json(const Manifest& manifest) {
   Json json = manifest;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "hone/driver/job.h"
+#include "hone/driver/weights.h"
 
 namespace hone {
 
@@ -12,6 +13,8 @@ struct CompileOptions {
   std::filesystem::path library;
   /// Fail unless every task has a record for exactly the job's target and thread count.
   bool strict = false;
+  /// If set, it gives weights to use in place of the model's own, as for `prepare_weights`.
+  GetWeight get_weight;
 };
 
 /// How one task was compiled.

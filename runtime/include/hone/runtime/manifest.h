@@ -83,6 +83,9 @@ struct Manifest {
   bool operator==(const Manifest&) const = default;
 };
 
+/// "[batch, 3, 224, 224]"
+std::string shape_text(const Manifest& manifest, const Manifest::Port& port);
+
 /// Equal manifests give equal text. Bytes of a name that are not UTF-8 are replaced.
 std::string to_json(const Manifest& manifest);
 /// Throws Error for another version, malformed text, or a reference to something undefined.
