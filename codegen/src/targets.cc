@@ -100,6 +100,9 @@ Target processor_target(const std::string& processor) {
   for (const Architecture architecture : {Architecture::X86_64, Architecture::AArch64}) {
     if (processor == "generic" && architecture != host_architecture()) continue;
     if (!subtarget(architecture, "")->isCPUStringValid(processor)) continue;
+    if (architecture == Architecture::X86_64 &&
+        !subtarget(architecture, processor)->checkFeatures("+64bit"))
+      continue;
     Target target{processor, architecture, processor, features_of(architecture, processor, "")};
     const auto* caches = std::ranges::find_if(typical_caches, [&](const Caches& known) {
       return processor.starts_with(known.processor_prefix);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hone/core/error.h"
+#include "hone/ir/printer.h"
 
 namespace hone {
 
@@ -22,6 +23,11 @@ size_t StageSchedule::position(const LoopRef& loop) const {
   std::string present;
   for (const LoopId id : order) present += " " + loops[id].name;
   fail<Refusal>("stage {} has no loop {}; its loops are:{}", name(), loop.name, present);
+}
+
+void StageSchedule::require_room_in(const LoopRef& loop) const {
+  const LoopKind kind = loops[order[position(loop)]].kind;
+  require(kind != LoopKind::Vectorized, "nothing can be placed in loop {}: it is {}", loop, kind);
 }
 
 bool StageSchedule::reads(const Tensor& tensor) const {

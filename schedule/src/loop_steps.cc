@@ -115,8 +115,7 @@ void CacheWrite::apply(Draft& draft) const {
 
 void PrefetchAhead::apply(Draft& draft) const {
   StageSchedule& stage = draft.stage(loop.stage);
-  require(stage.loops[stage.order[stage.position(loop)]].kind != LoopKind::Vectorized,
-          "cannot prefetch in loop {}: it is vectorized", loop);
+  stage.require_room_in(loop);
   require(std::ranges::count(stage.stage.inputs(), tensor, &Tensor::name) > 0,
           "cannot prefetch {}: stage {} does not read it", tensor, stage.name());
   require(0 < lines && lines <= 64, "cannot prefetch {} lines at once; ask for 1 to 64", lines);

@@ -37,11 +37,9 @@ void check_fit(const Draft& draft, const StageSchedule& schedule) {
     require(schedule.loops[loop].kind != LoopKind::Vectorized || loop == schedule.order.back(),
             "vectorized loop {} is not the innermost", schedule.ref(loop));
   }
-  for (const PrefetchAhead& prefetch : schedule.prefetches) (void)schedule.position(prefetch.loop);
+  for (const PrefetchAhead& prefetch : schedule.prefetches) schedule.require_room_in(prefetch.loop);
   if (!schedule.location) return;
-  const StageSchedule& host = draft.stage(schedule.location->stage);
-  require(host.loops[host.order[host.position(*schedule.location)]].kind != LoopKind::Vectorized,
-          "stage {} is computed in vectorized loop {}", schedule.name(), *schedule.location);
+  draft.stage(schedule.location->stage).require_room_in(*schedule.location);
   for (const StageSchedule* reader : draft.readers(schedule.stage.tensor)) {
     require(draft.runs_inside(*reader, *schedule.location),
             "stage {} is computed at {}, but {} reads it outside", schedule.name(),

@@ -119,8 +119,7 @@ void ComputeAt::apply(Draft& draft) const {
   require_movable(draft, producer, "move");
   require(&producer < &host && !host.prepared,
           "cannot compute {} at {}: stage {} does not run after it", stage, loop, host.name());
-  require(host.loops[host.order[host.position(loop)]].kind != LoopKind::Vectorized,
-          "cannot compute {} at {}: the loop is vectorized", stage, loop);
+  host.require_room_in(loop);
   for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
     require(draft.runs_inside(*reader, loop),
             "cannot compute {} at {}: stage {} reads it outside that loop; move that one first",

@@ -49,6 +49,8 @@ struct StageSchedule {
   [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
   /// Where `loop` stands in `order`. Refuses one that is not there, listing those that are.
   [[nodiscard]] size_t position(const LoopRef& loop) const;
+  /// Refuses a loop whose body cannot hold another stage or a prefetch.
+  void require_room_in(const LoopRef& loop) const;
   [[nodiscard]] bool reads(const Tensor& tensor) const;
 };
 

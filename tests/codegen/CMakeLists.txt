@@ -1,0 +1,1 @@
+hone_tests(codegen hone_schedule hone_codegen hone_runtime)

@@ -1,0 +1,54 @@
+#include "hone/codegen/targets.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "hone/core/error.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(Targets, ResolveByProcessorAndCloudTag) {
+  EXPECT_EQ(resolve_target("x86-64-v3", 1).vector_bytes(), 32);
+  EXPECT_EQ(resolve_target("neoverse-n1", 1).architecture, Architecture::AArch64);
+  EXPECT_TRUE(resolve_target("neoverse-n1", 1).has("dotprod"));
+  EXPECT_EQ(resolve_target("aws/cpu/c5.12xlarge", 1).name, "cascadelake");
+  EXPECT_TRUE(resolve_target("aws/cpu/c5.12xlarge", 1).has("avx512vnni"));
+  EXPECT_EQ(resolve_target("aws/cpu/c5.large", 1).name, "skylake-avx512");
+}
+
+TEST(Targets, PrintANameThatResolvesToTheSame) {
+  for (const char* spelling : {"native", "znver4,-avx512f", "haswell,l2=1024,+avx512vl"}) {
+    const Target target = resolve_target(spelling, 3);
+    EXPECT_EQ(resolve_target(target.name, 3), target) << target.name;
+  }
+  EXPECT_EQ(resolve_target("native", 1).features, host_features());
+  EXPECT_FALSE(resolve_target("znver4,-avx512f", 1).has("avx512vnni"));
+}
+
+TEST(Targets, ComeFromAFile) {
+  const std::string path = testing::TempDir() + "hone_target_test.json";
+  std::ofstream(path)
+      << "\xEF\xBB\xBF{\"processor\": \"haswell\",\r\n \"features\": [\"-fma\"], \"l2_kib\": 128}";
+  EXPECT_EQ(resolve_target(path, 1).name, "haswell,-fma,l2=128");
+  std::ofstream(path) << R"({"processor": "haswell", "cores": 4})";
+  EXPECT_THAT([&] { resolve_target(path, 1); },
+              ThrowsMessage<UsageError>(HasSubstr("has 'cores'")));
+  std::remove(path.c_str());
+}
+
+TEST(Targets, AreRefusedByName) {
+  EXPECT_THAT([] { resolve_target("pentium9", 1); },
+              ThrowsMessage<UsageError>(HasSubstr("unknown target 'pentium9'")));
+  EXPECT_THAT([] { resolve_target("haswell,+neon", 1); },
+              ThrowsMessage<UsageError>(HasSubstr("has '+neon'")));
+  EXPECT_THROW(resolve_target("", 1), UsageError);
+  EXPECT_THROW(resolve_target("i486", 1), UsageError);
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,1 @@
+hone_tests(ir hone_ir)

@@ -1,0 +1,52 @@
+#include "hone/search/space.h"
+
+#include <gmock/gmock.h>
+
+#include "hone/ir/printer.h"
+#include "support/run_kernel.h"
+
+namespace hone {
+namespace {
+
+std::vector<samples::Sample> space_samples() {
+  std::vector<samples::Sample> all = samples::all();
+  all.push_back({"deep_dense", samples::dense(9, 70, 300)});
+  all.push_back({"deep_convolution", samples::convolution(3, 4, 40, 35, 1)});
+  return all;
+}
+
+class CpuSpace : public testing::TestWithParam<samples::Sample> {};
+
+// Schedules for 4, 8 and 16 lanes are all compiled for this machine, and run.
+TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
+  const Oracle oracle(GetParam());
+  Random random(1);
+  for (const char* target : {"neoverse-n1,l1=4", "x86-64-v3,l1=4", "skylake-avx512,l1=4"}) {
+    for (int point = 0; point < 6; ++point) {
+      Schedule schedule(GetParam().workload, {.random = point == 0 ? nullptr : &random});
+      cpu_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
+      ASSERT_TRUE(oracle.agrees_with(CompiledKernel(lower(schedule))))
+          << to_string(schedule.trace());
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Samples, CpuSpace, testing::ValuesIn(space_samples()),
+                         testing::PrintToStringParamName());
+
+TEST(DefaultSchedule, KeepsAProductsSumsInRegistersAndRewritesOnlyItsConstant) {
+  const Workload workload = samples::dense(197, 384, 384);
+  for (const char* name : {"x86-64-v3", "skylake-avx512", "neoverse-n1"}) {
+    const Target target = resolve_target(name, 2);
+    const Kernel kernel = lower(replay(workload, default_trace(workload, {target})));
+    EXPECT_THAT(kernel.rewritten, testing::ElementsAre(1));
+    EXPECT_THAT(to_string(kernel.run), testing::HasSubstr("parallel for"));
+    // Scratch memory and gathers would both show as these.
+    const std::string code = generate({{{"run", kernel.run}}}, target, CodeForm::LlvmIr);
+    EXPECT_THAT(code, testing::Not(testing::HasSubstr("gather")));
+    EXPECT_THAT(code, testing::Not(testing::HasSubstr("= call ptr")));
+  }
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,108 @@
+#pragma once
+// Two ways to run a lowered kernel, and a comparison of either with its workload's formulas.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "hone/codegen/codegen.h"
+#include "hone/codegen/targets.h"
+#include "hone/core/error.h"
+#include "hone/ir/interpreter.h"
+#include "hone/runtime/pooled_host.h"
+#include "hone/runtime/shared_library.h"
+#include "hone/schedule/lower.h"
+#include "support/sample_workloads.h"
+
+namespace hone {
+
+using Arrays = std::vector<Array>;
+using Sizes = std::vector<int64_t>;
+
+/// Runs a kernel's functions through `call`, and returns its results.
+template <class Call>
+Arrays run_with(const Kernel& kernel, Arrays buffers, const Sizes& sizes, const Call& call) {
+  const auto operands = std::ssize(buffers);
+  while (buffers.size() < kernel.run.buffers.size()) {
+    buffers.push_back(allocate(kernel.run.buffers[buffers.size()], kernel.run.symbols, sizes));
+  }
+  if (kernel.prepare) call("prepare", *kernel.prepare, buffers, Sizes{});
+  call("run", kernel.run, buffers, sizes);
+  return {buffers.begin() + operands, buffers.end() - std::ssize(kernel.prepared)};
+}
+
+inline Arrays interpret(const Kernel& kernel, const Arrays& operands, const Sizes& sizes) {
+  return run_with(kernel, operands, sizes,
+                  [](const char*, const LoopNest& nest, Arrays& buffers, const Sizes& values) {
+                    interpret(nest, buffers, values);
+                  });
+}
+
+class CompiledKernel {
+ public:
+  explicit CompiledKernel(const Kernel& kernel, const Target& target = resolve_target("native", 2))
+      : kernel_(kernel), library_(link_library({generate(unit_of(kernel), target)})) {}
+
+  Arrays operator()(const Arrays& operands, const Sizes& sizes = {}) const {
+    static PooledHost host(2);
+    return run_with(kernel_, operands, sizes,
+                    [&](const char* symbol, const LoopNest&, Arrays& buffers, const Sizes& values) {
+                      std::vector<void*> pointers;
+                      for (Array& buffer : buffers) pointers.push_back(buffer.bytes.data());
+                      const KernelStatus status =
+                          library_.kernel(symbol)(pointers.data(), values.data(), &host);
+                      if (status != KernelStatus::Done) fail("the kernel {}", describe(status));
+                    });
+  }
+
+ private:
+  static Unit unit_of(const Kernel& kernel) {
+    Unit unit{{{"run", kernel.run}}};
+    if (kernel.prepare) unit.functions.push_back({"prepare", *kernel.prepare});
+    return unit;
+  }
+
+  Kernel kernel_;
+  SharedLibrary library_;
+};
+
+/// Equal as numbers: the sign of a zero may differ with the order of a reduction.
+inline testing::AssertionResult same_values(const Arrays& got, const Arrays& want) {
+  for (size_t result = 0; result < want.size(); ++result) {
+    for (int64_t i = 0; i < want[result].size(); ++i) {
+      const Scalar a = got.at(result).get(i);
+      const Scalar b = want[result].get(i);
+      if (a == b || (std::isnan(to_double(a)) && std::isnan(to_double(b)))) continue;
+      return testing::AssertionFailure() << "element " << i << " of result " << result << " is "
+                                         << to_double(a) << ", not " << to_double(b);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+/// A sample's inputs and right answers, at each of its sizes.
+class Oracle {
+ public:
+  explicit Oracle(const samples::Sample& sample) {
+    for (const Sizes& sizes : sample.sizes) {
+      const Arrays operands = samples::small_integers(sample.workload, sizes, cases_.size());
+      cases_.push_back({sizes, operands, interpret(sample.workload, operands, sizes)});
+    }
+  }
+
+  template <class Run>
+  [[nodiscard]] testing::AssertionResult agrees_with(const Run& run) const {
+    for (const auto& [sizes, operands, results] : cases_) {
+      if (auto same = same_values(run(operands, sizes), results); !same) return same;
+    }
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  struct Case {
+    Sizes sizes;
+    Arrays operands, results;
+  };
+  std::vector<Case> cases_;
+};
+
+}  // namespace hone
