@@ -7,8 +7,8 @@
 
 #include "commands.h"
 #include "console.h"
+#include "hone/core/descriptor.h"
 #include "hone/core/error.h"
-#include "hone/runtime/descriptor.h"
 #include "hone/runtime/thread_pool.h"
 #include "signals.h"
 
@@ -67,7 +67,9 @@ class CommandLine {
   }
 
   static void add_json(CLI::App& command) {
-    command.add_flag("--json")->description("Print the result as one JSON object")->disable_flag_override();
+    command.add_flag("--json")
+        ->description("Print the result as one JSON object")
+        ->disable_flag_override();
   }
 
   static CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value,

@@ -10,8 +10,8 @@
 #include <span>
 
 #include "hone/core/arithmetic.h"
+#include "hone/core/descriptor.h"
 #include "hone/core/error.h"
-#include "hone/runtime/descriptor.h"
 
 namespace hone {
 namespace {

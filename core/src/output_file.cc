@@ -15,18 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string last_error() { return std::generic_category().message(errno); }
-
 fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path(); }
 
 fs::path temporary_in(const fs::path& folder) { return folder / ("." + unique_name() + ".tmp"); }
 
 /// Some file systems cannot sync a folder, and need not, so a failure here means nothing.
 void sync_folder(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  ::fsync(descriptor);
-  ::close(descriptor);
+  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (opened) ::fsync(opened.get());
 }
 
 }  // namespace
@@ -53,27 +49,25 @@ void make_writable_folder(const fs::path& folder) {
 NewFile::NewFile(fs::path path)
     : path_(std::move(path)),
       descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) {
-    const std::string reason = last_error();
+  if (!descriptor_) {
+    const std::string reason = errno_text();
     fail("cannot write to the folder {}: {}", folder_of(path_).string(), reason);
   }
 }
 
-NewFile::~NewFile() { ::close(descriptor_); }
-
 void NewFile::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = ::write(descriptor_.get(), bytes.data(), bytes.size());
     if (written >= 0) {
       bytes = bytes.subspan(static_cast<size_t>(written));
     } else if (errno != EINTR) {
-      fail("cannot write {}: {}", path_.string(), last_error());
+      fail("cannot write {}: {}", path_.string(), errno_text());
     }
   }
 }
 
 void NewFile::sync() {
-  if (::fsync(descriptor_) != 0) fail("cannot write {}: {}", path_.string(), last_error());
+  if (::fsync(descriptor_.get()) != 0) fail("cannot write {}: {}", path_.string(), errno_text());
   if (!name_synced_) sync_folder(folder_of(path_));
   name_synced_ = true;
 }

@@ -1,12 +1,12 @@
 #include "hone/database/database.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <system_error>
 #include <tuple>
 
 #include "format.h"
+#include "hone/core/descriptor.h"
 #include "hone/core/error.h"
 #include "hone/core/overloaded.h"
 
@@ -65,7 +65,7 @@ void read_file(const fs::path& file, const KeyFilter& wanted,
     }
   }
   if (!stream.eof()) {
-    fail("cannot read {}: {}", file.string(), std::generic_category().message(errno));
+    fail("cannot read {}: {}", file.string(), errno_text());
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "hone/runtime/descriptor.h"
+#include "hone/core/descriptor.h"
 
 namespace hone {
 

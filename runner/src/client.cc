@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "connection.h"
-#include "hone/runtime/descriptor.h"
+#include "hone/core/descriptor.h"
 #include "wire.h"
 
 namespace hone {

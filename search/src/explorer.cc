@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hone/core/error.h"
-#include "parallel.h"
+#include "hone/core/parallel.h"
 
 namespace hone {
 

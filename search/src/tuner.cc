@@ -8,7 +8,7 @@
 #include "cases.h"
 #include "contest.h"
 #include "hone/core/arithmetic.h"
-#include "parallel.h"
+#include "hone/core/parallel.h"
 #include "scheduler.h"
 
 namespace hone {

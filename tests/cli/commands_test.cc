@@ -8,9 +8,9 @@
 
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
+#include "hone/core/descriptor.h"
 #include "hone/core/target.h"
 #include "hone/database/database.h"
-#include "hone/runtime/descriptor.h"
 #include "support/fixture_library.h"
 
 namespace hone {

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "hone/core/descriptor.h"
+
 namespace hone {
 
 std::string host_name();
@@ -21,9 +23,6 @@ void make_writable_folder(const std::filesystem::path& folder);
 class NewFile {
  public:
   explicit NewFile(std::filesystem::path path);
-  ~NewFile();
-  NewFile(const NewFile&) = delete;
-  NewFile& operator=(const NewFile&) = delete;
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
@@ -34,7 +33,7 @@ class NewFile {
 
  private:
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
   bool name_synced_ = false;
 };
 

@@ -1,8 +1,9 @@
 #pragma once
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "hone/runtime/descriptor.h"
+#include "hone/core/descriptor.h"
 #include "hone/runtime/kernel_abi.h"
 
 namespace hone {
@@ -26,5 +27,9 @@ class SharedLibrary {
   std::string name_;
   void* handle_ = nullptr;
 };
+
+/// The string that a library exports as `symbol`, read without loading it, so whatever its
+/// architecture. Throws Error if `image` is damaged.
+std::optional<std::string_view> exported_text(std::string_view image, std::string_view symbol);
 
 }  // namespace hone

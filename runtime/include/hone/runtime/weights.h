@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "hone/runtime/descriptor.h"
+#include "hone/core/descriptor.h"
 
 namespace hone {
 

@@ -1,4 +1,4 @@
-#include "parallel.h"
+#include "hone/core/parallel.h"
 
 #include <algorithm>
 #include <atomic>
