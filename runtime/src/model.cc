@@ -44,26 +44,26 @@ void check_machine(const Manifest::Machine& target) {
   }
 }
 
-Manifest runnable_manifest(const SharedLibrary& library) {
-  const auto* json = static_cast<const char*>(library.find(manifest_symbol));
-  if (json == nullptr) fail("it is not a model that Hone compiled");
-  Manifest manifest = parse_manifest(json);
+Manifest runnable_manifest(std::string_view image) {
+  const std::optional<std::string_view> json = exported_text(image, manifest_symbol);
+  if (!json) fail("it is not a model that Hone compiled");
+  Manifest manifest = parse_manifest(*json);
   check_machine(manifest.target);
   return manifest;
 }
 
 }  // namespace
 
-Model::State::State(const std::filesystem::path& path)
-    : library(read_model_library(path)),
-      manifest(runnable_manifest(library)),
+Model::State::State(const std::filesystem::path& path, std::string_view image)
+    : manifest(runnable_manifest(image)),
+      library(image),
       weights(weights_path(path), manifest.weights_hash, manifest.weights_bytes) {
   for (const Manifest::Call& call : manifest.calls) kernels.push_back(library.kernel(call.kernel));
 }
 
 Model::Model(const std::filesystem::path& library) {
   try {
-    state_ = std::make_shared<const State>(library);
+    state_ = std::make_shared<const State>(library, read_model_library(library));
   } catch (const Error& error) {
     fail("cannot load {}: {}", library.string(), error.what());
   }

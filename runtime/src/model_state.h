@@ -8,10 +8,10 @@
 namespace hone {
 
 struct Model::State {
-  explicit State(const std::filesystem::path& path);
+  State(const std::filesystem::path& path, std::string_view image);
 
-  SharedLibrary library;
   Manifest manifest;
+  SharedLibrary library;
   MappedWeights weights;
   /// One for each call.
   std::vector<KernelFunction> kernels;

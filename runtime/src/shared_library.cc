@@ -20,6 +20,12 @@ Header read_header(std::string_view image, uint64_t offset) {
   return header;
 }
 
+std::string_view read_text(std::string_view image, uint64_t offset) {
+  const size_t end = image.find('\0', offset);
+  if (end == std::string_view::npos) fail("it is truncated");
+  return image.substr(offset, end - offset);
+}
+
 std::string_view architecture_name(const Elf64_Ehdr& header) {
   if (header.e_machine == EM_X86_64) return to_string(Architecture::X86_64);
   if (header.e_machine == EM_AARCH64) return to_string(Architecture::AArch64);
@@ -84,6 +90,25 @@ KernelFunction SharedLibrary::kernel(const std::string& symbol) const {
   void* address = find(symbol);
   if (address == nullptr) fail("it has no kernel named '{}'", symbol);
   return reinterpret_cast<KernelFunction>(address);
+}
+
+std::optional<std::string_view> exported_text(std::string_view image, std::string_view symbol) {
+  const auto header = read_header<Elf64_Ehdr>(image, 0);
+  const auto section = [&](uint64_t index) {
+    return read_header<Elf64_Shdr>(image, header.e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  for (uint64_t i = 0; i < header.e_shnum; ++i) {
+    const Elf64_Shdr table = section(i);
+    if (table.sh_type != SHT_DYNSYM) continue;
+    for (uint64_t offset = 0; offset < table.sh_size; offset += sizeof(Elf64_Sym)) {
+      const auto entry = read_header<Elf64_Sym>(image, table.sh_offset + offset);
+      const uint64_t name = section(table.sh_link).sh_offset + entry.st_name;
+      if (entry.st_shndx == SHN_UNDEF || read_text(image, name) != symbol) continue;
+      const Elf64_Shdr home = section(entry.st_shndx);
+      return read_text(image, home.sh_offset + entry.st_value - home.sh_addr);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace hone

@@ -23,6 +23,10 @@ struct Outcome {
   [[nodiscard]] double number(const std::string& pointer) const { return std::stod(text(pointer)); }
 };
 
+inline std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
+  return stream << "status " << outcome.status << "\n" << outcome.out << outcome.err;
+}
+
 /// Runs the built `tune` in an empty folder.
 class CommandTest : public testing::Test {
  protected:
