@@ -1,0 +1,4 @@
+add_executable(candidate_latency candidate_latency.cc)
+set_target_properties(candidate_latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(candidate_latency PRIVATE hone_codegen hone_driver hone_runner)
+add_dependencies(candidate_latency tune-runner)
