@@ -231,8 +231,10 @@ class TiledGroup {
     std::erase_if(options, [&](int64_t count) {
       return count > 1 && count * accumulators > most_operations;
     });
-    const int64_t copies = schedule_.sample_category(
-        decision("unroll"), options, is_window && options.size() > 1 ? options[1] : 1);
+    // A product is busy enough with one line of its window. Other windows are all overhead.
+    const size_t lines = is_contraction(core_, vector_axis()) ? 1 : options.size();
+    const int64_t preferred = is_window ? options[std::min(lines, options.size() - 1)] : 1;
+    const int64_t copies = schedule_.sample_category(decision("unroll"), options, preferred);
 
     size_t serial = steps.size();
     if (is_window) {

@@ -111,11 +111,13 @@ struct TileEstimate {
     constexpr int64_t row_pointers =
         8;  // beyond these, rows also evict each other from one cache set
     const int64_t accumulators = rows * vectors;
+    // A window keeps its weights in registers too, and neighbouring rows share its loads.
     const bool spills =
-        contraction ? accumulators + vectors + 1 > registers : accumulators > registers / 2;
+        contraction ? accumulators + vectors + 1 > registers : accumulators > to_hide_latency;
+    const double row_cost = rows > row_pointers ? 0.5 : 0.35;
+    const double vector_cost = contraction ? 0.7 : 2;
     return static_cast<double>(std::max(accumulators, to_hide_latency)) * (spills ? 1.15 : 1) +
-           static_cast<double>(rows) * (rows > row_pointers ? 0.5 : 0.35) +
-           static_cast<double>(vectors) * 0.7;
+           static_cast<double>(rows) * row_cost + static_cast<double>(vectors) * vector_cost;
   }
 };
 
@@ -270,7 +272,7 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
     std::iota(places.begin(), places.end(), 0);
     tiles.tile_order = order_with(
         rank, vector_axis,
-        schedule.sample_category(name + ".tile_order", places, contraction ? 0 : innermost));
+        schedule.sample_category(name + ".tile_order", places, contraction ? 0 : innermost - 1));
     const bool by_columns =
         contraction && vectors_outweigh_rows(size, core, core.axes[vector_axis]);
     if (tasks && schedule.sample_flag(name + ".columns_first", by_columns))
