@@ -7,8 +7,8 @@
 
 #include "commands.h"
 #include "console.h"
+#include "hone/core/descriptor.h"
 #include "hone/core/error.h"
-#include "hone/runtime/descriptor.h"
 #include "hone/runtime/thread_pool.h"
 #include "signals.h"
 
