@@ -32,6 +32,13 @@ BURST_SECONDS = 0.4
 PAUSE_SECONDS = 0.3
 
 
+def describe_ratio(theirs: list[float], ours: list[float]) -> str:
+    """Give the median of the rounds' ratios, with its 10th and 90th percentiles."""
+    ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
+    deciles = statistics.quantiles(ratios, n=10, method="inclusive")
+    return f"{statistics.median(ratios):.2f} ({deciles[0]:.2f}-{deciles[-1]:.2f})"
+
+
 @dataclass(frozen=True)
 class Comparison:
     model: str
@@ -41,9 +48,7 @@ class Comparison:
     seconds: dict[str, list[float]]  # For each engine, its time in each round.
 
     def speed_up(self, ours: str, peer: str) -> str:
-        ratios = [a / b for a, b in zip(self.seconds[peer], self.seconds[ours], strict=True)]
-        deciles = statistics.quantiles(ratios, n=10, method="inclusive")
-        return f"{statistics.median(ratios):.2f} ({deciles[0]:.2f}-{deciles[-1]:.2f})"
+        return describe_ratio(self.seconds[peer], self.seconds[ours])
 
     def speed_row(self) -> dict[str, str]:
         ours = [name for name in self.seconds if name.endswith("tuned")]
