@@ -90,18 +90,29 @@ class OnnxBuilder {
 
   void named_node(const std::string& name, const std::string& op, const Names& inputs,
                   const Names& outputs, const Attributes& attributes = {}) {
-    std::string fields = text(3, name) + text(4, op);
+    std::string fields = text(3, name) + text(4, op.substr(op.find('.') + 1));
+    if (op.starts_with("local.")) fields += text(7, "local");
     for (const std::string& input : inputs) fields += text(1, input);
     for (const std::string& output : outputs) fields += text(2, output);
     for (const auto& [key, value] : attributes) fields += text(5, text(1, key) + attribute(value));
     graph_ += text(1, fields);
+    function_body_ += text(7, fields);
+  }
+
+  /// Defines the operator "local.NAME" as the nodes of `body`.
+  void function(const std::string& name, const Names& inputs, const Names& outputs,
+                const OnnxBuilder& body) {
+    std::string fields = text(1, name) + text(10, "local") + text(9, number(2, body.opset_));
+    for (const std::string& input : inputs) fields += text(4, input);
+    for (const std::string& output : outputs) fields += text(5, output);
+    functions_ += text(25, fields + body.function_body_);
   }
 
   /// Makes a tensor an output of the model, leaving its type and shape to be inferred.
   void output(const std::string& name) { graph_ += text(12, text(1, name)); }
 
   [[nodiscard]] std::string bytes() const {
-    return number(1, 8) + text(7, graph_) + text(8, number(2, opset_));
+    return number(1, 8) + text(7, graph_) + text(8, number(2, opset_)) + functions_;
   }
 
   std::filesystem::path save(std::filesystem::path file) const {  // NOLINT(*-use-nodiscard)
@@ -159,6 +170,8 @@ class OnnxBuilder {
   int64_t opset_;
   int nodes_ = 0;
   std::string graph_;
+  std::string function_body_;  // the same nodes, as a function holds them
+  std::string functions_;
 };
 
 }  // namespace hone
