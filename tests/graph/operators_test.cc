@@ -260,6 +260,41 @@ TEST_F(Operators, BatchNormalization) {
   expect_close(result("variance"), array_of(F32, {2}, {9.25, 3}));
 }
 
+TEST_F(Operators, CumSumOfAnyLength) {
+  const auto expected = [](const Array& x, int64_t own) {
+    Array sums = x;
+    int64_t total = 0;
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const auto element = std::get<int64_t>(x.get(i));
+      sums.set(i, total + own * element);
+      total += element;
+    }
+    return sums;
+  };
+  for (const int64_t length : {64, 65, 1031}) {
+    restart();
+    const Array x = random({length}, I64);
+    expect_close(result(model.node("CumSum", {input(x), integers({0})})), expected(x, 1));
+  }
+  restart();
+  model.output(
+      model.node("CumSum", {model.input("x", I64, {"length"}), integers({0})}, {{"exclusive", 1}}));
+  for (const int64_t length : {1, 16, 37}) {
+    const Array x = random({length}, I64);
+    expect_close(run_plan(plan(), {x}, {length})[0], expected(x, 0));
+  }
+}
+
+TEST_F(Operators, ResizeTakesSymbolicExtents) {
+  const OnnxBuilder::Names arguments{model.input("x", F32, {"length"}), "",
+                                     constant(array_of(F32, {1}, {2}))};
+  model.output(model.node("Resize", arguments));
+  model.output(model.node("Resize", arguments, {{"mode", "linear"}}));
+  const Arrays y = run_plan(plan(), {array_of(F32, {3}, {4, 8, 0})}, {3});
+  expect_close(y[0], array_of(F32, {6}, {4, 4, 8, 8, 0, 0}));
+  expect_close(y[1], array_of(F32, {6}, {4, 5, 7, 6, 2, 0}));
+}
+
 TEST_F(Operators, Reshapes) {
   const Array value = random({2, 3, 1, 10});
   const auto x = input(value);

@@ -1,26 +1,31 @@
-// Operators that compute each element from the same element of their broadcast inputs.
-#include "operators/operator.h"
+// Arithmetic, logic and casts: each element comes from the same element of the broadcast inputs.
+#include "operators/elementwise.h"
+
+#include <cmath>
+#include <span>
 
 namespace hone {
 namespace {
 
-using Elements = std::vector<Expr>;
-
-/// Applies `formula` to the widened elements of `inputs`, and gives a result of their type.
-Tensors map_numbers(GraphBuilder& graph, const Tensors& inputs,
-                    const std::function<Expr(const Elements&)>& formula) {
-  require_numbers(inputs);
+Tensor map_elements(GraphBuilder& graph, const Tensors& inputs, const ElementFormula& formula) {
   Shape shape;
   for (const Tensor& input : inputs) shape = broadcast(shape, input.shape());
-  return {graph.compute(shape, [&](const Indices& i) {
+  return graph.compute(shape, [&](const Indices& i) {
     Elements elements;
-    for (const Tensor& input : inputs) elements.push_back(widen(broadcast_load(input, i)));
-    return cast(inputs.front().type(), formula(elements));
-  })};
+    for (const Tensor& input : inputs) elements.push_back(broadcast_load(input, i));
+    return formula(elements);
+  });
+}
+
+void require_booleans(const Tensors& tensors) {
+  for (const Tensor& tensor : tensors) {
+    require(tensor.type() == DType::Bool, "expected bool, got {}", tensor.type());
+  }
 }
 
 template <UnaryOp op>
 Tensors define_unary(const Node& node, GraphBuilder& graph) {
+  if (op >= UnaryOp::Sqrt) require_floats({node.input(0)});
   return map_numbers(graph, {node.input(0)}, [](const Elements& x) { return unary(op, x[0]); });
 }
 
@@ -30,42 +35,204 @@ Tensors define_binary(const Node& node, GraphBuilder& graph) {
                      [](const Elements& x) { return binary(op, x[0], x[1]); });
 }
 
-Tensors define_relu(const Node& node, GraphBuilder& graph) {
-  return map_numbers(graph, {node.input(0)},
-                     [](const Elements& x) { return maximum(x[0], constant(x[0].type(), 0.0)); });
+/// Combines by halves, so that many inputs make no deep formula.
+Expr combined(BinaryOp op, std::span<const Expr> x) {
+  if (x.size() == 1) return x[0];
+  const size_t half = (x.size() + 1) / 2;
+  return binary(op, combined(op, x.first(half)), combined(op, x.subspan(half)));
 }
 
-/// The bounds were attributes until opset 11. The upper one wins if they cross.
-Tensors define_clip(const Node& node, GraphBuilder& graph) {
-  Tensors inputs{node.input(0)};
-  for (const size_t bound : {1, 2}) {
-    if (!node.has_input(bound)) continue;
-    require_broadcasts_to(node.input(bound), Shape(node.input(bound).rank(), 1));
-    inputs.push_back(graph.compute({}, [&](const Indices& /*i*/) {
-      return node.input(bound)(Indices(node.input(bound).rank(), 0));
-    }));
-  }
-  return map_numbers(graph, inputs, [&](const Elements& x) {
-    Expr value = x[0];
-    if (const auto* low = node.find<double>("min")) {
-      value = maximum(value, constant(value.type(), *low));
-    }
-    if (node.has_input(1)) value = maximum(value, x[1]);
-    if (const auto* high = node.find<double>("max")) {
-      value = minimum(value, constant(value.type(), *high));
-    }
-    return node.has_input(2) ? minimum(value, x.back()) : value;
+template <BinaryOp op>
+Tensors define_variadic(const Node& node, GraphBuilder& graph) {
+  return map_numbers(graph, node.inputs(), [](const Elements& x) { return combined(op, x); });
+}
+
+Tensors define_mean(const Node& node, GraphBuilder& graph) {
+  return map_numbers(graph, node.inputs(), [](const Elements& x) {
+    return combined(BinaryOp::Add, x) / cast(x[0].type(), x.size());
   });
+}
+
+Tensors define_reciprocal(const Node& node, GraphBuilder& graph) {
+  return map_floats(node, graph, reciprocal);
+}
+
+Tensors define_sign(const Node& node, GraphBuilder& graph) {
+  return map_numbers(graph, {node.input(0)}, [](const Elements& in) {
+    const Expr& x = in[0];
+    return select(x > like(x, 0), like(x, 1), select(x < like(x, 0), like(x, -1), x));
+  });
+}
+
+/// The remainder has the divisor's sign, or with `fmod` the dividend's.
+Tensors define_mod(const Node& node, GraphBuilder& graph) {
+  return map_numbers(graph, {node.input(0), node.input(1)}, [&](const Elements& x) {
+    Expr rest = x[0] % x[1];
+    if (node.flag("fmod") || is_unsigned(rest.type())) return rest;
+    const Expr zero = like(rest, 0);
+    return select(not_equal(rest, zero) && not_equal(rest < zero, x[1] < zero), rest + x[1], rest);
+  });
+}
+
+/// `x` to a fixed power: by products and roots, if a few of those will do.
+Expr fixed_power(const Expr& x, double exponent) {
+  constexpr double most_factors = 4;
+  if (exponent == 0) return like(x, 1);
+  if (exponent == 0.5) return unary(UnaryOp::Sqrt, x);
+  if (exponent == -0.5 || exponent == -1) return reciprocal(fixed_power(x, -exponent));
+  if (exponent < 1 || exponent > most_factors || exponent != std::trunc(exponent)) {
+    return binary(BinaryOp::Pow, x, like(x, exponent));
+  }
+  return combined(BinaryOp::Mul, Elements(static_cast<size_t>(exponent), x));
+}
+
+/// An exact power, as a product. More than 64 factors overflow unless they are 0, 1 or -1, and
+/// then only their parity counts.
+Tensor integer_power(GraphBuilder& graph, const Tensor& base, const Tensor& exponent) {
+  constexpr int most = 64;
+  const auto factor = [&](const Indices& i, const Indices& k) {
+    const Expr x = broadcast_load(base, i);
+    const Expr signed_count = cast(DType::I64, broadcast_load(exponent, i));
+    const Expr count = unary(UnaryOp::Abs, signed_count);
+    const Expr limit = like(count, most) - count % like(count, 2);
+    return select(cast(DType::I64, k[0]) < minimum(count, limit),
+                  select(signed_count < like(count, 0), reciprocal(x), x), like(x, 1));
+  };
+  return graph.reduce(broadcast(base.shape(), exponent.shape()), Reducer::Product, {most}, factor);
+}
+
+Tensors define_pow(const Node& node, GraphBuilder& graph) {
+  const Tensor& base = node.input(0);
+  const Tensor& exponent = node.input(1);
+  require_numbers({base});
+  require_numbers({exponent});
+  if (!is_float(base.type()) && !is_float(exponent.type())) {
+    return {integer_power(graph, base, exponent)};
+  }
+  const DType type = is_float(base.type()) ? widen(base.type()) : DType::F64;
+  const std::optional<Expr> known = known_scalar(exponent, graph);
+  const Constant* fixed = known ? known->as<Constant>() : nullptr;
+  return {map_elements(graph, {base, exponent}, [&](const Elements& in) {
+    const Expr x = cast(type, in[0]);
+    return cast(base.type(), fixed != nullptr ? fixed_power(x, to_double(fixed->value))
+                                              : binary(BinaryOp::Pow, x, cast(type, in[1])));
+  })};
+}
+
+template <BinaryOp op, bool swapped = false>
+Tensors define_comparison(const Node& node, GraphBuilder& graph) {
+  const Tensors inputs{node.input(swapped ? 1 : 0), node.input(swapped ? 0 : 1)};
+  require_same_type(inputs);
+  return {map_elements(graph, inputs,
+                       [](const Elements& x) { return binary(op, widen(x[0]), widen(x[1])); })};
+}
+
+template <BinaryOp op>
+Tensors define_logic(const Node& node, GraphBuilder& graph) {
+  require_booleans({node.input(0)});
+  return define_comparison<op>(node, graph);
+}
+
+Tensors define_not(const Node& node, GraphBuilder& graph) {
+  require_booleans({node.input(0)});
+  return {map_elements(graph, {node.input(0)}, [](const Elements& x) { return !x[0]; })};
+}
+
+Tensors define_is_nan(const Node& node, GraphBuilder& graph) {
+  require_floats({node.input(0)});
+  return {
+      map_elements(graph, {node.input(0)}, [](const Elements& x) { return is_nan(widen(x[0])); })};
+}
+
+Tensors define_is_inf(const Node& node, GraphBuilder& graph) {
+  require_floats({node.input(0)});
+  return {map_elements(graph, {node.input(0)}, [&](const Elements& in) {
+    const Expr x = widen(in[0]);
+    return (boolean(node.flag("detect_positive", true)) && equal(x, like(x, HUGE_VAL))) ||
+           (boolean(node.flag("detect_negative", true)) && equal(x, like(x, -HUGE_VAL)));
+  })};
+}
+
+Tensors define_where(const Node& node, GraphBuilder& graph) {
+  require_booleans({node.input(0)});
+  require_same_type({node.input(1), node.input(2)});
+  return {map_elements(graph, {node.input(0), node.input(1), node.input(2)},
+                       [](const Elements& x) { return select(x[0], x[1], x[2]); })};
+}
+
+Tensors define_cast(const Node& node, GraphBuilder& graph) {
+  require(node.find<int64_t>("to") != nullptr, "it has no attribute 'to'");
+  return {converted(graph, node.input(0), node.type("to", DType::F32))};
+}
+
+Tensors define_cast_like(const Node& node, GraphBuilder& graph) {
+  return {converted(graph, node.input(0), node.input(1).type())};
 }
 
 }  // namespace
 
-std::vector<Operator> elementwise_operators() {
+Tensors map_numbers(GraphBuilder& graph, const Tensors& inputs, const ElementFormula& formula) {
+  require_numbers(inputs);
+  return {map_elements(graph, inputs, [&](Elements x) {
+    for (Expr& element : x) element = widen(element);
+    return cast(inputs.front().type(), formula(x));
+  })};
+}
+
+Tensors map_floats(const Node& node, GraphBuilder& graph, const ExprFunction& formula) {
+  require_floats({node.input(0)});
+  return map_numbers(graph, {node.input(0)}, [&](const Elements& x) { return formula(x[0]); });
+}
+
+Tensor converted(GraphBuilder& graph, const Tensor& x, DType type) {
+  return graph.compute(x.shape(), [&](const Indices& i) { return cast(type, x(i)); });
+}
+
+std::vector<Operator> arithmetic_operators() {
   return {
       {"Abs", 1, define_unary<UnaryOp::Abs>},
       {"Add", 2, define_binary<BinaryOp::Add>},
-      {"Clip", 3, define_clip},
-      {"Relu", 1, define_relu},
+      {"Ceil", 1, define_unary<UnaryOp::Ceil>},
+      {"Cos", 1, define_unary<UnaryOp::Cos>},
+      {"Div", 2, define_binary<BinaryOp::Div>},
+      {"Erf", 1, define_unary<UnaryOp::Erf>},
+      {"Exp", 1, define_unary<UnaryOp::Exp>},
+      {"Floor", 1, define_unary<UnaryOp::Floor>},
+      {"Log", 1, define_unary<UnaryOp::Log>},
+      {"Max", SIZE_MAX, define_variadic<BinaryOp::Max>},
+      {"Mean", SIZE_MAX, define_mean},
+      {"Min", SIZE_MAX, define_variadic<BinaryOp::Min>},
+      {"Mod", 2, define_mod},
+      {"Mul", 2, define_binary<BinaryOp::Mul>},
+      {"Neg", 1, define_unary<UnaryOp::Neg>},
+      {"Pow", 2, define_pow},
+      {"Reciprocal", 1, define_reciprocal},
+      {"Round", 1, define_unary<UnaryOp::Round>},
+      {"Sign", 1, define_sign},
+      {"Sin", 1, define_unary<UnaryOp::Sin>},
+      {"Sqrt", 1, define_unary<UnaryOp::Sqrt>},
+      {"Sub", 2, define_binary<BinaryOp::Sub>},
+      {"Sum", SIZE_MAX, define_variadic<BinaryOp::Add>},
+      {"Tanh", 1, define_unary<UnaryOp::Tanh>},
+  };
+}
+
+std::vector<Operator> logic_operators() {
+  return {
+      {"And", 2, define_logic<BinaryOp::And>},
+      {"Cast", 1, define_cast},
+      {"CastLike", 2, define_cast_like},
+      {"Equal", 2, define_comparison<BinaryOp::Eq>},
+      {"Greater", 2, define_comparison<BinaryOp::Lt, true>},
+      {"GreaterOrEqual", 2, define_comparison<BinaryOp::Le, true>},
+      {"IsInf", 1, define_is_inf},
+      {"IsNaN", 1, define_is_nan},
+      {"Less", 2, define_comparison<BinaryOp::Lt>},
+      {"LessOrEqual", 2, define_comparison<BinaryOp::Le>},
+      {"Not", 1, define_not},
+      {"Or", 2, define_logic<BinaryOp::Or>},
+      {"Where", 3, define_where},
+      {"Xor", 2, define_logic<BinaryOp::Ne>},
   };
 }
 

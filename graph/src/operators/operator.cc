@@ -18,16 +18,58 @@ const Tensor& Node::input(size_t position) const {
   fail<Refusal>("its input {} is missing", position);
 }
 
+Tensors Node::inputs() const {
+  Tensors all{input(0)};
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
+  return all;
+}
+
 bool Node::has_output(size_t position) const {
   return position < onnx_.outputs.size() && !onnx_.outputs[position].empty();
+}
+
+size_t Node::axis(int64_t otherwise, size_t rank) const {
+  return checked_axis(get("axis", otherwise), rank);
+}
+
+DType Node::type(std::string_view name, DType otherwise) const {
+  const auto code = get<int64_t>(name, 0);
+  return code == 0 ? otherwise : element_type(static_cast<int>(std::clamp<int64_t>(code, -1, 999)));
+}
+
+std::string Node::choice(std::string_view name,
+                         std::initializer_list<std::string_view> choices) const {
+  auto value = get<std::string>(name, "");
+  if (value.empty()) value = *choices.begin();
+  require(std::ranges::count(choices, value) == 1, "unknown {} '{}'", name, value);
+  return value;
+}
+
+std::vector<OperatorFamily> operator_families() {
+  return {
+      {"Arithmetic", arithmetic_operators()},
+      {"Logic and casts", logic_operators()},
+      {"Activations", activation_operators()},
+      {"Reductions", reduction_operators()},
+      {"Normalisations", normalization_operators()},
+      {"Products", product_operators()},
+      {"Convolutions", convolution_operators()},
+      {"Pools", pool_operators()},
+      {"Attention", attention_operators()},
+      {"Quantisation", quantization_operators()},
+      {"Indexing", indexing_operators()},
+      {"Resizing", resize_operators()},
+      {"Views", view_operators()},
+      {"Shapes", shape_operators()},
+      {"Slices", slice_operators()},
+  };
 }
 
 const Operator* find_operator(std::string_view name) {
   static const auto table = [] {
     std::map<std::string_view, Operator> operators;
-    for (const auto& family : {elementwise_operators(), product_operators(), reduction_operators(),
-                               view_operators(), window_operators()}) {
-      for (const Operator& op : family) operators.emplace(op.name, op);
+    for (const OperatorFamily& family : operator_families()) {
+      for (const Operator& op : family.operators) operators.emplace(op.name, op);
     }
     return operators;
   }();
@@ -35,12 +77,17 @@ const Operator* find_operator(std::string_view name) {
   return found == table.end() ? nullptr : &found->second;
 }
 
-void require_numbers(const Tensors& tensors) {
+void require_same_type(const Tensors& tensors) {
   for (const Tensor& tensor : tensors) {
-    require(tensor.type() != DType::Bool, "expected numbers, but '{}' is bool", tensor.name());
     require(tensor.type() == tensors.front().type(), "its inputs' types {} and {} differ",
             tensors.front().type(), tensor.type());
   }
+}
+
+void require_numbers(const Tensors& tensors) {
+  require_same_type(tensors);
+  require(tensors.front().type() != DType::Bool, "expected numbers, but '{}' is bool",
+          tensors.front().name());
 }
 
 void require_floats(const Tensors& tensors) {
@@ -48,8 +95,43 @@ void require_floats(const Tensors& tensors) {
   require(is_float(tensors.front().type()), "expected floats, got {}", tensors.front().type());
 }
 
-Expr widen(const Expr& value) {
-  return value.type() == DType::F16 ? cast(DType::F32, value) : value;
+void require_shape(const Tensor& tensor, const Shape& shape) {
+  constexpr std::string_view message = "expected '{}' to have the shape {}, got {}";
+  require(tensor.rank() == shape.size(), message, tensor.name(), shape, tensor.shape());
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    require_equal(tensor.dim(dim), shape[dim], message, tensor.name(), shape, tensor.shape());
+  }
+}
+
+void require_channels(const Tensor& tensor) {
+  require(tensor.rank() >= 2, "expected the shape [batch, channels, ...], got {}", tensor.shape());
+}
+
+Expr equal_part(const Expr& extent, int64_t count, std::string_view parts) {
+  require(count >= 1 && can_prove(extent >= count) && provably_equal(extent % count, 0),
+          "cannot divide an extent of {} into {} {}", extent, count, parts);
+  return simplify(extent / count);
+}
+
+DType widen(DType type) { return type == DType::F16 ? DType::F32 : type; }
+
+Expr widen(const Expr& value) { return cast(widen(value.type()), value); }
+
+Formula widened(const Tensor& tensor) {
+  return [tensor](const Indices& i) { return widen(broadcast_load(tensor, i)); };
+}
+
+Expr only_element(const Tensor& tensor) {
+  require(is_unit(element_count(tensor.shape())), "expected one value in '{}', got the shape {}",
+          tensor.name(), tensor.shape());
+  return tensor(Indices(tensor.rank(), 0));
+}
+
+std::optional<Expr> known_scalar(const Tensor& tensor, GraphBuilder& graph) try {
+  if (!is_unit(element_count(tensor.shape()))) return std::nullopt;
+  return graph.elements_of(tensor).front();
+} catch (const Refusal&) {
+  return std::nullopt;
 }
 
 Shape broadcast(const Shape& a, const Shape& b) {
@@ -58,10 +140,8 @@ Shape broadcast(const Shape& a, const Shape& b) {
   const Shape other = concat(Shape(rank - b.size(), 1), b);
   for (size_t dim = 0; dim < rank; ++dim) {
     if (is_unit(result[dim])) result[dim] = other[dim];
-    if (is_unit(other[dim]) || provably_equal(result[dim], other[dim])) continue;
-    const bool fixed = result[dim].as_int() && other[dim].as_int();
-    fail<Refusal>("the shapes {} and {} do not broadcast{}", a, b,
-                  fixed ? "" : " at every size; fix the symbolic extents with --dim");
+    if (is_unit(other[dim])) continue;
+    require_equal(result[dim], other[dim], "the shapes {} and {} do not broadcast", a, b);
   }
   return result;
 }
@@ -85,12 +165,24 @@ size_t checked_axis(int64_t axis, size_t rank) {
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 
+DimOrder distinct_axes(const Ints& axes, size_t rank) {
+  DimOrder dims;
+  for (const int64_t axis : axes) {
+    const size_t dim = checked_axis(axis, rank);
+    require(std::ranges::count(dims, dim) == 0, "axis {} is listed twice", axis);
+    dims.push_back(dim);
+  }
+  return dims;
+}
+
 Shape extents_in(const Tensor& list, GraphBuilder& graph) {
   require(list.rank() <= 1 && (list.type() == DType::I64 || list.type() == DType::I32),
           "expected a list of integers, got {}{}", list.type(), list.shape());
   Shape extents;
   for (const Expr& element : graph.elements_of(list)) {
-    extents.push_back(simplify(cast(DType::Index, element)));
+    const std::optional<Expr> extent = graph.as_index(element);
+    if (!extent) fail<Refusal>("{} cannot be an extent; fix its symbols with --dim", element);
+    extents.push_back(simplify(*extent));
   }
   return extents;
 }
@@ -113,6 +205,11 @@ std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end
 std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
+}
+
+std::vector<Expr> with(std::vector<Expr> items, size_t position, const Expr& item) {
+  items.at(position) = item;
+  return items;
 }
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #pragma once
 // An operator is a function from a node to formulas. Its results' shapes and types, how it fuses
 // and how it folds are all read off those. It refuses a node that makes no sense.
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -24,8 +25,12 @@ class Node {
 
   [[nodiscard]] const std::string& name() const { return onnx_.name; }
   [[nodiscard]] int64_t opset() const { return opset_; }
+  [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has_input(size_t position) const;
   [[nodiscard]] const Tensor& input(size_t position) const;
+  [[nodiscard]] size_t output_count() const { return onnx_.outputs.size(); }
+  /// All of them, of which there must be at least one.
+  [[nodiscard]] Tensors inputs() const;
   [[nodiscard]] bool has_output(size_t position) const;
 
   /// The attribute, if the node has it.
@@ -45,6 +50,13 @@ class Node {
   [[nodiscard]] bool flag(std::string_view name, bool otherwise = false) const {
     return get<int64_t>(name, otherwise ? 1 : 0) != 0;
   }
+  /// The attribute `axis`, counted from the front.
+  [[nodiscard]] size_t axis(int64_t otherwise, size_t rank) const;
+  /// An attribute that names an element type.
+  [[nodiscard]] DType type(std::string_view name, DType otherwise) const;
+  /// An attribute that must be one of `choices`, the first of which is its default.
+  [[nodiscard]] std::string choice(std::string_view name,
+                                   std::initializer_list<std::string_view> choices) const;
 
  private:
   const OnnxNode& onnx_;
@@ -58,24 +70,59 @@ struct Operator {
   Tensors (*define)(const Node& node, GraphBuilder& graph);
 };
 
+struct OperatorFamily {
+  std::string_view name;
+  std::vector<Operator> operators;
+};
+
+std::vector<OperatorFamily> operator_families();
 /// Null if the operator is not supported.
 const Operator* find_operator(std::string_view name);
 
 // The table, by family.
-std::vector<Operator> elementwise_operators();
+std::vector<Operator> activation_operators();
+std::vector<Operator> arithmetic_operators();
+std::vector<Operator> attention_operators();
+std::vector<Operator> convolution_operators();
+std::vector<Operator> indexing_operators();
+std::vector<Operator> logic_operators();
+std::vector<Operator> normalization_operators();
+std::vector<Operator> pool_operators();
 std::vector<Operator> product_operators();
+std::vector<Operator> quantization_operators();
 std::vector<Operator> reduction_operators();
+std::vector<Operator> resize_operators();
+std::vector<Operator> shape_operators();
+std::vector<Operator> slice_operators();
 std::vector<Operator> view_operators();
-std::vector<Operator> window_operators();
 
 // What the families share.
 
+void require_same_type(const Tensors& tensors);
 /// Refuses tensors that hold Booleans, or that differ in type.
 void require_numbers(const Tensors& tensors);
 void require_floats(const Tensors& tensors);
+void require_shape(const Tensor& tensor, const Shape& shape);
+/// Refuses a tensor that is not [batch, channels, ...].
+void require_channels(const Tensor& tensor);
+/// The size of each of `count` equal `parts` of `extent`.
+Expr equal_part(const Expr& extent, int64_t count, std::string_view parts);
 
 /// A half as a float, in which it is computed. Any other value is left alone.
 Expr widen(const Expr& value);
+DType widen(DType type);
+/// Reads the widened elements of `tensor`, broadcast.
+Formula widened(const Tensor& tensor);
+/// Reads a tensor that must have exactly one element.
+Expr only_element(const Tensor& tensor);
+/// The value of `tensor`, if it has one element that does not depend on the model's inputs.
+std::optional<Expr> known_scalar(const Tensor& tensor, GraphBuilder& graph);
+
+/// `value` in the type of `x`.
+inline Expr like(const Expr& x, double value) { return constant(x.type(), value); }
+inline Expr square(const Expr& x) { return x * x; }
+inline Expr reciprocal(const Expr& x) { return like(x, 1) / x; }
+inline Expr is_nan(const Expr& x) { return is_float(x.type()) ? not_equal(x, x) : boolean(false); }
 
 /// The shape to which both broadcast.
 Shape broadcast(const Shape& a, const Shape& b);
@@ -86,6 +133,8 @@ Expr broadcast_load(const Tensor& tensor, const Indices& indices);
 
 /// `axis` counted from the front, where a negative one counts from the end.
 size_t checked_axis(int64_t axis, size_t rank);
+/// The same for each of `axes`, none of which may be repeated.
+DimOrder distinct_axes(const Ints& axes, size_t rank);
 /// The elements of a list of integers that decides a shape. They may use the model's symbols.
 Shape extents_in(const Tensor& list, GraphBuilder& graph);
 /// The same, for a list that must be fully known.
@@ -94,5 +143,7 @@ Ints integers_in(const Tensor& list, GraphBuilder& graph);
 /// The items from `begin` up to `end`, or up to the last.
 std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end = SIZE_MAX);
 std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back);
+/// `items` with `item` in place of the one at `position`.
+std::vector<Expr> with(std::vector<Expr> items, size_t position, const Expr& item);
 
 }  // namespace hone

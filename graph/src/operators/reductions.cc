@@ -1,141 +1,192 @@
-// Operators that reduce whole axes, and the normalisations that are built on them.
-#include <algorithm>
+// Operators that reduce or scan whole axes.
+#include "operators/reductions.h"
 
-#include "operators/operator.h"
+#include <algorithm>
+#include <cmath>
+
+#include "operators/elementwise.h"
 
 namespace hone {
-namespace {
 
-/// Which dimensions of a shape are reduced, and whether they stay as unit dimensions.
-struct ReducedAxes {
-  std::vector<bool> reduced;
-  bool keep = true;
-};
+Rows::Rows(const Shape& shape, size_t begin, size_t end, bool keep)
+    : Rows(shape, std::vector<bool>(shape.size()), keep) {
+  for (size_t dim = begin; dim < std::min(end, shape.size()); ++dim) reduced_[dim] = true;
+}
 
-/// Combines `element`, which ranges over `shape`, along `axes`.
-Tensor reduce_axes(GraphBuilder& graph, const Shape& shape, const ReducedAxes& axes,
-                   Reducer reducer, const Formula& element) {
+Expr Rows::length() const {
+  Expr count = 1;
+  for (size_t dim = 0; dim < shape_.size(); ++dim) {
+    if (reduced_[dim]) count = count * shape_[dim];
+  }
+  return count;
+}
+
+Indices Rows::row_of(const Indices& i) const {
+  Indices row;
+  for (size_t dim = 0; dim < shape_.size(); ++dim) {
+    if (!reduced_[dim] || keep_) row.push_back(reduced_[dim] ? 0 : i[dim]);
+  }
+  return row;
+}
+
+Tensor Rows::reduce(GraphBuilder& graph, Reducer reducer, const Formula& element) const {
   Shape kept;
   Shape extents;
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
-    (axes.reduced[dim] ? extents : kept).push_back(shape[dim]);
-    if (axes.reduced[dim] && axes.keep) kept.emplace_back(1);
+  for (size_t dim = 0; dim < shape_.size(); ++dim) {
+    (reduced_[dim] ? extents : kept).push_back(shape_[dim]);
+    if (reduced_[dim] && keep_) kept.emplace_back(1);
   }
   return graph.reduce(kept, reducer, extents, [&](const Indices& i, const Indices& k) {
     Indices indices;
     auto next_i = i.begin();
     auto next_k = k.begin();
-    for (const bool reduced : axes.reduced) {
+    for (const bool reduced : reduced_) {
       indices.push_back(reduced ? *next_k++ : *next_i);
-      if (!reduced || axes.keep) ++next_i;
+      if (!reduced || keep_) ++next_i;
     }
     return element(indices);
   });
 }
 
-Tensor mean(GraphBuilder& graph, const Shape& shape, const ReducedAxes& axes, DType type,
-            const Formula& element) {
-  const Tensor sum = reduce_axes(graph, shape, axes, Reducer::Sum, element);
-  Expr count = 1;
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
-    if (axes.reduced[dim]) count = count * shape[dim];
-  }
-  return graph.compute(sum.shape(), [&](const Indices& i) {
-    return cast(type, is_unit(count) ? sum(i) : sum(i) / cast(sum.type(), count));
-  });
+Tensor Rows::mean(GraphBuilder& graph, const Formula& element) const {
+  Tensor sum = reduce(graph, Reducer::Sum, element);
+  if (is_unit(length())) return sum;
+  return graph.compute(sum.shape(),
+                       [&](const Indices& i) { return sum(i) / cast(sum.type(), length()); });
 }
 
-Tensor mean(GraphBuilder& graph, const Tensor& x, const ReducedAxes& axes) {
-  return mean(graph, x.shape(), axes, x.type(), [&](const Indices& i) { return widen(x(i)); });
-}
+namespace {
 
-/// The axes of a Reduce operator, which opset 18 moved from an attribute to an input.
-ReducedAxes axes_of(const Node& node, GraphBuilder& graph) {
-  const size_t rank = node.input(0).rank();
+/// The rows of a Reduce operator, whose axes moved from an attribute to an input in opset 13 or 18.
+Rows rows_of(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
   const Ints listed =
       node.has_input(1) ? integers_in(node.input(1), graph) : node.get("axes", Ints{});
-  const bool all = listed.empty() && !node.flag("noop_with_empty_axes");
-  ReducedAxes axes{std::vector<bool>(rank, all), node.flag("keepdims", true)};
-  for (const int64_t axis : listed) axes.reduced[checked_axis(axis, rank)] = true;
-  return axes;
+  std::vector<bool> reduced(x.rank(), listed.empty() && !node.flag("noop_with_empty_axes"));
+  for (const int64_t axis : listed) reduced[checked_axis(axis, x.rank())] = true;
+  return {x.shape(), reduced, node.flag("keepdims", true)};
+}
+
+Expr unchanged(const Expr& x) { return x; }
+Expr magnitude(const Expr& x) { return unary(UnaryOp::Abs, x); }
+Expr as_real(const Expr& x) { return is_float(x.type()) ? widen(x) : cast(DType::F64, x); }
+Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, as_real(x)); }
+Expr logarithm(const Expr& x) { return unary(UnaryOp::Log, as_real(x)); }
+
+/// `finish(reducer over each row of term(x))`
+template <Reducer reducer, auto term = unchanged, auto finish = unchanged>
+Tensors define_reduce(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  if (reducer != Reducer::Min && reducer != Reducer::Max) require_numbers({x});
+  const Tensor total = rows_of(node, graph).reduce(graph, reducer, [&](const Indices& i) {
+    return term(widen(x(i)));
+  });
+  return {graph.compute(total.shape(),
+                        [&](const Indices& i) { return cast(x.type(), finish(total(i))); })};
 }
 
 Tensors define_reduce_mean(const Node& node, GraphBuilder& graph) {
-  require_numbers({node.input(0)});
-  return {mean(graph, node.input(0), axes_of(node, graph))};
+  const Tensor& x = node.input(0);
+  require_numbers({x});
+  return {converted(graph, rows_of(node, graph).mean(graph, widened(x)), x.type())};
 }
 
-Tensors define_global_average_pool(const Node& node, GraphBuilder& graph) {
+/// Each row is shifted by its maximum, if that is finite, so that no exponential overflows.
+Tensors define_reduce_log_sum_exp(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  require_floats({x});
-  require(x.rank() >= 2, "expected the shape [batch, channels, ...], got {}", x.shape());
-  ReducedAxes axes{std::vector<bool>(x.rank(), true)};
-  axes.reduced[0] = axes.reduced[1] = false;
-  return {mean(graph, x, axes)};
+  require_numbers({x});
+  const Rows rows = rows_of(node, graph);
+  const Tensor most =
+      rows.reduce(graph, Reducer::Max, [&](const Indices& i) { return as_real(x(i)); });
+  const Tensor shift = graph.compute(most.shape(), [&](const Indices& i) {
+    return select(magnitude(most(i)) < like(most(i), HUGE_VAL), most(i), like(most(i), 0));
+  });
+  const Tensor sum = rows.reduce(graph, Reducer::Sum, [&](const Indices& i) {
+    return unary(UnaryOp::Exp, as_real(x(i)) - shift(rows.row_of(i)));
+  });
+  return {graph.compute(
+      sum.shape(), [&](const Indices& i) { return cast(x.type(), logarithm(sum(i)) + shift(i)); })};
 }
 
-/// A scale, then a shift, each a formula of its own so that it can fold into what precedes it.
-Tensors define_batch_normalization(const Node& node, GraphBuilder& graph) {
+/// Finds each row's extreme, then where it lies. NaN is more extreme than any number.
+template <Reducer reducer>
+Tensors define_arg(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  require_floats({x});
-  require(x.rank() >= 1, "expected the shape [batch, channels, ...], got {}", x.shape());
-  // Before opset 9, each position could have parameters of its own.
-  const size_t end = node.flag("spatial", true) ? std::min<size_t>(2, x.rank()) : x.rank();
-  const Shape channels = slice(x.shape(), 1, end);
-  for (const size_t position : {1, 2, 3, 4}) {
-    const Tensor& parameter = node.input(position);
-    require_floats({parameter});
-    require(parameter.shape() == (channels.empty() ? Shape{1} : channels),
-            "expected parameters of shape {}, got {}", channels, parameter.shape());
-  }
-  const DType type = x.type() == DType::F16 ? DType::F32 : x.type();
-  const auto at = [&](const Tensor& parameter, const Indices& c) {
-    return cast(type, parameter.rank() == c.size() ? parameter(c) : parameter(0));
-  };
+  require_numbers({x});
+  const size_t axis = node.axis(0, x.rank());
+  require(!is_empty({x.dim(axis)}), "axis {} of the shape {} is empty", axis, x.shape());
+  const Rows rows(x.shape(), axis, axis + 1, node.flag("keepdims", true));
+  const Tensor extreme = rows.reduce(graph, reducer, widened(x));
+  const bool last = node.flag("select_last_index");
+  return {rows.reduce(graph, last ? Reducer::Max : Reducer::Min, [&](const Indices& i) {
+    const Expr value = widen(x(i));
+    const Expr found = equal(value, extreme(rows.row_of(i))) || is_nan(value);
+    return select(found, cast(DType::I64, i[axis]), cast(DType::I64, last ? 0 : x.dim(axis) - 1));
+  })};
+}
 
-  Tensor center = node.input(3);
-  Tensor variance = node.input(4);
-  const bool training = node.opset() >= 14 ? node.flag("training_mode") : node.has_output(1);
-  if (training) {
-    ReducedAxes axes{std::vector<bool>(x.rank(), true), false};
-    std::fill_n(axes.reduced.begin() + 1, channels.size(), false);
-    center = mean(graph, x.shape(), axes, type, [&](const Indices& i) { return widen(x(i)); });
-    variance = mean(graph, x.shape(), axes, type, [&](const Indices& i) {
-      const Expr deviation = widen(x(i)) - center(slice(i, 1, end));
-      return deviation * deviation;
+/// The sums of `x` along `axis` up to each element, widened. A long axis is cut into blocks, and
+/// each element adds the start of its own block to the running sum of the blocks before it.
+Tensor running_sum(GraphBuilder& graph, const Tensor& x, size_t axis, bool exclusive,
+                   bool may_be_long) {
+  constexpr int block = 16;
+  const Expr& length = x.dim(axis);
+  const Expr zero = constant(widen(x.type()), 0.0);
+  const auto term = [&](const Indices& i, const Expr& position, const Expr& end) {
+    return select(position < end, widen(x(with(i, axis, position))), zero);
+  };
+  const int own = exclusive ? 0 : 1;
+  if (length.as_int() ? length.as_int() <= 4 * block : !may_be_long) {
+    return graph.reduce(x.shape(), Reducer::Sum, {length}, [&](const Indices& i, const Indices& k) {
+      return term(i, k[0], i[axis] + own);
     });
   }
-
-  const Expr epsilon = constant(type, node.get("epsilon", double{1e-5F}));
-  const Tensor scale = graph.compute(channels, [&](const Indices& c) {
-    return at(node.input(1), c) / unary(UnaryOp::Sqrt, at(variance, c) + epsilon);
+  const Tensor totals = graph.reduce(
+      with(x.shape(), axis, ceil_div(length, block)), Reducer::Sum, {block},
+      [&](const Indices& i, const Indices& k) { return term(i, i[axis] * block + k[0], length); });
+  const Tensor before = running_sum(graph, totals, axis, true, false);
+  const Tensor within =
+      graph.reduce(x.shape(), Reducer::Sum, {block}, [&](const Indices& i, const Indices& k) {
+        return term(i, i[axis] / block * block + k[0], i[axis] + own);
+      });
+  return graph.compute(x.shape(), [&](const Indices& i) {
+    return before(with(i, axis, i[axis] / block)) + within(i);
   });
-  const Tensor shift = graph.compute(
-      channels, [&](const Indices& c) { return at(node.input(2), c) - at(center, c) * scale(c); });
-  const Tensor scaled = graph.compute(
-      x.shape(), [&](const Indices& i) { return widen(x(i)) * scale(slice(i, 1, end)); });
-  const Tensor y = graph.compute(x.shape(), [&](const Indices& i) {
-    return cast(x.type(), scaled(i) + shift(slice(i, 1, end)));
-  });
-  if (!training) return {y};
+}
 
-  const double momentum = node.get("momentum", double{0.9F});
-  const auto running = [&](const Tensor& old, const Tensor& current) {
-    return graph.compute(old.shape(), [&](const Indices& c) {
-      return cast(old.type(), at(old, c) * constant(type, momentum) +
-                                  broadcast_load(current, c) * constant(type, 1 - momentum));
+Tensors define_cum_sum(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  require_numbers({x});
+  const Ints axes = integers_in(node.input(1), graph);
+  require(axes.size() == 1, "expected one axis, got {}", axes.size());
+  const size_t axis = checked_axis(axes[0], x.rank());
+  const auto oriented = [&](const Tensor& tensor) {
+    if (!node.flag("reverse")) return tensor;
+    return graph.compute(x.shape(), [&](const Indices& i) {
+      return tensor(with(i, axis, x.dim(axis) - 1 - i[axis]));
     });
   };
-  return {y, running(node.input(3), center), running(node.input(4), variance)};
+  const Tensor sums = running_sum(graph, oriented(x), axis, node.flag("exclusive"), true);
+  return {converted(graph, oriented(sums), x.type())};
 }
 
 }  // namespace
 
 std::vector<Operator> reduction_operators() {
   return {
-      {"BatchNormalization", 5, define_batch_normalization},
-      {"GlobalAveragePool", 1, define_global_average_pool},
+      {"ArgMax", 1, define_arg<Reducer::Max>},
+      {"ArgMin", 1, define_arg<Reducer::Min>},
+      {"CumSum", 2, define_cum_sum},
+      {"ReduceL1", 2, define_reduce<Reducer::Sum, magnitude>},
+      {"ReduceL2", 2, define_reduce<Reducer::Sum, square, root>},
+      {"ReduceLogSum", 2, define_reduce<Reducer::Sum, unchanged, logarithm>},
+      {"ReduceLogSumExp", 2, define_reduce_log_sum_exp},
+      {"ReduceMax", 2, define_reduce<Reducer::Max>},
       {"ReduceMean", 2, define_reduce_mean},
+      {"ReduceMin", 2, define_reduce<Reducer::Min>},
+      {"ReduceProd", 2, define_reduce<Reducer::Product>},
+      {"ReduceSum", 2, define_reduce<Reducer::Sum>},
+      {"ReduceSumSquare", 2, define_reduce<Reducer::Sum, square>},
   };
 }
 

@@ -1,0 +1,179 @@
+// Attention and its rotary position embedding. Both work on [batch, heads, length, size].
+#include <cmath>
+
+#include "hone/ir/simplify.h"
+#include "operators/elementwise.h"
+#include "operators/indexing.h"
+#include "operators/products.h"
+#include "operators/reductions.h"
+
+namespace hone {
+namespace {
+
+/// Input `position` with its heads apart. If it is [batch, length, hidden], `attribute` counts
+/// them.
+Tensor split_heads(const Node& node, size_t position, std::string_view attribute,
+                   GraphBuilder& graph) {
+  const Tensor& x = node.input(position);
+  if (x.rank() == 4) return x;
+  require(x.rank() == 3, "expected 3 or 4 dimensions, got the shape {}", x.shape());
+  const auto heads = node.get<int64_t>(attribute, 0);
+  const Expr size = equal_part(x.dim(2), heads, "heads");
+  return graph.compute({x.dim(0), heads, x.dim(1), size},
+                       [&](const Indices& i) { return x(i[0], i[2], i[1] * size + i[3]); });
+}
+
+/// `y` with its heads together, if those of the node's first input are.
+Tensor join_heads(const Node& node, const Tensor& y, GraphBuilder& graph) {
+  if (node.input(0).rank() == 4) return y;
+  return graph.compute({y.dim(0), y.dim(2), y.dim(1) * y.dim(3)}, [&](const Indices& i) {
+    return y(i[0], i[2] / y.dim(3), i[1], i[2] % y.dim(3));
+  });
+}
+
+/// The keys or values in input `position`, after those of the past in input `past_position`.
+Tensor present(const Node& node, size_t position, size_t past_position, GraphBuilder& graph) {
+  Tensor fresh = split_heads(node, position, "kv_num_heads", graph);
+  if (!node.has_input(past_position)) return fresh;
+  const Tensor& past = node.input(past_position);
+  require_same_type({fresh, past});
+  const Expr length = past.rank() == 4 ? past.dim(2) : 0;
+  require_shape(past, with(fresh.shape(), 2, length));
+  return graph.compute(with(fresh.shape(), 2, length + fresh.dim(2)), [&](const Indices& i) {
+    return select(i[2] < length, past(i), fresh(with(i, 2, i[2] - length)));
+  });
+}
+
+/// The widened elements of keys or values for each query head, several of which may share them.
+Formula for_query_heads(const Tensor& x, const Tensor& queries) {
+  const Expr sharing = simplify(queries.dim(1) / x.dim(1));
+  require(provably_equal(sharing * x.dim(1), queries.dim(1)), "{} heads cannot share {}",
+          queries.dim(1), x.dim(1));
+  require_shape(x, with(x.shape(), 0, queries.dim(0)));
+  return [=](const Indices& i) { return widen(x(with(i, 1, i[1] / sharing))); };
+}
+
+Tensor scaled_scores(const Node& node, GraphBuilder& graph, const Tensor& q, const Tensor& k) {
+  const Formula key = for_query_heads(k, q);
+  const Tensor products =
+      matrix_product(graph, q.shape(), {q.dim(0), q.dim(1), k.dim(3), k.dim(2)}, widened(q),
+                     [&](const Indices& i) { return key({i[0], i[1], i[3], i[2]}); });
+  const auto* given = node.find<double>("scale");
+  const Expr scale = given != nullptr
+                         ? constant(products.type(), *given)
+                         : reciprocal(unary(UnaryOp::Sqrt, cast(products.type(), q.dim(3))));
+  return graph.compute(products.shape(), [&](const Indices& i) { return products(i) * scale; });
+}
+
+Tensor capped_scores(const Node& node, GraphBuilder& graph, const Tensor& scores) {
+  const double cap = node.get("softcap", 0.0);
+  if (cap <= 0) return scores;
+  return graph.compute(scores.shape(), [&](const Indices& i) {
+    return unary(UnaryOp::Tanh, scores(i) * like(scores(i), 1 / cap)) * like(scores(i), cap);
+  });
+}
+
+/// The score at `i` under `mask`, which hides every key that it is too short for.
+Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i) {
+  const Expr hidden = like(scores(i), -HUGE_VAL);
+  const bool is_short = mask.rank() > 0 && !is_unit(mask.shape().back()) &&
+                        !can_prove(mask.shape().back() >= scores.dim(3));
+  const Expr length = is_short ? mask.shape().back() : scores.dim(3);
+  require_broadcasts_to(mask, with(scores.shape(), 3, length));
+  const Expr element = broadcast_load(mask, i);
+  const Expr score = mask.type() == DType::Bool ? select(element, scores(i), hidden)
+                                                : scores(i) + cast(scores.type(), element);
+  return select(i[3] < length, score, hidden);
+}
+
+Tensor masked_scores(const Node& node, GraphBuilder& graph, const Tensor& scores) {
+  const Expr past = node.has_input(4) ? node.input(4).dim(2) : 0;
+  if (node.has_input(6)) {
+    require_indices(node.input(6));
+    require_shape(node.input(6), {scores.dim(0)});
+  }
+  return graph.compute(scores.shape(), [&](const Indices& i) {
+    Expr visible = node.flag("is_causal") ? i[3] <= i[2] + past : boolean(true);
+    if (node.has_input(6)) visible = visible && i[3] < cast(DType::Index, node.input(6)(i[0]));
+    const Expr score = node.has_input(3) ? under_mask(scores, node.input(3), i) : scores(i);
+    return select(visible, score, like(score, -HUGE_VAL));
+  });
+}
+
+Tensors define_attention(const Node& node, GraphBuilder& graph) {
+  const Tensor q = split_heads(node, 0, "q_num_heads", graph);
+  const Tensor k = present(node, 1, 4, graph);
+  const Tensor v = present(node, 2, 5, graph);
+  require_floats({q, k});
+  require_floats({v});
+  Tensors steps{scaled_scores(node, graph, q, k)};
+  steps.push_back(capped_scores(node, graph, steps.back()));
+  steps.push_back(masked_scores(node, graph, steps.back()));
+  const bool has_mask = node.has_input(3) || node.has_input(6);
+  steps.push_back(softmax(graph, steps.back(), {steps.back().shape(), 3},
+                          has_mask ? MaskedRow::Zeros : MaskedRow::NaN));
+  const Tensor& weights = steps.back();
+  const Formula value = for_query_heads(v, q);
+  const Tensor y =
+      matrix_product(graph, weights.shape(), with(v.shape(), 1, q.dim(1)), widened(weights),
+                     [&](const Indices& i) { return cast(weights.type(), value(i)); });
+  const auto shown = node.get<int64_t>("qk_matmul_output_mode", 0);
+  require(0 <= shown && shown < std::ssize(steps), "unknown qk_matmul_output_mode {}", shown);
+  return {join_heads(node, converted(graph, y, q.type()), graph), k, v,
+          converted(graph, steps[static_cast<size_t>(shown)], q.type())};
+}
+
+/// The cosines or sines in input `position`, as [batch, length, pairs].
+Tensor rotations(const Node& node, size_t position, const Shape& shape, GraphBuilder& graph) {
+  const Tensor& cache = node.input(position);
+  require_floats({node.input(0), cache});
+  if (!node.has_input(3)) {
+    require_broadcasts_to(cache, shape);
+    return cache;
+  }
+  const Tensor& ids = node.input(3);
+  require_indices(ids);
+  require_broadcasts_to(ids, slice(shape, 0, 2));
+  require(cache.rank() == 2 && !is_empty({cache.dim(0)}) && provably_equal(cache.dim(1), shape[2]),
+          "expected a cache of shape [positions, {}], got {}", shape[2], cache.shape());
+  return graph.compute(shape, [&](const Indices& i) {
+    return cache(checked_position(broadcast_load(ids, slice(i, 0, 2)), cache.dim(0)), i[2]);
+  });
+}
+
+/// Turns pairs of elements: neighbours if `interleaved`, or else one from each half.
+Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
+  const Tensor x = split_heads(node, 0, "num_heads", graph);
+  const auto given = node.get<int64_t>("rotary_embedding_dim", 0);
+  const Expr turned = given == 0 ? x.dim(3) : given;
+  require(can_prove(turned <= x.dim(3)), "cannot turn {} of {} elements", turned, x.dim(3));
+  const Expr pairs = equal_part(turned, 2, "halves");
+  const Tensor cosines = rotations(node, 1, {x.dim(0), x.dim(2), pairs}, graph);
+  const Tensor sines = rotations(node, 2, {x.dim(0), x.dim(2), pairs}, graph);
+  const bool interleaved = node.flag("interleaved");
+  const Expr gap = interleaved ? 1 : pairs;
+  const Tensor y = graph.compute(x.shape(), [&](const Indices& i) {
+    const auto turn = [&](bool is_first) {
+      const Expr first = is_first ? i[3] : i[3] - gap;
+      const Indices angle{i[0], i[2], interleaved ? i[3] / 2 : first};
+      const Expr own = widen(x(i)) * widened(cosines)(angle);
+      const Expr other =
+          widen(x(with(i, 3, is_first ? first + gap : first))) * widened(sines)(angle);
+      return cast(x.type(), is_first ? own - other : own + other);
+    };
+    const Expr is_first = interleaved ? equal(i[3] % 2, 0) : i[3] < pairs;
+    return select(i[3] < turned, select(is_first, turn(true), turn(false)), x(i));
+  });
+  return {join_heads(node, y, graph)};
+}
+
+}  // namespace
+
+std::vector<Operator> attention_operators() {
+  return {
+      {"Attention", 7, define_attention},
+      {"RotaryEmbedding", 4, define_rotary_embedding},
+  };
+}
+
+}  // namespace hone

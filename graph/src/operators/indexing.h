@@ -1,0 +1,13 @@
+#pragma once
+#include "operators/operator.h"
+
+namespace hone {
+
+/// Refuses a tensor that cannot hold indices.
+void require_indices(const Tensor& indices);
+
+/// The position in [0, extent) that an integer names, where a negative one counts from the end.
+/// Any other value makes the kernel fail.
+Expr checked_position(const Expr& index, const Expr& extent);
+
+}  // namespace hone

@@ -1,0 +1,121 @@
+// Operators that reduce a window, or all, of the spatial dimensions of [batch, channels, ...].
+#include <algorithm>
+
+#include "hone/ir/simplify.h"
+#include "operators/elementwise.h"
+#include "operators/reductions.h"
+#include "operators/window.h"
+
+namespace hone {
+namespace {
+
+Shape kernel_of(const Node& node) {
+  const Tensor& x = node.input(0);
+  require(x.rank() >= 3, "expected the shape [batch, channels, length, ...], got {}", x.shape());
+  require(node.find<Ints>("kernel_shape") != nullptr, "it has no kernel_shape");
+  const Ints sizes = window_attribute(node, "kernel_shape", x.rank() - 2, 1);
+  return {sizes.begin(), sizes.end()};
+}
+
+Tensor pool(GraphBuilder& graph, const Tensor& x, const Window& window, const Shape& kernel,
+            Reducer reducer) {
+  const Tensor padded = window.padded(graph, identity(reducer, x.type()));
+  return graph.reduce(
+      window.result_shape(x.dim(1)), reducer, kernel,
+      [&](const Indices& i, const Indices& k) { return widen(padded(window.at(i, k))); });
+}
+
+/// Where in the whole of `x` each of `maxima` first occurs in its window.
+Tensor positions_of(const Tensor& maxima, const Node& node, const Window& window,
+                    const Shape& kernel, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const Expr none = identity(Reducer::Min, DType::I64);
+  Tensor first =
+      graph.reduce(maxima.shape(), Reducer::Min, kernel, [&](const Indices& i, const Indices& k) {
+        const Indices place = window.unpadded(window.at(i, k));
+        const Expr value = widen(x(place));
+        const Expr found = equal(value, maxima(i)) || is_nan(value);
+        return select(window.is_inside(window.at(i, k)),
+                      select(found, cast(DType::I64, flatten(place, x.shape())), none), none);
+      });
+  if (!node.flag("storage_order") || is_empty(x.shape())) return first;
+  DimOrder column_major = onnx_order(x.rank());
+  std::reverse(column_major.begin() + 2, column_major.end());
+  return graph.compute(first.shape(), [&](const Indices& i) {
+    const Indices place = unflatten(cast(DType::Index, first(i)), x.shape());
+    return cast(DType::I64,
+                flatten(permuted(place, column_major), permuted(x.shape(), column_major)));
+  });
+}
+
+Tensors define_max_pool(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  require_numbers({x});
+  const Shape kernel = kernel_of(node);
+  const Window window(node, x, kernel);
+  const Tensor maxima = pool(graph, x, window, kernel, Reducer::Max);
+  const Tensor y = converted(graph, maxima, x.type());
+  if (!node.has_output(1)) return {y};
+  return {y, positions_of(maxima, node, window, kernel, graph)};
+}
+
+/// One over the elements that count in each window: a number if they all do, or else a table.
+Formula window_share(const Node& node, GraphBuilder& graph, const Window& window,
+                     const Shape& kernel) {
+  const DType type = widen(node.input(0).type());
+  const Shape positions = slice(window.result_shape(1), 2);
+  const auto counts = [&](const Indices& i, const Indices& k) {
+    const Indices place = window.at(concat({0, 0}, i), k);
+    return node.flag("count_include_pad") ? window.is_within_padding(place)
+                                          : window.is_inside(place);
+  };
+  if (can_prove(
+          counts(as_indices(make_axes("i", positions)), as_indices(make_axes("k", kernel))))) {
+    return [=](const Indices& /*i*/) { return reciprocal(cast(type, element_count(kernel))); };
+  }
+  const Tensor count =
+      graph.reduce(positions, Reducer::Sum, kernel, [&](const Indices& i, const Indices& k) {
+        return select(counts(i, k), constant(type, 1.0), constant(type, 0.0));
+      });
+  return widened(graph.compute(positions, [&](const Indices& i) { return reciprocal(count(i)); }));
+}
+
+Tensors define_average_pool(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  require_floats({x});
+  const Shape kernel = kernel_of(node);
+  const Window window(node, x, kernel);
+  const Formula share = window_share(node, graph, window, kernel);
+  const Tensor sum = pool(graph, x, window, kernel, Reducer::Sum);
+  return {graph.compute(sum.shape(),
+                        [&](const Indices& i) { return cast(x.type(), sum(i) * share(i)); })};
+}
+
+Rows spatial_rows(const Tensor& x) {
+  require_floats({x});
+  require_channels(x);
+  return {x.shape(), 2};
+}
+
+Tensors define_global_average_pool(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  return {converted(graph, spatial_rows(x).mean(graph, widened(x)), x.type())};
+}
+
+Tensors define_global_max_pool(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  return {converted(graph, spatial_rows(x).reduce(graph, Reducer::Max, widened(x)), x.type())};
+}
+
+}  // namespace
+
+std::vector<Operator> pool_operators() {
+  return {
+      {"AveragePool", 1, define_average_pool},
+      {"GlobalAveragePool", 1, define_global_average_pool},
+      {"GlobalMaxPool", 1, define_global_max_pool},
+      {"MaxPool", 1, define_max_pool},
+  };
+}
+
+}  // namespace hone
