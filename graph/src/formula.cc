@@ -22,12 +22,44 @@ bool is_empty(const Shape& shape) {
 
 bool provably_equal(const Expr& a, const Expr& b) { return simplify(a - b).as_int() == 0; }
 
+bool is_uniform(const Expr& expr) {
+  return !reads_memory(expr) && std::ranges::all_of(variables_in(expr), &Var::is_symbol);
+}
+
+std::vector<Var> all_axes(const Stage& stage) {
+  std::vector<Var> axes = stage.axes;
+  axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+  return axes;
+}
+
 bool is_view(const Stage& stage) { return !stage.is_reduction() && is_direct_load(stage.value); }
 
 bool is_padding(const Stage& stage) {
   const auto* choice = stage.value.as<Select>();
   return !stage.is_reduction() && choice != nullptr && !reads_memory(choice->condition) &&
-         is_direct_load(choice->if_true) && choice->if_false.as<Constant>() != nullptr;
+         is_direct_load(choice->if_true) && variables_in(choice->if_false).empty();
+}
+
+bool is_gather(const Stage& stage) {
+  return std::ranges::any_of(loads_in(stage.value), [](const Load& load) {
+    return std::ranges::any_of(load.indices, reads_memory);
+  });
+}
+
+bool is_statistic(const Stage& stage) {
+  std::vector<Var> axes = all_axes(stage);
+  std::erase_if(axes, [](const Var& axis) { return is_unit(axis.extent()); });
+  const auto reads_own_row = [&](const Load& load) {
+    const auto moves = std::bind_front(uses, load.tensor(load.indices));
+    return std::ranges::none_of(stage.reduced, moves) || std::ranges::all_of(axes, moves);
+  };
+  return stage.is_reduction() && std::ranges::all_of(loads_in(stage.value), reads_own_row);
+}
+
+bool is_product(const Stage& stage) {
+  const auto* term = stage.value.as<Binary>();
+  return stage.is_reduction() && stage.reducer == Reducer::Sum && term != nullptr &&
+         term->op == BinaryOp::Mul && !is_statistic(stage);
 }
 
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes) {
@@ -56,22 +88,55 @@ std::optional<AxisOfDim> as_permutation(const Load& load, const std::vector<Var>
   return result;
 }
 
+std::optional<std::vector<Var>> walking_axes(const Expr& index, const Expr& extent) {
+  std::vector<Var> left = variables_in(index);
+  std::erase_if(left, std::mem_fn(&Var::is_symbol));
+  std::vector<Var> axes;
+  Expr stride = 1;
+  Expr walked = 0;
+  while (!left.empty()) {
+    const auto next =
+        std::ranges::find_if(left, [&](const Var& var) { return stride_of(index, var) == stride; });
+    if (next == left.end()) return std::nullopt;
+    walked = walked + *next * stride;
+    stride = simplify(stride * next->extent());
+    axes.insert(axes.begin(), *next);
+    left.erase(next);
+  }
+  const bool is_whole = provably_equal(walked, index) && provably_equal(stride, extent);
+  return is_whole ? std::optional(axes) : std::nullopt;
+}
+
+std::optional<AxesOfDim> as_bijection(const Load& load, const std::vector<Var>& axes) {
+  AxesOfDim result;
+  std::vector<Var> unused = axes;
+  for (size_t dim = 0; dim < load.indices.size(); ++dim) {
+    auto walking = walking_axes(load.indices[dim], load.tensor.dim(dim));
+    if (!walking) return std::nullopt;
+    for (const Var& axis : *walking) {
+      if (std::erase(unused, axis) == 0) return std::nullopt;
+    }
+    result.push_back(std::move(*walking));
+  }
+  if (!std::ranges::all_of(extents_of(unused), is_unit)) return std::nullopt;
+  return result;
+}
+
 Expr offset_in(const Load& load, const DimOrder& order) {
   Expr offset = 0;
   for (const size_t dim : order) offset = offset * load.tensor.dim(dim) + load.indices[dim];
   return simplify(offset);
 }
 
+bool is_division(const Expr& expr) {
+  const auto* binary = expr.as<Binary>();
+  return binary != nullptr && expr.type() == DType::Index &&
+         (binary->op == BinaryOp::Div || binary->op == BinaryOp::Mod) && !is_uniform(expr);
+}
+
 int count_divisions(const Expr& expr) {
   int count = 0;
-  visit(expr, [&](const Expr& part) {
-    const auto* binary = part.as<Binary>();
-    if (binary != nullptr && part.type() == DType::Index &&
-        (binary->op == BinaryOp::Div || binary->op == BinaryOp::Mod)) {
-      // A quotient of extents is worked out once, not for each element.
-      count += std::ranges::all_of(variables_in(part), &Var::is_symbol) ? 0 : 1;
-    }
-  });
+  visit(expr, [&](const Expr& part) { count += is_division(part) ? 1 : 0; });
   return count;
 }
 

@@ -12,10 +12,22 @@ inline bool is_unit(const Expr& extent) { return extent.as_int() == 1; }
 bool is_empty(const Shape& shape);
 bool provably_equal(const Expr& a, const Expr& b);
 
+inline bool is_byte(DType type) { return type == DType::I8 || type == DType::U8; }
+/// Whether `expr` is the same for every element: it uses symbols at most.
+bool is_uniform(const Expr& expr);
+/// The axes of `stage`, then those that it reduces.
+std::vector<Var> all_axes(const Stage& stage);
+
 /// Whether `stage` only rearranges or repeats the elements of one tensor.
 bool is_view(const Stage& stage);
-/// Whether `stage` is `select(in bounds, x[...], constant)`.
+/// Whether `stage` is `select(in bounds, x[...], the same value everywhere)`.
 bool is_padding(const Stage& stage);
+/// Whether `stage` reads at a position that it has loaded.
+bool is_gather(const Stage& stage);
+/// Whether `stage` is a reduction in which each result has a row of its own. A product shares rows.
+bool is_statistic(const Stage& stage);
+/// Whether `stage` is a sum of products, and more than a statistic.
+bool is_product(const Stage& stage);
 
 /// Whether `expr` is `x[axes]`, for an `x` whose shape is that of `axes`.
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes);
@@ -25,10 +37,20 @@ bool is_same_element(const Expr& expr, const std::vector<Var>& axes);
 using AxisOfDim = std::vector<std::optional<size_t>>;
 std::optional<AxisOfDim> as_permutation(const Load& load, const std::vector<Var>& axes);
 
+/// The axes, outermost first, with which `index` counts from 0 up to `extent`: (h, d) for h * 8 +
+/// d.
+std::optional<std::vector<Var>> walking_axes(const Expr& index, const Expr& extent);
+
+/// If `load` reads each element of its tensor once as `axes` run, and divides none of them, the
+/// axes that walk each dimension.
+using AxesOfDim = std::vector<std::vector<Var>>;
+std::optional<AxesOfDim> as_bijection(const Load& load, const std::vector<Var>& axes);
+
 /// The position of `load` in its tensor, were that dense in `order`.
 Expr offset_in(const Load& load, const DimOrder& order);
 
-/// How many divisions and remainders of indices `expr` holds.
+/// Whether `expr` is a quotient or a remainder of indices that is worked out for each element.
+bool is_division(const Expr& expr);
 int count_divisions(const Expr& expr);
 
 /// The symbols in the extents and formulas of `stages` and in the shapes of what they read, in

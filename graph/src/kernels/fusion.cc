@@ -4,24 +4,19 @@
 #include <set>
 
 #include "formula.h"
+#include "kernels/patterns.h"
 
 namespace hone {
 namespace {
 
-/// This bounds the size of a kernel's formulas, however long a chain of elementwise work is.
+/// These bound the size of a kernel's formulas, however long a chain of elementwise work is and
+/// however often each step reads the one before.
 constexpr size_t max_members = 32;
-
-/// One load, by a definition, of another's tensor.
-struct Read {
-  size_t reader;
-  size_t producer;
-  bool is_elementwise;  // each element once, for one element of the reader
-  bool divides;
-};
+constexpr int max_copies = 64;
 
 /// Whether `stage` could be computed again at each use without much loss.
 bool is_cheap(const Stage& stage) {
-  bool cheap = count_divisions(stage.value) == 0;
+  bool cheap = count_divisions(stage.value) == 0 && !is_gather(stage);
   visit(stage.value, [&](const Expr& part) {
     const auto* unary = part.as<Unary>();
     const auto* binary = part.as<Binary>();
@@ -31,38 +26,47 @@ bool is_cheap(const Stage& stage) {
   return cheap;
 }
 
+/// Whether `stage` makes floats of bytes, with nothing else as large among its inputs.
+bool is_dequantising(const Stage& stage) {
+  std::vector<Load> loads = loads_in(stage.value);
+  std::erase_if(loads, [&](const Load& load) { return !as_bijection(load, stage.axes); });
+  return !stage.is_reduction() && is_float(stage.tensor.type()) && loads.size() == 1 &&
+         is_byte(loads.front().tensor.type()) && is_cheap(stage);
+}
+
+/// Whether `stage` adds up an operand of the integer `product`, to correct it for a zero point.
+bool is_row_sum(const Stage& stage, const Stage& product) {
+  const std::vector<Tensor> inputs = stage.inputs();
+  return stage.is_reduction() && stage.tensor.type() == DType::I32 && product.is_reduction() &&
+         !inputs.empty() && std::ranges::count(product.inputs(), inputs.front()) > 0;
+}
+
 class Grouper {
  public:
   explicit Grouper(const Graph& graph)
-      : graph_(graph), reads_by_(count()), reads_of_(count()), must_store_(count()) {
-    const std::unordered_map<Tensor, size_t> positions = graph.positions();
-    const std::unordered_set<Tensor> constants = graph.constants();
-    const std::unordered_map<Tensor, size_t> depths = graph.depths();
-    for (size_t reader = 0; reader < count(); ++reader) {
-      const Stage& reading = stage(reader);
-      depths_.push_back(depths.at(reading.tensor));
-      must_store_[reader] = graph.definitions[reader].is_output;
-      for (const Load& load : loads_in(reading.value)) {
-        if (!positions.contains(load.tensor)) continue;
-        const Read read{reader, positions.at(load.tensor),
-                        !reading.is_reduction() && as_permutation(load, reading.axes),
-                        count_divisions(load.tensor(load.indices)) > 0};
-        reads_by_[reader].push_back(read);
-        reads_of_[read.producer].push_back(read);
-        if (constants.contains(load.tensor) != constants.contains(reading.tensor)) {
-          must_store_[read.producer] = true;
-        }
-      }
+      : graph_(graph), flows_(trace_dataflow(graph)), patterns_(find_patterns(graph, flows_)) {
+    for (size_t position = 0; position < count(); ++position) {
+      const Flow& flow = flows_[position];
+      must_store_.push_back(graph.definitions[position].is_output ||
+                            std::ranges::any_of(flow.uses, [&](const Read& read) {
+                              return flows_[read.reader].is_constant != flow.is_constant;
+                            }));
     }
   }
 
   /// The first round shows which tensors several kernels read. Knowing that, the second does not
   /// choose a reduction that it cannot join over one that it can.
-  std::vector<FusionGroup> run() {
-    find_anchors();
-    find_groups();
-    find_anchors();
-    return find_groups();
+  std::vector<FusionGroup> run() && {
+    for (int round = 0; round < 2; ++round) {
+      find_anchors();
+      groups_.clear();
+      groups_of_.assign(count(), {});
+      copies_.assign(count(), 1);
+      for (size_t position = count(); position-- > 0;) place(position);
+    }
+    for (FusionGroup& group : groups_) std::ranges::reverse(group.members);
+    std::ranges::reverse(groups_);
+    return std::move(groups_);
   }
 
  private:
@@ -72,63 +76,93 @@ class Grouper {
   }
 
   void find_anchors() {
-    anchors_.assign(count(), std::nullopt);
+    anchors_ = patterns_;
     for (size_t position = 0; position < count(); ++position) {
+      if (patterns_[position]) continue;
       std::optional<size_t>& anchor = anchors_[position];
       if (stage(position).is_reduction()) anchor = position;
-      for (const Read& read : reads_by_[position]) {
+      for (const Read& read : flows_[position].inputs) {
         const std::optional<size_t> candidate = anchors_[read.producer];
         if (!candidate || !read.is_elementwise || must_store_[read.producer]) continue;
-        if (!anchor || depths_[*candidate] > depths_[*anchor]) anchor = candidate;
+        if (!anchor || flows_[*candidate].depth > flows_[*anchor].depth) anchor = candidate;
       }
     }
   }
 
   /// From the outputs backwards, each definition joins its readers' kernel or starts a new one.
-  std::vector<FusionGroup> find_groups() {
-    std::vector<FusionGroup> groups;
-    std::vector<std::set<size_t>> groups_of(count());
-    for (size_t position = count(); position-- > 0;) {
-      std::set<size_t>& own = groups_of[position];
-      for (const Read& read : reads_of_[position]) {
-        own.insert(groups_of[read.reader].begin(), groups_of[read.reader].end());
-      }
-      const bool is_copied = is_padding_of_reductions(position);
-      if (own.size() > 1 && !is_copied) must_store_[position] = true;
-      if (must_store_[position] || (!is_copied && !can_join(position, groups[*own.begin()]))) {
-        own = {groups.size()};
-        groups.push_back({{}, {stage(position).tensor}});
-      }
-      for (const size_t group : own) groups[group].members.push_back(position);
+  /// So the later a group is started, the earlier it runs.
+  void place(size_t position) {
+    std::set<size_t>& own = groups_of_[position];
+    int copies = 0;
+    for (const Read& read : flows_[position].uses) {
+      own.insert(groups_of_[read.reader].begin(), groups_of_[read.reader].end());
+      copies += read.occurrences * copies_[read.reader];
     }
-    for (FusionGroup& group : groups) std::ranges::reverse(group.members);
-    std::ranges::reverse(groups);
-    return groups;
+    if (stage(position).is_reduction()) copies = 1;
+    const bool is_copied = is_computed_by_each_reader(position);
+    if (own.size() > 1 && !is_copied) must_store_[position] = true;
+
+    if (!must_store_[position] && copies <= max_copies &&
+        (is_copied || can_join(position, groups_[*own.begin()]))) {
+      copies_[position] = copies;
+    } else {
+      if (own.empty() || !continues_pattern(position, *own.rbegin())) {
+        own.insert(groups_.size());
+        groups_.emplace_back();
+      }
+      own = {*own.rbegin()};
+      groups_[*own.begin()].results.push_back(stage(position).tensor);
+    }
+    for (const size_t group : own) groups_[group].members.push_back(position);
   }
 
-  [[nodiscard]] bool is_padding_of_reductions(size_t position) const {
-    return is_padding(stage(position)) &&
-           std::ranges::all_of(reads_of_[position],
-                               [&](const Read& read) { return stage(read.reader).is_reduction(); });
+  /// Padding is best done a tile at a time, and bytes are cheaper to pass on than floats.
+  [[nodiscard]] bool is_computed_by_each_reader(size_t position) const {
+    const std::vector<Read>& reads = flows_[position].uses;
+    if (patterns_[position] || std::ranges::any_of(reads, &Read::divides)) return false;
+    const auto reduces = [&](const Read& read) { return stage(read.reader).is_reduction(); };
+    return (is_padding(stage(position)) && std::ranges::all_of(reads, reduces)) ||
+           is_dequantising(stage(position));
+  }
+
+  /// Whether a part of a pattern can be a further result of `group`, the first that reads it.
+  [[nodiscard]] bool continues_pattern(size_t position, size_t group) const {
+    return patterns_[position] && groups_[group].members.size() < max_members &&
+           std::ranges::any_of(
+               flows_[position].uses,
+               [&](const Read& read) {
+                 return patterns_[read.reader] == patterns_[position] && !read.divides &&
+                        groups_of_[read.reader].contains(group);
+               });
   }
 
   [[nodiscard]] bool can_join(size_t position, const FusionGroup& group) const {
-    const std::vector<Read>& reads = reads_of_[position];
+    const std::vector<Read>& reads = flows_[position].uses;
     // A stored tensor can be read under another shape, which often removes a division.
     if (group.members.size() >= max_members || std::ranges::any_of(reads, &Read::divides)) {
       return false;
     }
-    if (anchors_[position]) return anchors_[position] == anchors_[group.members.front()];
-    return std::ranges::all_of(reads, &Read::is_elementwise) || is_cheap(stage(position));
+    const std::optional<size_t> anchor = anchors_[group.members.front()];
+    if (anchors_[position]) {
+      return anchors_[position] == anchor ||
+             (anchor && is_row_sum(stage(position), stage(*anchor)));
+    }
+    const auto is_single_pass = [&](const Read& read) {
+      return read.is_elementwise || (read.is_once && patterns_[read.reader]);
+    };
+    return std::ranges::all_of(reads, is_single_pass) || is_cheap(stage(position));
   }
 
   const Graph& graph_;
-  std::vector<std::vector<Read>> reads_by_;
-  std::vector<std::vector<Read>> reads_of_;
-  std::vector<size_t> depths_;
+  std::vector<Flow> flows_;
+  std::vector<std::optional<size_t>> patterns_;
   std::vector<bool> must_store_;
-  /// The reduction that each definition follows elementwise, or is.
+  /// The reduction or pattern that each definition follows elementwise, or is part of.
   std::vector<std::optional<size_t>> anchors_;
+  std::vector<FusionGroup> groups_;
+  std::vector<std::set<size_t>> groups_of_;
+  /// How often each formula would appear in its kernel, were all that can be inlined.
+  std::vector<int> copies_;
 };
 
 }  // namespace

@@ -94,8 +94,9 @@ void reorder(KernelDraft& draft, const Tensor& tensor, DimOrder order, const Dim
 }
 
 void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_orders) {
-  for (const Tensor& operand : std::vector(draft.operands)) {
-    reorder(draft, operand, graph.stored_order(operand), graph.stored_order(operand));
+  for (const DraftOperand& operand : std::vector(draft.operands)) {
+    const DimOrder order = graph.stored_order(operand.argument);
+    reorder(draft, operand.tensor, order, order);
   }
   for (const Stage& stage : std::vector(draft.stages)) {
     const DimOrder& order = loop_orders.at(stage.tensor);
@@ -111,22 +112,27 @@ FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
   KernelDraft draft{.results = group.results};
   for (const size_t member : group.members) draft.stages.push_back(graph.definitions[member].stage);
   merge_elementwise_stages(draft);
-  std::vector<Tensor> arguments = operands_of(draft.stages);
-  draft.operands = arguments;
+  for (const Tensor& operand : operands_of(draft.stages)) {
+    draft.operands.push_back({operand, operand, 0, constants.contains(operand)});
+  }
 
   apply_layouts(draft, graph, loop_orders(graph, group));
   reshape_operands(draft);
   coalesce_axes(draft);
+  DraftSymbols bound = bind_symbols(draft);
 
   // Weight preparation is not scheduled, so its operands stay as they are.
   const bool is_preparation = constants.contains(group.results.front());
   std::vector<Operand> operands;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    operands.push_back({draft.operands[i], !is_preparation && constants.contains(arguments[i])});
+  std::vector<Tensor> arguments;
+  std::vector<Expr> offsets;
+  for (const DraftOperand& operand : draft.operands) {
+    operands.push_back({operand.tensor, !is_preparation && operand.is_constant});
+    arguments.push_back(operand.argument);
+    offsets.push_back(operand.offset);
   }
-  std::vector<Var> symbols = symbols_in(draft.stages);
-  Workload workload(operands, draft.stages, draft.results, symbols);
-  return {std::move(workload), std::move(arguments), group.results, std::move(symbols)};
+  return {Workload(operands, draft.stages, draft.results, bound.symbols), std::move(arguments),
+          std::move(offsets), group.results, std::move(bound.values)};
 }
 
 }  // namespace hone

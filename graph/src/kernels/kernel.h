@@ -11,8 +11,9 @@ namespace hone {
 struct FusedKernel {
   Workload workload;
   std::vector<Tensor> operands;
+  std::vector<Expr> offsets;  // of the operands, in elements
   std::vector<Tensor> results;
-  std::vector<Var> symbols;
+  std::vector<Expr> symbols;
 };
 
 /// The simplest workload that computes `group`: dimensions are in memory order, none is a unit, and

@@ -23,6 +23,37 @@ std::optional<DimOrder> order_behind(const Stage& view, const DimOrder& order) {
   return is_reshape ? std::optional(behind) : std::nullopt;
 }
 
+/// For each tensor that a product reads, directly or through elementwise work, which of its
+/// dimensions are summed over.
+std::unordered_map<Tensor, std::vector<bool>> summed_dimensions(const Graph& graph) {
+  std::unordered_map<Tensor, std::vector<bool>> summed;
+  for (size_t position = graph.definitions.size(); position-- > 0;) {
+    const Stage& stage = graph.definitions[position].stage;
+    std::vector<Var> axes = is_product(stage) ? stage.reduced : std::vector<Var>{};
+    if (!stage.is_reduction() && summed.contains(stage.tensor)) {
+      for (size_t dim = 0; dim < stage.axes.size(); ++dim) {
+        if (summed.at(stage.tensor)[dim]) axes.push_back(stage.axes[dim]);
+      }
+    }
+    for (const Load& load : loads_in(stage.value)) {
+      std::vector<bool> dims;
+      for (const Expr& index : load.indices) {
+        dims.push_back(std::find(axes.begin(), axes.end(), index) != axes.end());
+      }
+      if (std::count(dims.begin(), dims.end(), true) > 1) summed.emplace(load.tensor, dims);
+    }
+  }
+  return summed;
+}
+
+/// `order` with the `chosen` dimensions moved up to the innermost of them.
+DimOrder gathered(DimOrder order, const std::vector<bool>& chosen) {
+  const auto is_chosen = [&](size_t dim) { return chosen[dim]; };
+  const auto end = std::find_if(order.rbegin(), order.rend(), is_chosen).base();
+  std::stable_partition(order.begin(), end, std::not_fn(is_chosen));
+  return order;
+}
+
 class LayoutChooser {
  public:
   explicit LayoutChooser(const Graph& graph)
@@ -96,11 +127,14 @@ void place_outputs(Graph& graph) {
 
 void choose_layouts(Graph& graph) {
   LayoutChooser chooser(graph);
+  const auto summed = summed_dimensions(graph);
   for (Definition& definition : graph.definitions) {
     Stage& stage = definition.stage;
     if (!definition.order) definition.order = chooser.follow(stage.value, stage.axes);
     stage.reduced = permuted(stage.reduced, chooser.follow(stage.value, stage.reduced));
-    graph.stored_orders.emplace(stage.tensor, *definition.order);  // an output's is already fixed
+    DimOrder stored = *definition.order;
+    if (summed.contains(stage.tensor)) stored = gathered(stored, summed.at(stage.tensor));
+    graph.stored_orders.emplace(stage.tensor, stored);  // an output's is already fixed
   }
 }
 

@@ -11,17 +11,31 @@ void keep_needed(Graph& graph);
 /// Makes one tensor of those with the same formula. Sources are never compared by value.
 void merge_duplicates(Graph& graph);
 
+/// Makes a product of dequantised bytes, or of bytes less their zero points, an exact 32-bit sum of
+/// products of bytes. Against a constant, the varying side becomes u8 and the constant i8.
+///   sum((a - za) * sa * (w - zw) * sw)   ->   (sum(a * w) - za * sum(w - zw) - zw * sum(a)) * sa *
+///   sw
+/// It reads a small initializer `zw`, and leaves out the last sum if that is all zero.
+void make_products_integer(Graph& graph);
+
 /// Moves constant scales and shifts that follow a sum of products into new constants.
 ///   (sum(x * w) + b) * s + t   ->   sum(x * w') + b'
 /// Expects no dead definitions, and leaves some.
 void fold_scales_and_shifts(Graph& graph);
+
+/// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
+/// elementwise reader come to share plain axes, which a kernel joins again wherever it can.
+///   y[i] = f(x[i / 8, i % 8])   ->   y'[a, b] = f(x[a, b]),  and y is a view of y'
+/// A formula that would still divide keeps its views.
+void split_axes(Graph& graph);
 
 /// Chooses the tensor that is stored in each output. An output that rearranges a computed tensor is
 /// that tensor, stored in the order that makes it so. One that has no tensor to itself gets a copy.
 void place_outputs(Graph& graph);
 
 /// Orders the axes of every definition, reduced ones too, and the dimensions of every tensor.
-/// Unless its operator chose, a formula follows the main tensor that it reads.
+/// Unless its operator chose, a formula follows the main tensor that it reads. The dimensions that
+/// a later product sums over are stored side by side.
 void choose_layouts(Graph& graph);
 
 /// Replaces each read of a view by a read of what it views, unless that puts a division into a

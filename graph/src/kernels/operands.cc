@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "formula.h"
+#include "hone/ir/simplify.h"
+#include "kernels/draft.h"
+
+namespace hone {
+namespace {
+
+std::vector<Load> loads_of(const KernelDraft& draft, const Tensor& tensor) {
+  std::vector<Load> loads;
+  for (const Stage& stage : draft.stages) {
+    std::ranges::copy_if(loads_in(stage.value), std::back_inserter(loads),
+                         [&](const Load& load) { return load.tensor == tensor; });
+  }
+  return loads;
+}
+
+/// The axes, outermost first, that walk the whole of a tensor in memory order at `load`.
+std::optional<std::vector<Var>> walking_axes(const Load& load) {
+  return walking_axes(load.tensor.offset(load.indices), load.tensor.span());
+}
+
+/// The shape in which every one of `loads` reads by plain axes, if there is one.
+std::optional<Shape> common_shape(const std::vector<Load>& loads) {
+  std::optional<Shape> shape;
+  for (const Load& load : loads) {
+    const auto axes = walking_axes(load);
+    if (!axes || (shape && *shape != extents_of(*axes))) return std::nullopt;
+    shape = extents_of(*axes);
+  }
+  return shape;
+}
+
+bool divides_less_if_flat(const Load& load) {
+  return count_divisions(load.tensor.offset(load.indices)) <
+         count_divisions(load.tensor(load.indices));
+}
+
+/// The part of a tensor that one load reads, as a strided tensor that is read by plain axes.
+struct Window {
+  std::vector<Var> axes;
+  std::vector<Expr> strides;
+  Expr offset;
+  bool splits_a_dimension = false;
+};
+
+/// The axes of `index`, outermost first, if it moves forwards and reaches no position twice.
+std::optional<std::vector<Var>> nested_axes(const Expr& index) {
+  std::vector<Var> axes = variables_in(index);
+  std::erase_if(axes, std::mem_fn(&Var::is_symbol));
+  const auto step = [&](const Var& axis) {
+    return stride_of(index, axis).value_or(0).as_int().value_or(0);
+  };
+  std::ranges::stable_sort(axes, std::greater{}, step);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Expr inner = i + 1 < axes.size() ? axes[i + 1].extent() * step(axes[i + 1]) : 1;
+    if (!can_prove(inner <= step(axes[i]))) return std::nullopt;
+  }
+  return axes;
+}
+
+std::optional<Window> window_of(const Load& load) {
+  const Expr position = load.tensor.offset(load.indices);
+  Window window{.offset = position};
+  for (size_t dim = 0; dim < load.indices.size(); ++dim) {
+    const Expr& index = load.indices[dim];
+    const auto axes = nested_axes(index);
+    if (!axes || !loads_in(index).empty() ||
+        !can_prove(0 <= index && index < load.tensor.dim(dim))) {
+      return std::nullopt;
+    }
+    window.splits_a_dimension |= axes->size() > 1;
+    for (const Var& axis : *axes) {
+      if (std::ranges::count(window.axes, axis) > 0) return std::nullopt;
+      window.axes.push_back(axis);
+      window.strides.push_back(stride_of(position, axis).value_or(0));
+      window.offset = simplify(substitute(window.offset, {{axis, 0}}));
+    }
+  }
+  return window;
+}
+
+bool are_split_windows(const std::vector<Load>& loads) {
+  return std::ranges::all_of(loads, [](const Load& load) {
+    return window_of(load).value_or(Window{}).splits_a_dimension;
+  });
+}
+
+/// Replaces `whole` by an operand for each distinct window that is read.
+void read_through_windows(KernelDraft& draft, const DraftOperand& whole) {
+  std::vector<DraftOperand> parts;
+  const auto through_window = [&](const Load& load) -> std::optional<Expr> {
+    const std::optional<Window> window =
+        load.tensor == whole.tensor ? window_of(load) : std::nullopt;
+    if (!window) return std::nullopt;
+    const Tensor part(load.tensor.name(), load.tensor.type(), extents_of(window->axes),
+                      window->strides);
+    auto same = std::ranges::find_if(parts, [&](const DraftOperand& known) {
+      return known.offset == window->offset && known.tensor.shape() == part.shape() &&
+             known.tensor.strides() == part.strides();
+    });
+    if (same == parts.end()) same = parts.insert(same, {part, whole.argument, window->offset});
+    return same->tensor(as_indices(window->axes));
+  };
+  for (Stage& stage : draft.stages) stage.value = replace_loads(stage.value, through_window);
+  const auto place = std::ranges::find(draft.operands, whole.tensor, &DraftOperand::tensor);
+  draft.operands.insert(draft.operands.erase(place), parts.begin(), parts.end());
+}
+
+}  // namespace
+
+void reshape_operands(KernelDraft& draft) {
+  for (const DraftOperand& operand : std::vector(draft.operands)) {
+    const Tensor& old = operand.tensor;
+    const std::vector<Load> loads = loads_of(draft, old);
+    if (const std::optional<Shape> shape = common_shape(loads)) {
+      draft.replace(old, Tensor(old.name(), old.type(), *shape), [&](const Indices& indices) {
+        return as_indices(walking_axes({old, indices}).value_or(std::vector<Var>{}));
+      });
+    } else if (std::ranges::any_of(loads, divides_less_if_flat)) {
+      draft.replace(old, Tensor(old.name(), old.type(), {old.span()}),
+                    [&](const Indices& indices) { return Indices{old.offset(indices)}; });
+    } else if (!operand.is_constant && are_split_windows(loads)) {
+      read_through_windows(draft, operand);
+    }
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,164 @@
+#include <algorithm>
+
+#include "formula.h"
+#include "graph_builder.h"
+#include "hone/ir/simplify.h"
+#include "passes/passes.h"
+
+namespace hone {
+namespace {
+
+/// A definition whose axes are being cut into parts.
+class Split {
+ public:
+  explicit Split(const Definition& definition) : whole_(definition), fine_(definition.stage) {
+    for (const Var& axis : fine_.axes) parts_.push_back({axis});
+  }
+
+  [[nodiscard]] const Stage& stage() const { return fine_; }
+
+  /// Puts an axis for each of `extents` in the place of `axis`.
+  void cut(const Var& axis, const Shape& extents) {
+    const std::vector<Var> parts = make_axes(axis.name() + "_", extents);
+    fine_.value = simplify(substitute(fine_.value, {{axis, flatten(as_indices(parts), extents)}}));
+    const auto replace_in = [&](std::vector<Var>& axes) {
+      const auto found = std::ranges::find(axes, axis);
+      if (found != axes.end()) axes.insert(axes.erase(found), parts.begin(), parts.end());
+    };
+    replace_in(fine_.axes);
+    replace_in(fine_.reduced);
+    std::ranges::for_each(parts_, replace_in);
+  }
+
+  /// The definition over its new axes, then a view that gives it the old shape if that differs.
+  [[nodiscard]] std::vector<Definition> definitions() const {
+    Definition fine = whole_;
+    fine.stage = fine_;
+    if (fine_.axes.size() == parts_.size()) return {fine};
+    fine.stage.tensor = Tensor(fine_.tensor.name(), fine_.tensor.type(), extents_of(fine_.axes));
+    if (whole_.order) fine.order = fine_order(*whole_.order);
+
+    const std::vector<Var>& axes = whole_.stage.axes;
+    Indices indices;
+    for (size_t dim = 0; dim < axes.size(); ++dim) {
+      std::ranges::copy(unflatten(axes[dim], extents_of(parts_[dim])), std::back_inserter(indices));
+    }
+    const Stage view{fine_.tensor, axes, {}, Reducer::Sum, simplify(fine.stage.tensor(indices))};
+    return {fine, {view, whole_.origin}};
+  }
+
+ private:
+  [[nodiscard]] DimOrder fine_order(const DimOrder& order) const {
+    DimOrder result;
+    for (const size_t dim : order) {
+      for (const Var& part : parts_[dim]) {
+        result.push_back(
+            static_cast<size_t>(std::ranges::find(fine_.axes, part) - fine_.axes.begin()));
+      }
+    }
+    return result;
+  }
+
+  Definition whole_;
+  Stage fine_;
+  std::vector<std::vector<Var>> parts_;  // of each old axis
+};
+
+/// Cuts an axis that the formula divides by a factor of its extent. Says whether there was one.
+bool cut_at_a_division(Split& split) {
+  std::optional<Var> axis;
+  Shape extents;
+  visit(split.stage().value, [&](const Expr& part) {
+    if (axis || !is_division(part)) return;
+    const Expr& divisor = part.as<Binary>()->b;
+    const std::optional<Var> dividend = Var::from(part.as<Binary>()->a);
+    if (!dividend || dividend->is_symbol() || !is_uniform(divisor) || !can_prove(divisor > 0) ||
+        !provably_equal(dividend->extent() % divisor, 0)) {
+      return;
+    }
+    axis = dividend;
+    extents = {simplify(dividend->extent() / divisor), divisor};
+  });
+  if (!axis || std::ranges::any_of(extents, is_unit)) return false;
+  split.cut(*axis, extents);
+  return true;
+}
+
+/// From the inputs forwards: a formula reads past views, over axes that need no division for it.
+void split_readers(Graph& graph) {
+  std::unordered_map<Tensor, Stage> views;
+  const auto viewed = [&](const Load& load) -> std::optional<Expr> {
+    const auto view = views.find(load.tensor);
+    if (view == views.end()) return std::nullopt;
+    return view->second.value_at(load.indices);
+  };
+  std::vector<Definition> definitions;
+  for (Definition& definition : graph.definitions) {
+    const bool is_a_view = is_view(definition.stage);
+    Definition direct = definition;
+    direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
+    Split split(direct);
+    while (cut_at_a_division(split)) {
+    }
+    const bool is_plain = count_divisions(split.stage().value) == 0;
+    if (is_plain) definition = direct;
+    std::vector<Definition> replacements = is_plain ? split.definitions() : std::vector{definition};
+    const Stage& last = is_a_view ? definition.stage : replacements.back().stage;
+    if (is_view(last)) views.emplace(last.tensor, last);
+    std::ranges::move(replacements, std::back_inserter(definitions));
+  }
+  graph.definitions = std::move(definitions);
+}
+
+/// For each dimension of a tensor, the extents of the axes that walk it.
+using Cuts = std::vector<Shape>;
+
+/// How `reader` divides the dimensions of what it reads elementwise at `load`; else nothing.
+Cuts cuts_of(const Load& load, const Stage& reader) {
+  Cuts cuts;
+  if (reader.is_reduction()) return cuts;
+  for (const std::vector<Var>& axes : as_bijection(load, reader.axes).value_or(AxesOfDim{})) {
+    cuts.push_back(extents_of(axes));
+  }
+  return cuts;
+}
+
+/// From the outputs backwards: a formula takes the axes of its elementwise readers, if they agree.
+void split_producers(Graph& graph) {
+  const std::unordered_set<Tensor> constants = graph.constants();
+  std::unordered_map<Tensor, Cuts> wanted;
+  for (const GraphOutput& output : graph.outputs) wanted.try_emplace(output.tensor);
+  std::vector<Definition> definitions;
+  for (size_t position = graph.definitions.size(); position-- > 0;) {
+    const Stage& stage = graph.definitions[position].stage;
+    Split split(graph.definitions[position]);
+    const Cuts own = wanted[stage.tensor];
+    for (size_t dim = 0; dim < own.size(); ++dim) {
+      if (own[dim].size() > 1) split.cut(stage.axes[dim], own[dim]);
+    }
+    for (const Load& load : loads_in(split.stage().value)) {
+      if (constants.contains(load.tensor)) continue;
+      const Cuts cuts = cuts_of(load, split.stage());
+      Cuts& agreed = wanted.try_emplace(load.tensor, cuts).first->second;
+      if (agreed != cuts) agreed.clear();
+    }
+    std::ranges::reverse_copy(split.definitions(), std::back_inserter(definitions));
+  }
+  std::ranges::reverse(definitions);
+  graph.definitions = std::move(definitions);
+}
+
+}  // namespace
+
+void split_axes(Graph& graph) {
+  keep_needed(graph);
+  split_readers(graph);
+  keep_needed(graph);
+  const size_t count = graph.definitions.size();
+  split_producers(graph);
+  if (graph.definitions.size() == count) return;
+  split_readers(graph);
+  keep_needed(graph);
+}
+
+}  // namespace hone
