@@ -7,6 +7,13 @@
 namespace hone {
 namespace {
 
+/// The sizes at which a symbol is tuned.
+Interval tuned_sizes(const ModelSymbol& symbol) {
+  const Interval& limits = symbol.limits;
+  return symbol.range.value_or(
+      Interval{limits.min, std::min(limits.max, limits.min + default_tuned_sizes - 1)});
+}
+
 /// The values that an extent takes as the model's symbols go through their tuning ranges.
 /// Extents grow with the symbols, so the two ends are enough.
 Interval tuning_range(const Expr& extent, const std::vector<ModelSymbol>& symbols) {
@@ -14,7 +21,7 @@ Interval tuning_range(const Expr& extent, const std::vector<ModelSymbol>& symbol
   std::vector<int64_t> least;
   std::vector<int64_t> most;
   for (const ModelSymbol& symbol : symbols) {
-    const Interval range = symbol.range.value_or(default_symbol_range);
+    const Interval range = tuned_sizes(symbol);
     variables.push_back(symbol.var);
     least.push_back(range.min);
     most.push_back(range.max);
@@ -69,9 +76,10 @@ Job::Job(const std::filesystem::path& model, JobOptions options)
       tasks_(tuning_tasks(plan_, options_.target)) {
   for (const ModelSymbol& symbol : plan_.symbols) {
     if (symbol.range) continue;
+    const Interval sizes = tuned_sizes(symbol);
     options_.on_notice(fmt::format(
         "the extent '{}' stays symbolic, and schedules are chosen for {}..{}; --dim changes that",
-        symbol.var.name(), default_symbol_range.min, default_symbol_range.max));
+        symbol.var.name(), sizes.min, sizes.max));
   }
 }
 

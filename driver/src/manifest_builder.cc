@@ -95,8 +95,12 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
     manifest.dims.push_back({name, range.min, range.max});
   }
   for (const ModelSymbol& symbol : plan.symbols) {
-    const Interval range = symbol.range.value_or(Interval{1, INT64_MAX});
-    manifest.symbols.push_back({symbol.var.name(), range.min, range.max});
+    const Interval& limits = symbol.limits;
+    manifest.symbols.push_back(
+        {symbol.var.name(), limits.min, limits.has_max() ? limits.max : INT64_MAX});
+  }
+  for (const auto& [left, right, message] : plan.conditions) {
+    manifest.conditions.push_back({to_formula(left, plan), to_formula(right, plan), message});
   }
   for (const ArenaSlot& slot : plan.slots) {
     manifest.arena_slots.push_back(to_formula(slot.bytes, plan));

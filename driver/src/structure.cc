@@ -70,9 +70,11 @@ std::optional<Difference> structural_difference(const Manifest& library, const J
     if (i == library.calls.size()) return difference(calls[i].nodes.front(), "it ends before that");
     const Manifest::Call& compiled = library.calls[i];
     if (compiled.kernel.ends_with(short_key(job.tasks()[calls[i].task].workload.key()))) continue;
-    return difference(first_unlisted(calls[i].nodes, compiled.label),
-                      fmt::format("its kernel for {} has other formulas or shapes than {}",
-                                  compiled.label, model.calls[i].label));
+    const std::string& label = model.calls[i].label;
+    return difference(
+        first_unlisted(calls[i].nodes, compiled.label),
+        fmt::format("its kernel for {} has other formulas or shapes than this model's{}",
+                    compiled.label, label == compiled.label ? "" : " for " + label));
   }
   check_count("kernel call", library.calls.size(), calls.size());
   check_ports("output", &Manifest::outputs, library, model);

@@ -14,8 +14,8 @@
 
 namespace hone {
 
-/// The sizes at which a symbolic extent is tuned when no range is given for it.
-inline constexpr Interval default_symbol_range{1, 64};
+/// With no range given, a symbolic extent is tuned across this many of the least sizes it may take.
+inline constexpr int64_t default_tuned_sizes = 64;
 
 /// The stop flag ended work that has no partial result.
 struct Interrupted : Error {
