@@ -5,15 +5,19 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX)
 option(HONE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_WARNINGS_AS_ERRORS "Fail the build on any warning" OFF)
 option(HONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HONE_FUZZ "Build only the importer's fuzzer, which needs Clang" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Modules.cmake)
 
+if(HONE_FUZZ)
+  add_subdirectory(fuzz)
+  return()
+endif()
+
 # A module uses only those before it.
 foreach(module core runtime runner ir graph schedule codegen database cost_model search driver cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-  endif()
+  add_subdirectory(${module})
 endforeach()
 
 if(HONE_TESTS)

@@ -52,7 +52,6 @@ std::unordered_map<Tensor, size_t> Graph::depths() const {
 
 void check_shape(const Shape& shape) {
   constexpr size_t max_rank = 32;
-  constexpr int64_t max_elements = int64_t{1} << 40;
   require(shape.size() <= max_rank, "rank {} is above the limit of {}", shape.size(), max_rank);
   int64_t elements = 1;
   for (const Expr& dim : shape) {

@@ -50,6 +50,7 @@ struct GraphOutput {
 
 struct Graph {
   std::vector<ModelSymbol> symbols;
+  std::vector<ShapeCondition> conditions;
   std::vector<Tensor> inputs;
   std::unordered_map<Tensor, SourceConstant> sources;
   std::vector<Definition> definitions;  // in dependency order
@@ -66,6 +67,8 @@ struct Graph {
   /// For each defined tensor, the most reductions on any path to it from the inputs.
   [[nodiscard]] std::unordered_map<Tensor, size_t> depths() const;
 };
+
+inline constexpr int64_t max_elements = int64_t{1} << 40;
 
 /// Refuses a negative extent, and a rank or a size beyond the limits.
 void check_shape(const Shape& shape);

@@ -1,22 +1,22 @@
 #include "graph_builder.h"
 
 #include <algorithm>
-#include <set>
 
 #include "formula.h"
 #include "hone/core/error.h"
+#include "hone/ir/polynomial.h"
+#include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
 namespace {
 
-Expr zero(DType type) { return constant(type, int64_t{0}); }
+constexpr int64_t max_folded_elements = 16;
+constexpr size_t max_inlined_nodes = 32;
+constexpr size_t max_extent_nodes = 1024;
+constexpr size_t max_size_terms = 256;  // in a tensor's size, multiplied out
 
-Shape simplified(Shape shape) {
-  for (Expr& extent : shape) extent = simplify(extent);
-  check_shape(shape);
-  return shape;
-}
+Expr zero(DType type) { return constant(type, int64_t{0}); }
 
 /// An index for each of `axes`: 0 if it has no other value. An empty axis gets 0 too, so that the
 /// formula can still tell its type.
@@ -31,26 +31,32 @@ std::vector<Var> nonempty_axes(const std::string& prefix, Shape extents) {
   return make_axes(prefix, extents);
 }
 
-/// The size of `shape`, which is to be enumerated while importing.
-int64_t small_count(const Tensor& tensor, const Shape& shape) {
-  constexpr int64_t limit = 1024;
-  const std::optional<int64_t> count = element_count(shape).as_int();
-  require(count && *count <= limit, "'{}' decides a shape, so it may have at most {} elements",
-          tensor.name(), limit);
-  return count.value_or(0);
+/// The extents of `axes`, with 1 for those along which `value` does not vary.
+Shape varying_extents(const Expr& value, const std::vector<Var>& axes) {
+  Shape shape;
+  for (const Var& axis : axes) shape.push_back(uses(value, axis) ? axis.extent() : 1);
+  return shape;
 }
 
-std::vector<Expr> constants_of(const Array& array) {
-  std::vector<Expr> elements;
-  for (int64_t i = 0; i < array.size(); ++i) elements.push_back(constant(array.type, array.get(i)));
-  return elements;
+/// Whether `value` reads nothing, and is cheaper to compute than to fetch.
+bool is_cheap_count(const Expr& value) {
+  bool cheap = true;
+  visit(value, [&](const Expr& part) {
+    const bool is_float_work = part.as<Unary>() != nullptr || part.as<Binary>() != nullptr;
+    cheap = cheap && part.as<Load>() == nullptr && !(is_float_work && is_float(part.type()));
+  });
+  return cheap;
 }
 
-Substitution point_at(int64_t offset, const std::vector<Var>& axes) {
-  const Indices indices = unflatten(offset, extents_of(axes));
-  Substitution point;
-  for (size_t i = 0; i < axes.size(); ++i) point.emplace(axes[i], indices[i]);
-  return point;
+bool is_short(const Tensor& tensor) {
+  const int64_t limit = is_float(tensor.type()) ? 1 : max_folded_elements;
+  return element_count(tensor.shape()).as_int().value_or(INT64_MAX) <= limit;
+}
+
+/// Other types may be weights, whose values must not reach a formula.
+bool is_short_list(const Tensor& tensor) {
+  const DType type = tensor.type();
+  return (type == DType::I64 || type == DType::I32 || type == DType::Bool) && is_short(tensor);
 }
 
 }  // namespace
@@ -70,9 +76,23 @@ Expr flatten(const Indices& indices, const Shape& shape) {
   return offset;
 }
 
+Expr piecewise(const Expr& position, std::span<const Expr> starts, std::span<const Expr> pieces) {
+  if (pieces.size() == 1) return pieces.front();
+  const size_t half = pieces.size() / 2;
+  return select(position < starts[half], piecewise(position, starts, pieces.first(half)),
+                piecewise(position, starts.subspan(half), pieces.subspan(half)));
+}
+
+Expr element_at(const Expr& position, const std::vector<Expr>& elements) {
+  Indices starts;
+  while (starts.size() < elements.size()) starts.emplace_back(starts.size());
+  return piecewise(position, starts, elements);
+}
+
 Tensor GraphBuilder::source(SourceConstant constant) {
   Tensor tensor(constant.info.name, constant.info.type, constant.info.shape);
   graph_.sources.emplace(tensor, std::move(constant));
+  if (is_short_list(tensor)) short_lists_.insert(tensor);
   return tensor;
 }
 
@@ -83,12 +103,12 @@ Tensor GraphBuilder::compute(const Shape& shape, const Formula& formula) {
 
 Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& extents,
                             const ReducedFormula& formula, std::optional<DimOrder> order) {
-  const Shape dims = simplified(shape);
-  const Shape reduced_dims = simplified(extents);
-  std::vector<Var> axes = nonempty_axes("i", dims);
+  const Shape dims = checked_extents(shape);
+  const Shape reduced_dims = checked_extents(extents);
+  const std::vector<Var> axes = nonempty_axes("i", dims);
   std::vector<Var> reduced = nonempty_axes("k", reduced_dims);
   Expr value = formula(indices_for(axes), indices_for(reduced));
-  Tensor tensor(graph_.origins.back().name, value.type(), dims);
+  const Tensor tensor(graph_.origins.back().name, value.type(), dims);
   if (is_empty(dims)) return tensor;
 
   std::erase_if(reduced, [](const Var& axis) { return is_unit(axis.extent()); });
@@ -96,65 +116,85 @@ Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& ex
     value = identity(reducer, value.type());
     reduced.clear();
   }
-  // A load from an empty tensor is behind a guard that never holds.
-  value = simplify(replace_loads(value, [](const Load& load) {
-    return is_empty(load.tensor.shape()) ? std::optional(zero(load.tensor.type())) : std::nullopt;
-  }));
-  if (reduced.empty() && is_same_element(value, axes)) return value.as<Load>()->tensor;
+  Stage stage{tensor, axes, std::move(reduced), reducer, value};
+  const std::vector<Tensor> inputs = stage.inputs();
+  stage.value = simplify(with_trivial_inputs_inlined(value, stage.is_reduction()));
+  if (!stage.is_reduction()) {
+    if (is_same_element(stage.value, axes)) return stage.value.as<Load>()->tensor;
+    // What is computed from broadcasts is computed once, and broadcast in turn.
+    const Shape varying = varying_extents(stage.value, axes);
+    if (varying != dims && !order && !is_view(stage) && !stage.inputs().empty()) {
+      const Tensor once = compute(varying, [&](const Indices& i) { return stage.value_at(i); });
+      Indices indices = as_indices(axes);
+      for (size_t dim = 0; dim < dims.size(); ++dim) {
+        if (is_unit(varying[dim])) indices[dim] = 0;
+      }
+      stage.value = once(indices);
+    }
+  }
   positions_.emplace(tensor, graph_.definitions.size());
-  graph_.definitions.push_back({Stage{tensor, std::move(axes), std::move(reduced), reducer, value},
-                                graph_.origins.size() - 1, std::move(order)});
+  graph_.definitions.push_back({std::move(stage), graph_.origins.size() - 1, std::move(order)});
+  fold_if_shape_arithmetic(graph_.definitions.back().stage, inputs);
   return tensor;
 }
 
-const std::vector<Expr>& GraphBuilder::elements_of(const Tensor& tensor) {
-  std::set<size_t> needed;
-  for (std::vector<Tensor> pending{tensor}; !pending.empty();) {
-    const Tensor next = pending.back();
-    pending.pop_back();
-    if (elements_.contains(next)) continue;
-    if (is_empty(next.shape())) {
-      elements_.try_emplace(next);
-    } else if (const auto source = graph_.sources.find(next); source != graph_.sources.end()) {
-      small_count(next, next.shape());
-      elements_.emplace(next, constants_of(source->second.read()));
-    } else {
-      require(positions_.contains(next), "a shape or an axis depends on the values of input '{}'",
-              next.name());
-      const size_t position = positions_.at(next);
-      if (!needed.insert(position).second) continue;
-      std::ranges::copy(graph_.definitions[position].stage.inputs(), std::back_inserter(pending));
-    }
+Shape GraphBuilder::checked_extents(Shape shape) {
+  size_t terms = 1;
+  for (Expr& extent : shape) {
+    if (extent.as_int()) continue;
+    extent = simplify(extent);
+    require(is_extent(extent), "the extent {} is not integer arithmetic; fix it with --dim",
+            extent);
+    const Polynomial sum = Polynomial::of(extent);
+    terms *= sum.terms.size() + (sum.constant != 0 ? 1 : 0);
+    require(node_count(extent) <= max_extent_nodes && terms <= max_size_terms,
+            "its symbolic shape is too intricate; fix it with --dim");
+    if (!extent.as_int()) assumptions_.assume_at_most(1, extent);
   }
-  for (const size_t position : needed) {
-    const Stage& stage = graph_.definitions[position].stage;
-    elements_.emplace(stage.tensor, evaluate(stage));
-  }
-  return elements_.at(tensor);
+  check_shape(shape);
+  return shape;
 }
 
-std::vector<Expr> GraphBuilder::evaluate(const Stage& stage) const {
-  const auto look_up = [&](const Load& load) {
-    const std::vector<Expr>& elements = elements_.at(load.tensor);
-    const std::optional<int64_t> offset = load.tensor.offset(load.indices).as_int();
-    require(offset.has_value(), "'{}' decides a shape, but is read at an unknown position",
-            load.tensor.name());
-    const auto position = static_cast<size_t>(offset.value_or(0));
-    return position < elements.size() ? elements[position] : zero(load.tensor.type());  // guarded
-  };
-  const int64_t count = small_count(stage.tensor, stage.tensor.shape());
-  const int64_t terms = small_count(stage.tensor, extents_of(stage.reduced));
-  std::vector<Expr> elements;
-  for (int64_t i = 0; i < count; ++i) {
-    const Expr formula = substitute(stage.value, point_at(i, stage.axes));
-    Expr element;
-    for (int64_t k = 0; k < terms; ++k) {
-      const Expr term = replace_loads(substitute(formula, point_at(k, stage.reduced)), look_up);
-      element = k == 0 ? term : binary(combiner(stage.reducer), element, term);
-    }
-    elements.push_back(simplify(element));
+const Stage* GraphBuilder::stage_of(const Tensor& tensor) const {
+  const auto found = positions_.find(tensor);
+  return found == positions_.end() ? nullptr : &graph_.definitions[found->second].stage;
+}
+
+Expr GraphBuilder::with_trivial_inputs_inlined(const Expr& value, bool in_reduction) const {
+  return replace_loads(value, [&](const Load& load) -> std::optional<Expr> {
+    // A load from an empty tensor is behind a guard that never holds.
+    if (is_empty(load.tensor.shape())) return zero(load.tensor.type());
+    const Stage* stage = stage_of(load.tensor);
+    if (stage == nullptr || stage->is_reduction()) return std::nullopt;
+    if (stage->value.as<Constant>() != nullptr) return stage->value;
+    if (in_reduction || node_count(stage->value) > max_inlined_nodes) return std::nullopt;
+    const bool is_broadcast =
+        is_view(*stage) && varying_extents(stage->value, stage->axes) != load.tensor.shape();
+    if (!is_broadcast && !is_cheap_count(stage->value)) return std::nullopt;
+    return stage->value_at(load.indices);
+  });
+}
+
+/// `inputs` are what the stage read before any was inlined.
+void GraphBuilder::fold_if_shape_arithmetic(Stage& stage, const std::vector<Tensor>& inputs) try {
+  bool reads_shapes = inputs.empty();
+  for (const Tensor& input : inputs) {
+    if (is_empty(input.shape()) || short_lists_.contains(input)) continue;
+    if (!shape_values_.contains(input)) return;
+    reads_shapes = true;
   }
-  return elements;
+  if (!reads_shapes) {
+    if (is_short_list(stage.tensor)) short_lists_.insert(stage.tensor);
+    return;
+  }
+  if (!is_short(stage.tensor)) return;
+  if (!inputs.empty()) {
+    const Expr position = flatten(indices_for(stage.axes), stage.tensor.shape());
+    stage.value = simplify(element_at(position, elements_of(stage.tensor)));
+    stage.reduced.clear();
+  }
+  shape_values_.insert(stage.tensor);
+} catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): a kernel computes it instead
 }
 
 }  // namespace hone

@@ -1,8 +1,12 @@
 #pragma once
 #include <functional>
+#include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
+#include "assumptions.h"
+#include "evaluator.h"
 #include "graph.h"
 
 namespace hone {
@@ -11,9 +15,13 @@ using Formula = std::function<Expr(const Indices& i)>;
 using ReducedFormula = std::function<Expr(const Indices& i, const Indices& k)>;
 
 /// Adds formulas to a graph, on behalf of its last origin, in the form that `Definition` promises.
+/// - Each symbolic extent is assumed to be at least 1.
+/// - Arithmetic on shapes is replaced by its result.
+/// - Fills, counts and broadcasts are put into the formulas that read them, so none is stored.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(Graph& graph) : graph_(graph) {}
+  explicit GraphBuilder(Graph& graph)
+      : graph_(graph), assumptions_(graph), evaluator_(graph, positions_, assumptions_) {}
 
   Tensor source(SourceConstant constant);
   Tensor compute(const Shape& shape, const Formula& formula);
@@ -23,19 +31,36 @@ class GraphBuilder {
 
   /// The elements of a small tensor that decides a shape or an axis, from the formulas that define
   /// it. Refuses one that depends on the model's inputs.
-  const std::vector<Expr>& elements_of(const Tensor& tensor);
+  const std::vector<Expr>& elements_of(const Tensor& tensor) {
+    return evaluator_.elements_of(tensor);
+  }
+  /// One of those elements as an index, if it is a whole number.
+  std::optional<Expr> as_index(const Expr& element) { return evaluator_.as_index(element); }
+
+  Assumptions& assumptions() { return assumptions_; }
 
  private:
-  [[nodiscard]] std::vector<Expr> evaluate(const Stage& stage) const;
+  Shape checked_extents(Shape shape);
+  [[nodiscard]] const Stage* stage_of(const Tensor& tensor) const;
+  [[nodiscard]] Expr with_trivial_inputs_inlined(const Expr& value, bool in_reduction) const;
+  void fold_if_shape_arithmetic(Stage& stage, const std::vector<Tensor>& inputs);
 
   Graph& graph_;
-  std::unordered_map<Tensor, size_t> positions_;
-  std::unordered_map<Tensor, std::vector<Expr>> elements_;
+  Evaluator::Positions positions_;
+  Assumptions assumptions_;
+  Evaluator evaluator_;
+  std::unordered_set<Tensor> short_lists_;   // a few integers, computed from constants
+  std::unordered_set<Tensor> shape_values_;  // a few numbers, computed from shapes and those
 };
 
 /// The indices of the element at `offset` in a dense tensor of `shape`.
 Indices unflatten(Expr offset, const Shape& shape);
 /// The inverse of `unflatten`.
 Expr flatten(const Indices& indices, const Shape& shape);
+
+/// `pieces[p]` where `starts[p] <= position < starts[p + 1]`, as a balanced tree of selections.
+Expr piecewise(const Expr& position, std::span<const Expr> starts, std::span<const Expr> pieces);
+/// `elements[position]`
+Expr element_at(const Expr& position, const std::vector<Expr>& elements);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 #include "import.h"
 #include "kernels/kernel.h"
 #include "passes/passes.h"
+#include "well_formed.h"
 
 namespace hone {
 namespace {
@@ -55,6 +56,7 @@ class Planner {
  public:
   explicit Planner(const Graph& graph) : graph_(graph), constants_(graph.constants()) {
     plan_.symbols = graph.symbols;
+    plan_.conditions = graph.conditions;
     for (const Tensor& input : graph.inputs) {
       storages_.emplace(input, Storage{Kind::Input, plan_.inputs.size()});
       plan_.inputs.push_back(info_of(input));
@@ -84,6 +86,7 @@ class Planner {
     std::vector<Argument> results = arguments(kernel.results);
     // Later operands go first, so that the main one's slot is the next to be used.
     for (size_t i = operands.size(); i-- > 0;) {
+      operands[i].offset = kernel.offsets[i];
       const Storage storage = operands[i].storage;
       if (--pending_reads_[kernel.operands[i]] == 0 && storage.kind == Kind::Arena) {
         arena_.release(storage.index);
@@ -98,7 +101,7 @@ class Planner {
       plan_.tasks.push_back({std::move(kernel.workload), task_name(origins)});
     }
     ++plan_.tasks[task].uses;
-    plan_.calls.push_back({task, operands, results, as_indices(kernel.symbols)});
+    plan_.calls.push_back({task, operands, results, kernel.symbols});
     for (const Origin& origin : origins) plan_.calls.back().nodes.push_back(origin.name);
   }
 
@@ -137,15 +140,24 @@ class Planner {
 
 Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   Graph graph = import_model(model, options);
-  keep_needed(graph);
-  name_first_readers(graph);
-  merge_duplicates(graph);
-  fold_scales_and_shifts(graph);
-  place_outputs(graph);
-  choose_layouts(graph);
-  inline_views(graph);
-  keep_needed(graph);
-  return Planner(graph).run(group_into_kernels(graph));
+  if (options.check_passes) check_well_formed(graph, "import");
+  const auto run = [&](void (*pass)(Graph&), std::string_view name) {
+    pass(graph);
+    if (options.check_passes) check_well_formed(graph, name);
+  };
+  run(keep_needed, "keep_needed");
+  run(name_first_readers, "name_first_readers");
+  run(merge_duplicates, "merge_duplicates");
+  run(make_products_integer, "make_products_integer");
+  run(fold_scales_and_shifts, "fold_scales_and_shifts");
+  run(split_axes, "split_axes");
+  run(place_outputs, "place_outputs");
+  run(choose_layouts, "choose_layouts");
+  run(inline_views, "inline_views");
+  run(keep_needed, "keep_needed");
+  Plan plan = Planner(graph).run(group_into_kernels(graph));
+  if (options.check_passes) check_well_formed(plan);
+  return plan;
 }
 
 }  // namespace hone

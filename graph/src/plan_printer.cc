@@ -60,10 +60,13 @@ std::string describe(Storage storage, const TensorInfo& info) {
 std::string to_string(const Plan& plan) {
   using Kind = Storage::Kind;
   std::string text;
-  for (const auto& [var, range] : plan.symbols) {
-    const std::string bounds = range ? fmt::format(" in {}..{}", range->min, range->max) : "";
-    text += fmt::format("symbol {}{}\n", var.name(), bounds);
+  for (const auto& [var, range, limits] : plan.symbols) {
+    text += "symbol " + var.name();
+    if (limits.has_max()) text += fmt::format(" in {}..{}", limits.min, limits.max);
+    if (!limits.has_max() && limits.min > 1) text += fmt::format(" from {}", limits.min);
+    text += '\n';
   }
+  for (const ShapeCondition& condition : plan.conditions) text += condition.message + '\n';
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     text += describe({Kind::Input, i}, plan.inputs[i]);
   }

@@ -164,7 +164,9 @@ std::string GraphTest::integers(const Ints& values) {
 }
 
 Plan GraphTest::plan(const PlanOptions& options) {
-  return make_plan(model.save(folder / "model.onnx"), options);
+  PlanOptions checked = options;
+  checked.check_passes = true;
+  return make_plan(model.save(folder / "model.onnx"), checked);
 }
 
 Array GraphTest::result(const std::string& tensor) {

@@ -35,6 +35,8 @@ class GraphTest : public testing::Test {
 
   /// Begins another model.
   void restart(int64_t opset = 17);
+  /// Makes `random` give the same series of values again.
+  void rewind() { serial_ = 0; }
   /// Fresh seeded values.
   Array random(const Ints& shape, DType type = DType::F32);
   std::string input(const Array& value);

@@ -48,8 +48,16 @@ class OnnxBuilder {
   /// A fixed extent, or the name of a symbolic one.
   using Dim = std::variant<int64_t, std::string>;
   using Ints = std::vector<int64_t>;
+  /// The value of an attribute that is a graph; see `subgraph`.
+  struct Subgraph {
+    std::string bytes;
+  };
+  /// In a function, the value that the call gives to the attribute `name`.
+  struct Reference {
+    std::string name;
+  };
   /// Write a list as `Ints{1, 1}` and a float as `0.5F`.
-  using Attribute = std::variant<int64_t, float, std::string, Ints, Array>;
+  using Attribute = std::variant<int64_t, float, std::string, Ints, Array, Subgraph, Reference>;
   using Attributes = std::vector<std::pair<std::string, Attribute>>;
   using Names = std::vector<std::string>;
 
@@ -90,8 +98,7 @@ class OnnxBuilder {
 
   void named_node(const std::string& name, const std::string& op, const Names& inputs,
                   const Names& outputs, const Attributes& attributes = {}) {
-    std::string fields = text(3, name) + text(4, op.substr(op.find('.') + 1));
-    if (op.starts_with("local.")) fields += text(7, "local");
+    std::string fields = text(3, name) + identity(op, 7, 4, 8);
     for (const std::string& input : inputs) fields += text(1, input);
     for (const std::string& output : outputs) fields += text(2, output);
     for (const auto& [key, value] : attributes) fields += text(5, text(1, key) + attribute(value));
@@ -99,10 +106,13 @@ class OnnxBuilder {
     function_body_ += text(7, fields);
   }
 
-  /// Defines the operator "local.NAME" as the nodes of `body`.
+  [[nodiscard]] Subgraph subgraph() const { return {graph_}; }
+
+  /// Defines the operator "local.NAME" as the nodes of `body`. NAME may end in ":overload".
   void function(const std::string& name, const Names& inputs, const Names& outputs,
-                const OnnxBuilder& body) {
-    std::string fields = text(1, name) + text(10, "local") + text(9, number(2, body.opset_));
+                const OnnxBuilder& body, const Attributes& defaults = {}) {
+    std::string fields = identity("local." + name, 10, 1, 13) + text(9, number(2, body.opset_));
+    for (const auto& [key, value] : defaults) fields += text(11, text(1, key) + attribute(value));
     for (const std::string& input : inputs) fields += text(4, input);
     for (const std::string& output : outputs) fields += text(5, output);
     functions_ += text(25, fields + body.function_body_);
@@ -112,7 +122,7 @@ class OnnxBuilder {
   void output(const std::string& name) { graph_ += text(12, text(1, name)); }
 
   [[nodiscard]] std::string bytes() const {
-    return number(1, 8) + text(7, graph_) + text(8, number(2, opset_)) + functions_;
+    return number(1, 8) + text(7, graph_) + functions_ + text(8, number(2, opset_));
   }
 
   std::filesystem::path save(std::filesystem::path file) const {  // NOLINT(*-use-nodiscard)
@@ -140,6 +150,16 @@ class OnnxBuilder {
     return out;
   }
 
+  /// The parts of an operator's name, in the fields with the given numbers.
+  static std::string identity(const std::string& op, uint64_t domain, uint64_t name,
+                              uint64_t overload) {
+    const size_t dot = op.rfind('.');
+    if (dot == std::string::npos) return text(name, op);
+    const size_t colon = op.find(':');
+    return text(domain, op.substr(0, dot)) + text(name, op.substr(dot + 1, colon - dot - 1)) +
+           (colon == std::string::npos ? "" : text(overload, op.substr(colon + 1)));
+  }
+
   static int64_t code(DType type) {
     static const Ints codes = {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 1, 11};  // in DType's order
     return codes.at(static_cast<size_t>(type));
@@ -159,6 +179,8 @@ class OnnxBuilder {
                    [](int64_t value) { return number(20, 2) + number(3, value); },
                    [](const std::string& value) { return number(20, 3) + text(4, value); },
                    [](const Array& value) { return number(20, 4) + text(5, tensor(value)); },
+                   [](const Subgraph& graph) { return number(20, 5) + text(6, graph.bytes); },
+                   [](const Reference& reference) { return text(21, reference.name); },
                    [](const Ints& values) {
                      std::string fields = number(20, 7);
                      for (const int64_t value : values) fields += number(8, value);

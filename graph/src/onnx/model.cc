@@ -11,6 +11,8 @@
 #include "graph.h"
 #include "hone/core/error.h"
 #include "onnx/external_data.h"
+#include "onnx/order.h"
+#include "onnx/survey.h"
 
 namespace hone {
 namespace {
@@ -18,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t oldest_opset = 7;
-constexpr size_t listed_nodes = 5;  // for each unsupported operator
+constexpr int function_defaults_field = 11;
 
 onnx::ModelProto parse(const fs::path& file) {
   std::error_code ignored;  // opening the file tells the cause
@@ -34,10 +36,9 @@ onnx::ModelProto parse(const fs::path& file) {
   return model;
 }
 
-bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-int64_t default_opset(const onnx::ModelProto& model) {
-  for (const auto& opset : model.opset_import()) {
+template <class Proto>
+std::optional<int64_t> default_opset(const Proto& proto) {
+  for (const auto& opset : proto.opset_import()) {
     if (!is_default_domain(opset.domain())) continue;
     if (opset.version() < oldest_opset) {
       fail("the model uses opset {}, and the oldest supported is {}", opset.version(),
@@ -45,55 +46,7 @@ int64_t default_opset(const onnx::ModelProto& model) {
     }
     return opset.version();
   }
-  fail("the model imports no opset of the default domain");
-}
-
-std::string name_of(const onnx::NodeProto& node) {
-  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
-}
-
-std::string op_of(const onnx::NodeProto& node) {
-  return is_default_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
-}
-
-void check_operators(const onnx::GraphProto& graph,
-                     const std::function<bool(const std::string&)>& supported) {
-  std::map<std::string, std::vector<std::string>> unsupported;
-  for (const auto& node : graph.node()) {
-    if (!supported(op_of(node))) unsupported[op_of(node)].push_back(name_of(node));
-  }
-  if (unsupported.empty()) return;
-  std::string list;
-  for (const auto& [op, nodes] : unsupported) {
-    list += "\n  " + op + ":";
-    for (size_t i = 0; i < std::min(nodes.size(), listed_nodes); ++i) {
-      list += (i == 0 ? " " : ", ") + nodes[i];
-    }
-    if (nodes.size() > listed_nodes)
-      list += fmt::format(" and {} more", nodes.size() - listed_nodes);
-  }
-  fail("unsupported operators, with their nodes:{}", list);
-}
-
-DType element_type(int code) {
-  using Proto = onnx::TensorProto;
-  switch (code) {
-    case Proto::BOOL: return DType::Bool;
-    case Proto::INT8: return DType::I8;
-    case Proto::INT16: return DType::I16;
-    case Proto::INT32: return DType::I32;
-    case Proto::INT64: return DType::I64;
-    case Proto::UINT8: return DType::U8;
-    case Proto::UINT16: return DType::U16;
-    case Proto::UINT32: return DType::U32;
-    case Proto::UINT64: return DType::U64;
-    case Proto::FLOAT16: return DType::F16;
-    case Proto::FLOAT: return DType::F32;
-    case Proto::DOUBLE: return DType::F64;
-    default:
-      fail("its element type {} is not supported",
-           Proto::DataType_IsValid(code) ? Proto::DataType_Name(code) : std::to_string(code));
-  }
+  return std::nullopt;
 }
 
 /// The low `width` bytes of each value. ONNX widens narrow integers, and the bits of a half.
@@ -166,15 +119,59 @@ OnnxAttribute take_attribute(onnx::AttributeProto& attribute, const std::string&
   }
 }
 
+OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& folder);
+
 OnnxNode take_node(onnx::NodeProto& proto, const fs::path& folder) {
   OnnxNode node{name_of(proto),
                 op_of(proto),
                 {proto.input().begin(), proto.input().end()},
                 {proto.output().begin(), proto.output().end()}};
   for (auto& attribute : *proto.mutable_attribute()) {
-    node.attributes[attribute.name()] = take_attribute(attribute, node.name, folder);
+    const std::string& name = attribute.name();
+    if (!attribute.ref_attr_name().empty()) {
+      node.references[name] = attribute.ref_attr_name();
+    } else if (attribute.has_g()) {
+      node.graphs[name] = std::make_shared<OnnxGraph>(take_graph(*attribute.mutable_g(), folder));
+    } else {
+      node.attributes[name] = take_attribute(attribute, node.name, folder);
+    }
   }
   return node;
+}
+
+OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& folder) {
+  if (proto.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
+  OnnxGraph graph;
+  std::set<std::string> initialized;
+  for (auto& tensor : *proto.mutable_initializer()) {
+    graph.initializers.push_back(take_constant(tensor, tensor.name(), folder));
+    initialized.insert(tensor.name());
+  }
+  for (const auto& input : proto.input()) {
+    if (!initialized.contains(input.name())) graph.parameters.push_back(input.name());
+  }
+  for (auto& node : *proto.mutable_node()) graph.nodes.push_back(take_node(node, folder));
+  for (const auto& output : proto.output()) graph.outputs.push_back(output.name());
+  order_nodes(graph);
+  return graph;
+}
+
+OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
+                           const fs::path& folder) try {
+  OnnxFunction function{default_opset(proto).value_or(model_opset)};
+  for (const std::string& bytes : newer_fields(proto.unknown_fields(), function_defaults_field)) {
+    onnx::AttributeProto attribute;
+    if (!attribute.ParseFromString(bytes)) fail("the default of an attribute is malformed");
+    function.defaults[attribute.name()] = take_attribute(attribute, attribute.name(), folder);
+  }
+  OnnxGraph& body = function.body;
+  body.parameters.assign(proto.input().begin(), proto.input().end());
+  body.outputs.assign(proto.output().begin(), proto.output().end());
+  for (auto& node : *proto.mutable_node()) body.nodes.push_back(take_node(node, folder));
+  order_nodes(body);
+  return function;
+} catch (const Error& error) {
+  fail("function '{}': {}", proto.name(), error.what());
 }
 
 OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
@@ -198,26 +195,45 @@ OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
 
 }  // namespace
 
+DType element_type(int code) {
+  using Proto = onnx::TensorProto;
+  switch (code) {
+    case Proto::BOOL: return DType::Bool;
+    case Proto::INT8: return DType::I8;
+    case Proto::INT16: return DType::I16;
+    case Proto::INT32: return DType::I32;
+    case Proto::INT64: return DType::I64;
+    case Proto::UINT8: return DType::U8;
+    case Proto::UINT16: return DType::U16;
+    case Proto::UINT32: return DType::U32;
+    case Proto::UINT64: return DType::U64;
+    case Proto::FLOAT16: return DType::F16;
+    case Proto::FLOAT: return DType::F32;
+    case Proto::DOUBLE: return DType::F64;
+    default:
+      fail("its element type {} is not supported",
+           Proto::DataType_IsValid(code) ? Proto::DataType_Name(code) : std::to_string(code));
+  }
+}
+
 OnnxModel read_onnx(const fs::path& file,
                     const std::function<bool(const std::string&)>& supported) {
   onnx::ModelProto proto = parse(file);
   onnx::GraphProto& graph = *proto.mutable_graph();
-  check_operators(graph, supported);
-  if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
+  const FunctionProtos functions = survey_operators(proto, supported);
   if (graph.output_size() == 0) fail("the model has no outputs");
+  const std::optional<int64_t> opset = default_opset(proto);
+  if (!opset) fail("the model imports no opset of the default domain");
 
   const fs::path folder = fs::absolute(file).parent_path();
-  OnnxModel model{default_opset(proto)};
-  std::set<std::string> initialized;
-  for (auto& tensor : *graph.mutable_initializer()) {
-    model.initializers.push_back(take_constant(tensor, tensor.name(), folder));
-    initialized.insert(tensor.name());
-  }
+  OnnxModel model{.opset = *opset, .graph = take_graph(graph, folder)};
+  const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
   for (const auto& input : graph.input()) {
-    if (!initialized.contains(input.name())) model.inputs.push_back(convert_input(input));
+    if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));
   }
-  for (auto& node : *graph.mutable_node()) model.nodes.push_back(take_node(node, folder));
-  for (const auto& output : graph.output()) model.outputs.push_back(output.name());
+  for (const auto& [op, function] : functions) {
+    model.functions.emplace(op, take_function(*function, *opset, folder));
+  }
   return model;
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,16 +12,43 @@
 
 namespace hone {
 
+/// How deep functions and subgraphs may lie within each other.
+inline constexpr int max_nesting = 64;
+/// How many nodes the calls of functions and the iterations of loops may add to a model.
+inline constexpr int64_t max_expanded_nodes = 100'000;
+
 /// An attribute of a kind that no supported operator takes is a `std::monostate`.
 using OnnxAttribute = std::variant<std::monostate, int64_t, double, std::string,
                                    std::vector<int64_t>, std::vector<double>, SourceConstant>;
+
+using OnnxAttributes = std::map<std::string, OnnxAttribute, std::less<>>;
+
+struct OnnxGraph;
 
 struct OnnxNode {
   std::string name;                 // its first output's, if it has none of its own
   std::string op;                   // prefixed by its domain, unless that is the default one
   std::vector<std::string> inputs;  // empty where an optional one is left out, as are outputs
   std::vector<std::string> outputs;
-  std::map<std::string, OnnxAttribute, std::less<>> attributes;
+  OnnxAttributes attributes;
+  std::map<std::string, std::shared_ptr<const OnnxGraph>> graphs;  // the attributes that are graphs
+  /// In a function: attributes that take their values from the call's, and the names of those.
+  std::map<std::string, std::string> references;
+};
+
+/// The model's graph, the body of a function or a Loop, or a branch of an If.
+struct OnnxGraph {
+  std::vector<std::string> parameters;  // without those that have an initializer
+  std::vector<SourceConstant> initializers;
+  std::vector<OnnxNode> nodes;  // in dependency order
+  std::vector<std::string> outputs;
+  std::vector<std::string> captures;  // the names that it reads but does not define
+};
+
+struct OnnxFunction {
+  int64_t opset = 0;
+  OnnxAttributes defaults;
+  OnnxGraph body;
 };
 
 struct OnnxInput {
@@ -32,11 +60,13 @@ struct OnnxInput {
 
 struct OnnxModel {
   int64_t opset = 0;
-  std::vector<OnnxInput> inputs;  // without those that have an initializer
-  std::vector<SourceConstant> initializers;
-  std::vector<OnnxNode> nodes;  // in the file's order
-  std::vector<std::string> outputs;
+  std::vector<OnnxInput> inputs;  // one for each of the graph's parameters
+  OnnxGraph graph;
+  std::map<std::string, OnnxFunction> functions;  // by the `op` of their calls
 };
+
+/// The type that ONNX numbers `code`. Fails, with its name, for one that Hone lacks.
+DType element_type(int code);
 
 /// Reads `file`, and checks without reading it that its external data is there. Operators that are
 /// not `supported` are reported together, before any lesser fault.

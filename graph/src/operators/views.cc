@@ -1,8 +1,9 @@
 // Operators that compute nothing: they name, rearrange or supply elements.
+#include "operators/views.h"
+
 #include <algorithm>
 
 #include "hone/ir/simplify.h"
-#include "operators/operator.h"
 
 namespace hone {
 namespace {
@@ -26,27 +27,17 @@ Indices reshaped_indices(const Indices& indices, const Shape& to, const Shape& f
   return result;
 }
 
-Tensor reshape(GraphBuilder& graph, const Tensor& x, const Shape& shape) {
-  check_shape(shape);
-  require(provably_equal(element_count(x.shape()), element_count(shape)), "cannot reshape {} to {}",
-          x.shape(), shape);
-  return graph.compute(shape, [&](const Indices& i) {
-    return x(is_empty(shape) ? Indices(x.rank(), 0) : reshaped_indices(i, shape, x.shape()));
-  });
-}
-
-/// The extent that makes `known` as large as `whole`, if there is one. Equal factors cancel first,
-/// so that symbols need not be divided.
-Expr missing_extent(Shape whole, const Shape& known) {
-  Expr divisor = 1;
-  for (const Expr& extent : known) {
-    if (const auto same = std::ranges::find(whole, extent); same != whole.end()) {
-      whole.erase(same);
+/// The sizes of two shapes, without the extents that they share: symbols divide badly.
+std::pair<Expr, Expr> unshared_sizes(Shape a, const Shape& b) {
+  Shape rest;
+  for (const Expr& extent : b) {
+    if (const auto same = std::ranges::find(a, extent); same != a.end()) {
+      a.erase(same);
     } else {
-      divisor = divisor * extent;
+      rest.push_back(extent);
     }
   }
-  return simplify(element_count(whole) / divisor);
+  return {element_count(a), element_count(rest)};
 }
 
 Tensors define_reshape(const Node& node, GraphBuilder& graph) {
@@ -63,17 +54,151 @@ Tensors define_reshape(const Node& node, GraphBuilder& graph) {
     require(known.size() + 1 == shape.size() && !is_empty(known),
             "cannot infer an extent of the shape {}", shape);
     check_shape(known);
-    *inferred = missing_extent(x.shape(), known);
+    const auto [whole, part] = unshared_sizes(x.shape(), known);
+    *inferred = simplify(whole / part);
   }
-  return {reshape(graph, x, shape)};
+  return {reshaped(graph, x, shape)};
 }
 
 Tensors define_flatten(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const auto axis = node.get<int64_t>("axis", 1);
   const size_t cut = axis == std::ssize(x.shape()) ? x.rank() : checked_axis(axis, x.rank());
-  return {reshape(graph, x,
-                  {element_count(slice(x.shape(), 0, cut)), element_count(slice(x.shape(), cut))})};
+  return {reshaped(
+      graph, x, {element_count(slice(x.shape(), 0, cut)), element_count(slice(x.shape(), cut))})};
+}
+
+/// The axes of a Squeeze or an Unsqueeze, which were an attribute until opset 13.
+std::optional<Ints> listed_axes(const Node& node, GraphBuilder& graph) {
+  if (node.has_input(1)) return integers_in(node.input(1), graph);
+  const auto* axes = node.find<Ints>("axes");
+  return axes != nullptr ? std::optional(*axes) : std::nullopt;
+}
+
+std::vector<bool> marked(const Ints& axes, size_t rank) {
+  std::vector<bool> marks(rank);
+  for (const int64_t given : axes) {
+    const size_t axis = checked_axis(given, rank);
+    require(!marks[axis], "axis {} is listed twice", axis);
+    marks[axis] = true;
+  }
+  return marks;
+}
+
+Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const std::optional<Ints> axes = listed_axes(node, graph);
+  const std::vector<bool> dropped = marked(axes.value_or(Ints{}), x.rank());
+  Shape shape;
+  for (size_t dim = 0; dim < x.rank(); ++dim) {
+    const Expr& extent = x.dim(dim);
+    if (dropped[dim]) {
+      require(!can_prove(not_equal(extent, 1)), "cannot squeeze axis {} of {}", dim, x.shape());
+      graph.assumptions().assume_equal(extent, 1);
+    } else if (axes || !is_unit(extent)) {
+      // With no axes, the result would have another rank where a symbolic extent is 1.
+      if (!axes && !extent.as_int()) graph.assumptions().assume_at_most(2, extent);
+      shape.push_back(extent);
+    }
+  }
+  return {reshaped(graph, x, shape)};
+}
+
+Tensors define_unsqueeze(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const std::optional<Ints> axes = listed_axes(node, graph);
+  if (!axes) fail<Refusal>("its axes are missing");
+  Shape shape;
+  size_t next = 0;
+  for (const bool added : marked(*axes, x.rank() + axes->size())) {
+    shape.push_back(added ? 1 : x.dim(next++));
+  }
+  return {reshaped(graph, x, shape)};
+}
+
+Tensors define_expand(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const Shape wanted = extents_in(node.input(1), graph);
+  Shape shape = concat(Shape(std::max(x.rank(), wanted.size()) - x.rank(), 1), x.shape());
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    Expr& extent = shape[shape.size() - wanted.size() + i];
+    if (is_unit(wanted[i])) continue;
+    require(is_unit(extent) || !can_prove(not_equal(extent, wanted[i])),
+            "the shapes {} and {} do not broadcast", x.shape(), wanted);
+    extent = is_unit(extent) ? wanted[i] : graph.assumptions().assume_equal(extent, wanted[i]);
+  }
+  return {graph.compute(shape, [&](const Indices& i) { return broadcast_load(x, i); })};
+}
+
+Tensors define_tile(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  Shape shape = extents_in(node.input(1), graph);
+  require(shape.size() == x.rank(), "it has {} repeats for rank {}", shape.size(), x.rank());
+  check_shape(shape);
+  for (size_t dim = 0; dim < x.rank(); ++dim) shape[dim] = shape[dim] * x.dim(dim);
+  return {graph.compute(shape, [&](Indices i) {
+    for (size_t dim = 0; dim < x.rank(); ++dim) i[dim] = i[dim] % x.dim(dim);
+    return x(i);
+  })};
+}
+
+int64_t block_size(const Node& node) {
+  constexpr int64_t largest = int64_t{1} << 20;
+  const auto block = node.get<int64_t>("blocksize", 0);
+  require(1 <= block && block <= largest, "its blocksize must be from 1 to {}", largest);
+  require(node.input(0).rank() == 4, "expected rank 4, got the shape {}", node.input(0).shape());
+  return block;
+}
+
+Expr exact_quotient(GraphBuilder& graph, const Expr& extent, int64_t divisor) {
+  require(!can_prove(0 < extent % divisor), "the extent {} is not a multiple of {}", extent,
+          divisor);
+  graph.assumptions().assume_equal(simplify(extent % divisor), 0);
+  return simplify(extent / divisor);
+}
+
+/// The channels are [row, column, depth] in mode DCR, and [depth, row, column] in mode CRD.
+bool is_depth_first(const Node& node) {
+  const auto mode = node.get<std::string>("mode", "DCR");
+  require(mode == "DCR" || mode == "CRD", "unknown mode '{}'", mode);
+  return mode == "CRD";
+}
+
+Tensors define_depth_to_space(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const int64_t block = block_size(node);
+  const Expr depth = exact_quotient(graph, x.dim(1), block * block);
+  const Shape shape{x.dim(0), depth, x.dim(2) * block, x.dim(3) * block};
+  return {graph.compute(shape, [&](const Indices& i) {
+    const Expr cell = i[2] % block * block + i[3] % block;
+    const Expr channel = is_depth_first(node) ? i[1] * block * block + cell : cell * depth + i[1];
+    return x(i[0], channel, i[2] / block, i[3] / block);
+  })};
+}
+
+Tensors define_space_to_depth(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const int64_t block = block_size(node);
+  const int64_t cells = block * block;
+  const Shape shape{x.dim(0), x.dim(1) * cells, exact_quotient(graph, x.dim(2), block),
+                    exact_quotient(graph, x.dim(3), block)};
+  return {graph.compute(shape, [&](const Indices& i) {
+    const Expr cell = is_depth_first(node) ? i[1] % cells : i[1] / x.dim(1);
+    const Expr channel = is_depth_first(node) ? i[1] / cells : i[1] % x.dim(1);
+    return x(i[0], channel, i[2] * block + cell / block, i[3] * block + cell % block);
+  })};
+}
+
+/// Drops nothing. The mask had the input's type until opset 10.
+Tensors define_dropout(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const auto is_zero = [&](size_t position) {
+    return cast(DType::Bool, scalar_in(node.input(position), graph)).as_int() == 0;
+  };
+  require(!node.has_input(2) || is_zero(2) || (node.has_input(1) && is_zero(1)),
+          "training mode is not supported, since it is random");
+  const Expr kept = constant(node.opset() >= 10 ? DType::Bool : x.type(), int64_t{1});
+  return {x, graph.compute(x.shape(), [&](const Indices& /*i*/) { return kept; })};
 }
 
 Tensors define_transpose(const Node& node, GraphBuilder& graph) {
@@ -118,11 +243,40 @@ Tensors define_constant(const Node& node, GraphBuilder& graph) {
 
 }  // namespace
 
+Tensor reshaped(GraphBuilder& graph, const Tensor& x, const Shape& shape) {
+  check_shape(shape);
+  const auto [from, to] = unshared_sizes(x.shape(), shape);
+  const bool empty = is_empty(shape);
+  require(empty == is_empty(x.shape()) && (empty || !can_prove(not_equal(from, to))),
+          "cannot reshape {} to {}", x.shape(), shape);
+  if (!empty) graph.assumptions().assume_equal(from, to);
+  return graph.compute(shape, [&](const Indices& i) {
+    return x(empty ? Indices(x.rank(), 0) : reshaped_indices(i, shape, x.shape()));
+  });
+}
+
+Tensor unsqueezed(GraphBuilder& graph, const Tensor& x, size_t axis) {
+  return reshaped(graph, x, concat(concat(slice(x.shape(), 0, axis), {1}), slice(x.shape(), axis)));
+}
+
+Tensor squeezed(GraphBuilder& graph, const Tensor& x, size_t axis) {
+  return reshaped(graph, x, concat(slice(x.shape(), 0, axis), slice(x.shape(), axis + 1)));
+}
+
+Expr scalar_in(const Tensor& tensor, GraphBuilder& graph) {
+  require(is_unit(element_count(tensor.shape())), "expected one element in '{}', got the shape {}",
+          tensor.name(), tensor.shape());
+  return graph.elements_of(tensor).front();
+}
+
 std::vector<Operator> view_operators() {
   return {
-      {"Constant", 0, define_constant},   {"Flatten", 1, define_flatten},
-      {"Identity", 1, define_identity},   {"Reshape", 2, define_reshape},
-      {"Transpose", 1, define_transpose},
+      {"Constant", 0, define_constant},   {"DepthToSpace", 1, define_depth_to_space},
+      {"Dropout", 3, define_dropout},     {"Expand", 2, define_expand},
+      {"Flatten", 1, define_flatten},     {"Identity", 1, define_identity},
+      {"Reshape", 2, define_reshape},     {"SpaceToDepth", 1, define_space_to_depth},
+      {"Squeeze", 2, define_squeeze},     {"Tile", 2, define_tile},
+      {"Transpose", 1, define_transpose}, {"Unsqueeze", 2, define_unsqueeze},
   };
 }
 

@@ -17,12 +17,23 @@ namespace hone {
 struct PlanOptions {
   /// The `--dim` flags. A single value fixes the extent, and a range keeps it symbolic.
   std::map<std::string, Interval> dims;
+  /// Whether to check that the graph is well formed after every pass, and the plan at the end.
+  bool check_passes = false;
 };
 
 /// An extent that is known only when the model runs. It is a whole dimension of some input.
 struct ModelSymbol {
   Var var;                        // named as in the model
-  std::optional<Interval> range;  // if a flag gave one
+  std::optional<Interval> range;  // `limits`, if a flag gave a range
+  /// The sizes that the flag and the model's shapes allow. Others are refused.
+  Interval limits{1, Interval::infinity};
+};
+
+/// What the model's shapes need of its symbols beyond their limits: the two sides must be equal.
+struct ShapeCondition {
+  Expr left;
+  Expr right;
+  std::string message;
 };
 
 /// A dense, row-major tensor whose extents may use the model's symbols.
@@ -95,6 +106,7 @@ struct ArenaSlot {
 /// Everything that a model computes, as kernel calls.
 struct Plan {
   std::vector<ModelSymbol> symbols;
+  std::vector<ShapeCondition> conditions;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;  // each is written by a call, unless it has no elements
 
