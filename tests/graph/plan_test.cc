@@ -124,10 +124,17 @@ TEST_F(Plans, ViewsCostNothing) {
   EXPECT_THAT(plan.preparations, IsEmpty());
 }
 
-TEST_F(Plans, AViewThatWouldDivideInAProductIsCopied) {
+TEST_F(Plans, AProductSumsOverTheAxesThatAViewWouldMerge) {
   const auto flat = model.node("Flatten", {conv(input({1, 2, 3, 5}), 4, 2, 1)});
   const Plan plan = plan_for(model.node("MatMul", {flat, weight({60, 7})}));
-  EXPECT_THAT(call_names(plan), ElementsAre("conv", "flatten", "matmul"));
+  ASSERT_THAT(call_names(plan), ElementsAre("conv", "matmul"));
+  EXPECT_EQ(signature(plan, 1), "[15, 4] free[4, 15, 7] -> [7]");
+}
+
+TEST_F(Plans, AViewThatWouldDivideInAProductIsCopied) {
+  const auto rows = model.node("Reshape", {conv(input({1, 2, 3, 5}), 4, 2, 1), integers({6, 10})});
+  const Plan plan = plan_for(model.node("MatMul", {rows, weight({10, 7})}));
+  EXPECT_THAT(call_names(plan), ElementsAre("conv", "reshape", "matmul"));
 }
 
 TEST_F(Plans, OnlyConstantsAreLayoutFree) {
@@ -223,6 +230,8 @@ class RandomPlans : public Plans {
           [&] { return model.node("Add", {values({3, 1}), x}); },
           [&] { return model.node("Add", {x, model.node("GlobalAveragePool", {x})}); },
           [&] { return relu(x); },
+          [&] { return model.node("Softmax", {x}, {{"axis", choice.between(0, 3)}}); },
+          [&] { return reshape(model.node("Softmax", {reshape(x, {6, 9})}), {2, 3, 3, 3}); },
           [&] { return transpose(x, choice.chance(0.5) ? Ints{0, 2, 3, 1} : Ints{0, 1, 3, 2}); },
           [&] { return reshape(transpose(reshape(x, {9, 6}), {1, 0}), {2, 3, 3, 3}); },
           [&] {
