@@ -88,6 +88,42 @@ TEST_F(Symbols, SlicesOfSymbolicExtents) {
             (Arrays{array_of(F32, {1}, {1}), counting(2), array_of(F32, {1}, {1})}));
 }
 
+/// The positions that a Slice takes from `size` elements, in the words of the specification.
+std::vector<double> positions_sliced(int64_t size, int64_t start, int64_t end, int64_t step) {
+  const int64_t back = step < 0 ? 1 : 0;
+  start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
+  end = std::clamp(end < 0 ? end + size : end, -back, size - back);
+  std::vector<double> positions;
+  for (int64_t i = start; step > 0 ? i < end : i > end; i += step) {
+    positions.push_back(static_cast<double>(i));
+  }
+  return positions;
+}
+
+TEST_F(Symbols, ASliceIsRightOrElseEmptyAndRefused) {
+  const Ints bounds{-INT32_MAX, -3, -1, 0, 2, int64_t{1} << 62};
+  tabulate(F32, {6, 6, 2}, [&](const Ints& choice) {
+    const int64_t start = bounds[choice[0]];
+    const int64_t end = bounds[choice[1]];
+    const int64_t step = choice[2] == 0 ? 1 : -2;
+    restart();
+    const Plan planned = plan_for(
+        op("Slice", {vector("x", "n"), integers({start}), integers({end}), "", integers({step})}));
+    for (int64_t n = 1; n <= 6; ++n) {
+      SCOPED_TRACE(testing::PrintToString(Ints{n, start, end, step}));
+      const std::vector<double> expected = positions_sliced(n, start, end, step);
+      const Interval& limits = planned.symbols[0].limits;
+      if (limits.min <= n && n <= limits.max && accepts(planned, n)) {
+        expect_close(run_plan(planned, {counting(n)}, {n})[0],
+                     array_of(F32, {std::ssize(expected)}, expected));
+      } else {
+        EXPECT_TRUE(expected.empty());
+      }
+    }
+    return 0;
+  });
+}
+
 TEST_F(Symbols, ATableLimitsTheLengthThatSlicesIt) {
   const auto x = vector("x", "n");
   const auto positions = op("Slice", {constant(counting(512)), integers({0}), op("Shape", {x})});
