@@ -41,7 +41,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
 void fill(llvm::Module& module, const Unit& unit, const Target& target) {
   for (const auto& [symbol, nest] : unit.functions) {
     verify(nest);
-    emit_kernel(module, symbol, flatten(nest));
+    emit_kernel(module, symbol, flatten(nest), target);
   }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;

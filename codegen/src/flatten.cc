@@ -1,5 +1,6 @@
 #include "flatten.h"
 
+#include "dot_product.h"
 #include "hone/core/overloaded.h"
 #include "hone/ir/simplify.h"
 
@@ -49,7 +50,9 @@ class Flattener {
       const Var var(loop.var.name(),
                     loop.kind == LoopKind::Vectorized ? bounded(extent, loop.var) : extent);
       values_.insert_or_assign(loop.var, var);
-      return extent.range().max > 0 ? For{var, loop.kind, flatten(loop.body)} : Stmt();
+      if (extent.range().max <= 0) return {};
+      const For kept{var, loop.kind, flatten(loop.body)};
+      if (loop.kind != LoopKind::Tensorized || match_dot_product(kept)) return kept;
     }
     std::vector<Stmt> copies;
     for (int64_t i = 0; i < bounded(extent, loop.var).range().max; ++i) {

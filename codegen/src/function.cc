@@ -20,8 +20,9 @@ using llvm::Value;
 /// The statements of one function: a kernel, or the task of a parallel loop.
 class FunctionEmitter {
  public:
-  explicit FunctionEmitter(llvm::Function* function)
+  FunctionEmitter(llvm::Function* function, const Target& target)
       : function_(function),
+        target_(target),
         builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
         status_(builder_.CreateAlloca(builder_.getInt32Ty())),
         values_(builder_, status_) {
@@ -93,26 +94,35 @@ class FunctionEmitter {
   void emit(const For& loop) {
     if (loop.kind == LoopKind::Parallel) {
       launch(loop);
-      return;
-    }
-    Value* extent = values_.emit(loop.var.extent());
-    const auto body = [&] {
-      if (loop.kind == LoopKind::Vectorized) {
-        values_.begin_vector(loop.var);
-        emit(loop.body);
-        values_.end_vector();
-        return;
-      }
-      emit_loop(builder_.getInt64(0), extent, [&](Value* counter) {
-        values_.variables[loop.var] = counter;
-        emit(loop.body);
-        values_.variables.erase(loop.var);
+    } else if (loop.kind == LoopKind::Tensorized) {
+      const DotProduct product = match_dot_product(loop).value();
+      emit_vector(product.lane, [&] { values_.emit(product, target_); });
+    } else if (loop.kind == LoopKind::Vectorized) {
+      emit_vector(loop.var, [&] { emit(loop.body); });
+    } else {
+      unless_empty(loop.var, [&] {
+        emit_loop(builder_.getInt64(0), values_.emit(loop.var.extent()), [&](Value* counter) {
+          values_.variables[loop.var] = counter;
+          emit(loop.body);
+          values_.variables.erase(loop.var);
+        });
       });
-    };
-    if (loop.var.extent().range().min > 0) {
+    }
+  }
+
+  void emit_vector(const Var& lane, const std::function<void()>& body) {
+    unless_empty(lane, [&] {
+      values_.begin_vector(lane);
+      body();
+      values_.end_vector();
+    });
+  }
+
+  void unless_empty(const Var& counter, const std::function<void()>& body) {
+    if (counter.extent().range().min > 0) {
       body();
     } else {
-      emit_branch(builder_.CreateICmpSGT(extent, builder_.getInt64(0)), body, {});
+      emit_branch(values_.emit(counter.extent() > 0), body, {});
     }
   }
 
@@ -166,7 +176,7 @@ class FunctionEmitter {
     llvm::Function* task = llvm::Function::Create(
         llvm::FunctionType::get(i32, {builder_.getPtrTy(), i64, i64, i32}, false),
         llvm::Function::InternalLinkage, function_->getName() + "_task", function_->getParent());
-    FunctionEmitter(task).emit_task(*this, captures, loops);
+    FunctionEmitter(task, target_).emit_task(*this, captures, loops);
     Value* result = call_host(offsetof(KernelHost, parallel_for), i32,
                               {host_, values_.emit(count), task, closure});
     return_if(builder_.CreateIsNotNull(result), result);
@@ -270,6 +280,7 @@ class FunctionEmitter {
   Value* status(KernelStatus value) { return builder_.getInt32(static_cast<uint32_t>(value)); }
 
   llvm::Function* function_;
+  const Target& target_;
   Builder builder_;
   llvm::AllocaInst* status_;
   ValueEmitter values_;
@@ -281,11 +292,13 @@ class FunctionEmitter {
 
 }  // namespace
 
-void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest) {
+void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest,
+                 const Target& target) {
   llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
   auto* type = llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()),
                                        {pointer, pointer, pointer}, false);
-  FunctionEmitter(llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module))
+  FunctionEmitter(llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module),
+                  target)
       .emit_kernel(nest);
 }
 

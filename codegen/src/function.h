@@ -1,6 +1,7 @@
 #pragma once
 #include <string>
 
+#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
 
 namespace llvm {
@@ -11,6 +12,7 @@ namespace hone {
 
 /// Adds a flattened loop nest to `module` as a `KernelFunction`, with a task for each parallel
 /// loop.
-void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest);
+void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest,
+                 const Target& target);
 
 }  // namespace hone

@@ -2,7 +2,9 @@
 
 #include <llvm/IR/Module.h>
 
+#include "float_math.h"
 #include "hone/core/error.h"
+#include "hone/ir/stage.h"
 
 namespace hone {
 namespace {
@@ -10,15 +12,16 @@ namespace {
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-/// Calls a function of the C maths library on each lane.
-Value* call_library(Builder& builder, const std::string& name, Value* a) {
+/// Floats and halves get inline code; doubles call the C library's `name` on each lane.
+Value* transcendental(Builder& builder, Value* (*emit)(Builder&, Value*), const char* name,
+                      Value* a) {
   llvm::Type* element = a->getType()->getScalarType();
-  if (element->isHalfTy()) {
-    Value* wide = builder.CreateFPExt(a, a->getType()->getWithNewType(builder.getFloatTy()));
-    return builder.CreateFPTrunc(call_library(builder, name, wide), a->getType());
+  if (!element->isDoubleTy()) {
+    Value* single = builder.CreateFPCast(a, a->getType()->getWithNewType(builder.getFloatTy()));
+    return builder.CreateFPCast(emit(builder, single), a->getType());
   }
-  const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
-      element->isFloatTy() ? name + "f" : name, element, element);
+  const llvm::FunctionCallee function =
+      builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, element, element);
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(a->getType());
   if (vector == nullptr) return builder.CreateCall(function, a);
   for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
@@ -28,11 +31,37 @@ Value* call_library(Builder& builder, const std::string& name, Value* a) {
   return a;
 }
 
+/// LLVM's own saturating conversion works lane by lane. Small integers can be clamped as floats.
+Value* saturate(Builder& builder, Value* value, DType to, llvm::Type* type) {
+  if (size_of(to) > 2 || !value->getType()->getScalarType()->isFloatTy()) {
+    return builder.CreateIntrinsic(is_unsigned(to) ? intrinsic::fptoui_sat : intrinsic::fptosi_sat,
+                                   {type, value->getType()}, {value});
+  }
+  const auto limit = [&](Reducer reducer) {
+    return llvm::ConstantFP::get(value->getType(),
+                                 static_cast<double>(identity(reducer, to).as_int().value()));
+  };
+  Value* low = limit(Reducer::Max);
+  Value* high = limit(Reducer::Min);
+  if (!is_unsigned(to))
+    value = builder.CreateSelect(builder.CreateFCmpORD(value, value), value,
+                                 llvm::ConstantFP::get(value->getType(), 0));
+  value = builder.CreateSelect(builder.CreateFCmpOGT(value, low), value, low);
+  value = builder.CreateSelect(builder.CreateFCmpOLT(value, high), value, high);
+  return builder.CreateTrunc(builder.CreateFPToSI(value, type->getWithNewBitWidth(32)), type);
+}
+
 /// In the form that becomes one min or max instruction, which keeps a NaN in `a` only.
 Value* float_extremum(Builder& builder, BinaryOp op, Value* a, Value* b) {
   if (llvm::isa<llvm::Constant>(a)) std::swap(a, b);
   Value* takes_b = op == BinaryOp::Max ? builder.CreateFCmpOGT(b, a) : builder.CreateFCmpOLT(b, a);
-  return builder.CreateSelect(builder.CreateFCmpUNO(b, b), b, builder.CreateSelect(takes_b, b, a));
+  Value* extremum = builder.CreateSelect(takes_b, b, a);
+  // All ones is a NaN. A second select would be merged with the first, and spoil the form.
+  llvm::Type* bits =
+      a->getType()->getWithNewType(builder.getIntNTy(a->getType()->getScalarSizeInBits()));
+  Value* lost_nan = builder.CreateSExt(builder.CreateFCmpUNO(b, b), bits);
+  return builder.CreateBitCast(builder.CreateOr(builder.CreateBitCast(extremum, bits), lost_nan),
+                               a->getType());
 }
 
 Value* on_floats(Builder& builder, BinaryOp op, Value* a, Value* b) {
@@ -142,10 +171,10 @@ Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
                  : builder.CreateBinaryIntrinsic(intrinsic::abs, a, builder.getFalse());
     case UnaryOp::Not: return builder.CreateNot(a);
     case UnaryOp::Sqrt: return call(intrinsic::sqrt);
-    case UnaryOp::Exp: return call(intrinsic::exp);
+    case UnaryOp::Exp: return transcendental(builder, emit_exp, "exp", a);
     case UnaryOp::Log: return call(intrinsic::log);
-    case UnaryOp::Tanh: return call_library(builder, "tanh", a);
-    case UnaryOp::Erf: return call_library(builder, "erf", a);
+    case UnaryOp::Tanh: return transcendental(builder, emit_tanh, "tanh", a);
+    case UnaryOp::Erf: return transcendental(builder, emit_erf, "erf", a);
     case UnaryOp::Sin: return call(intrinsic::sin);
     case UnaryOp::Cos: return call(intrinsic::cos);
     case UnaryOp::Floor: return call(intrinsic::floor);
@@ -169,10 +198,7 @@ Value* emit_cast(Builder& builder, DType from, DType to, Value* value) {
     return is_float(from) ? builder.CreateFCmpUNE(value, zero) : builder.CreateICmpNE(value, zero);
   }
   if (is_float(from) && is_float(to)) return builder.CreateFPCast(value, type);
-  if (is_float(from)) {
-    return builder.CreateIntrinsic(is_unsigned(to) ? intrinsic::fptoui_sat : intrinsic::fptosi_sat,
-                                   {type, value->getType()}, {value});
-  }
+  if (is_float(from)) return saturate(builder, value, to, type);
   if (!is_float(to)) return builder.CreateIntCast(value, type, !is_unsigned(from));
   return is_unsigned(from) ? builder.CreateUIToFP(value, type) : builder.CreateSIToFP(value, type);
 }

@@ -47,7 +47,9 @@ class AccessCollector {
     const bool is_vector = lane && uses(index, *lane);
     const auto offset = (is_vector ? simplify(index - *lane) : index).as_int();
     const int64_t extent = is_vector ? lane->extent().range().max : 1;
-    regular_ &= offset && !shared_ && extents_.emplace(*offset, extent).first->second == extent;
+    // Dot products read their bytes from memory, four at a time.
+    regular_ &= size_of(tensor_.type()) > 1 && offset && !shared_ &&
+                extents_.emplace(*offset, extent).first->second == extent;
   }
 
   Tensor tensor_;

@@ -63,6 +63,21 @@ void ValueEmitter::emit(const Prefetch& hint) {
                             builder_.getInt32(data)});
 }
 
+void ValueEmitter::emit(const DotProduct& product, const Target& target) {
+  known_.clear();
+  const auto& [lane, update, row, columns, terms] = product;
+  Value* sums = load(update.tensor, update.indices[0]);
+  const llvm::Align anywhere(1);
+  Value* bytes = builder_.CreateAlignedLoad(builder_.getIntNTy(8 * terms),
+                                            address(row.tensor, row.indices[0]), anywhere);
+  Value* a = widen_like(builder_, builder_.CreateZExt(bytes, builder_.getInt32Ty()), sums);
+  Value* b = builder_.CreateMaskedLoad(sums->getType(), address(columns.tensor, columns.indices[0]),
+                                       anywhere, active_lanes());
+  write(update.tensor, update.indices[0],
+        emit_dot_product(builder_, target, sums, {a, row.tensor.type() == DType::I8},
+                         {b, columns.tensor.type() == DType::I8}));
+}
+
 void ValueEmitter::begin_vector(const Var& lane) {
   const auto width = static_cast<unsigned>(vector_width(lane));
   if (lane.extent() != width) {
@@ -99,6 +114,7 @@ Value* ValueEmitter::compute(const Expr& expr) {
                    return emit_unary(builder_, node.op, expr.type(), value(node.a));
                  },
                  [&](const Binary& node) {
+                   if (Value* mask = compare_lanes(node)) return mask;
                    Value* a = value(node.a);
                    Value* b = value(node.b);
                    return node.op == BinaryOp::Checked ? check(a, b)
@@ -110,6 +126,23 @@ Value* ValueEmitter::compute(const Expr& expr) {
                  },
                  [&](const Load& node) { return load(node.tensor, node.indices[0]); }},
       expr.node().kind);
+}
+
+Value* ValueEmitter::compare_lanes(const Binary& comparison) {
+  const auto& [op, a, b] = comparison;
+  if (!lane_ || a.type() != DType::Index || (op != BinaryOp::Lt && op != BinaryOp::Le))
+    return nullptr;
+  const Expr slack = b - a - (op == BinaryOp::Lt ? 1 : 0);
+  const auto stride = stride_of(slack, *lane_).value_or(0).as_int();
+  if (stride != 1 && stride != -1) return nullptr;
+  // The bound is worked out once, in 64 bits, so that the lanes need only 32.
+  const Expr shared = simplify(slack - *lane_ * *stride);
+  const Expr bound = minimum(maximum(stride == 1 ? -shared : shared, -1), width_);
+  Value* bounds =
+      builder_.CreateVectorSplat(width_, builder_.CreateTrunc(value(bound), builder_.getInt32Ty()));
+  Value* lanes = lane_numbers(builder_.getInt32Ty(), width_);
+  return stride == 1 ? builder_.CreateICmpSGE(lanes, bounds)
+                     : builder_.CreateICmpSLE(lanes, bounds);
 }
 
 Value* ValueEmitter::guarded(Value* condition, const std::function<Value*()>& emit) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "dot_product.h"
 #include "hone/ir/stmt.h"
 #include "operations.h"
 
@@ -28,6 +29,8 @@ class ValueEmitter {
   llvm::Value* emit(const Expr& expr);
   void emit(const Store& store);
   void emit(const Prefetch& hint);
+  /// Within the vector of its lane.
+  void emit(const DotProduct& product, const Target& target);
 
   void begin_vector(const Var& lane);
   void end_vector();
@@ -43,6 +46,8 @@ class ValueEmitter {
   llvm::Value* compute(const Expr& expr);
   llvm::Value* guarded(llvm::Value* condition, const std::function<llvm::Value*()>& emit);
   llvm::Value* choose(const Select& choice);
+  /// Null unless it compares the lane's number with something that all lanes share.
+  llvm::Value* compare_lanes(const Binary& comparison);
   llvm::Value* check(llvm::Value* index, llvm::Value* extent);
   /// Gives `otherwise` where the guard is off.
   llvm::Value* load(const Tensor& tensor, const Expr& index, llvm::Constant* otherwise = nullptr);

@@ -49,6 +49,9 @@ class InstructionCounter {
       if (loop->kind == LoopKind::Vectorized) {
         vector_ = &loops_[i];
         vector_set_ = LoopSet{1} << i;
+      } else if (loop->kind == LoopKind::Tensorized) {
+        dot_set_ = LoopSet{1} << i;
+        spread_.push(loop->var, Interval::point(0));
       } else {
         spread_.push(loop->var, {0, trips - 1});
       }
@@ -88,7 +91,8 @@ class InstructionCounter {
     if (const auto* load = expr.as<Load>()) {
       loaded_.push_back(access(load->tensor, load->indices, used, Event::Load));
     } else if (expr.type() != DType::Index && expr.type() != DType::Bool) {
-      operate(used, expr.type(), operation_count(expr));
+      // One instruction widens, multiplies and adds.
+      if (dot_set_ == 0) operate(used, expr.type(), operation_count(expr));
     } else if (!is_linear(expr)) {
       code_.events.add(Event::IndexOperation, copies(used) * vectors(used, DType::I32));
     }
@@ -112,7 +116,7 @@ class InstructionCounter {
   [[nodiscard]] double copies(LoopSet used) const {
     double product = 1;
     for (size_t i = 0; i < loops_.size(); ++i) {
-      if ((used & ~vector_set_ & (LoopSet{1} << i)) != 0) {
+      if ((used & ~vector_set_ & ~dot_set_ & (LoopSet{1} << i)) != 0) {
         product *= static_cast<double>(loops_[i].trips);
       }
     }
@@ -162,13 +166,13 @@ class InstructionCounter {
 
     if (!is_vector(used)) {
       code_.events.add(kind == Event::Load && vector_ != nullptr ? Event::Broadcast : kind, moved);
-    } else if (!is_contiguous(tensor, indices)) {
+    } else if (dot_set_ == 0 && !is_contiguous(tensor, indices)) {
       code_.events.add(Event::GatheredLane, places * lanes(used));
     } else {
       code_.events.add(kind, moved);
       const bool whole = vector_->loop->var.extent().as_int() &&
                          std::fmod(lanes(used), register_lanes(tensor.type())) == 0;
-      if (!whole) code_.events.add(Event::MaskedAccess, moved);
+      if (!whole && dot_set_ == 0) code_.events.add(Event::MaskedAccess, moved);
     }
     return moved;
   }
@@ -176,6 +180,7 @@ class InstructionCounter {
   std::span<const ActiveLoop> loops_;
   const ActiveLoop* vector_ = nullptr;
   LoopSet vector_set_ = 0;
+  LoopSet dot_set_ = 0;
   Bindings point_;   // one iteration
   Bindings spread_;  // all the unrolled copies of one lane
   const Survey& survey_;

@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "hone/core/arithmetic.h"
+#include "hone/core/cache_line.h"
 #include "hone/ir/traverse.h"
 
 namespace hone {
 namespace {
 
-constexpr int64_t line_bytes = 64;
 /// Addresses that lie a multiple of this apart share a set of the L1 cache.
 constexpr int64_t way_bytes = 4096;
 
@@ -49,15 +49,15 @@ Footprint measure(const Access& access) {
   int64_t spacing = way_bytes;
   double runs = 1;
   for (const auto& [step, count] : dimensions) {
-    if (runs == 1 && step <= std::max(run_bytes, line_bytes)) {
+    if (runs == 1 && step <= std::max(run_bytes, cache_line_bytes)) {
       run_bytes += step * (count - 1);
     } else {
       runs *= static_cast<double>(count);
       spacing = std::gcd(spacing, step);
     }
   }
-  const int64_t run_lines = ceil_div(run_bytes, line_bytes);
-  const int64_t claimed = runs == 1 ? run_lines : std::max(run_lines, spacing / line_bytes);
+  const int64_t run_lines = ceil_div(run_bytes, cache_line_bytes);
+  const int64_t claimed = runs == 1 ? run_lines : std::max(run_lines, spacing / cache_line_bytes);
   return {runs * static_cast<double>(run_lines), runs, runs * static_cast<double>(claimed)};
 }
 
@@ -95,7 +95,8 @@ struct Gauge {
   /// The share of `footprint` that is evicted before it is used again. Replacement is not perfect,
   /// so a cache begins to miss before it is full.
   [[nodiscard]] double evicted(const Footprint& footprint, const Target& target) const {
-    const double fill = footprint.*occupied * line_bytes / static_cast<double>(target.*capacity);
+    const double fill =
+        footprint.*occupied * cache_line_bytes / static_cast<double>(target.*capacity);
     return std::clamp(fill - 0.5, 0.0, 1.0);
   }
 };

@@ -9,8 +9,6 @@
 namespace hone {
 namespace {
 
-bool precedes(const Expr& a, const Expr& b) { return compare(a, b) < 0; }
-
 Polynomial polynomial(Term term) {
   Polynomial result;
   result.add(std::move(term));

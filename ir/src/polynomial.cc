@@ -17,8 +17,6 @@ int64_t times(int64_t a, int64_t b) {
   return a;
 }
 
-bool precedes(const Expr& a, const Expr& b) { return compare(a, b) < 0; }
-
 void add_expression(Polynomial& sum, const Expr& index, int64_t scale) {
   if (const auto value = index.as_int()) {
     sum.constant = plus(sum.constant, times(*value, scale));

@@ -125,7 +125,8 @@ void print(const Stmt& stmt, size_t depth, std::string& text) {
 }  // namespace
 
 std::string_view to_string(LoopKind kind) {
-  constexpr std::array<std::string_view, 4> names{"serial", "parallel", "vectorized", "unrolled"};
+  constexpr std::array<std::string_view, 5> names{"serial", "parallel", "vectorized", "unrolled",
+                                                  "tensorized"};
   return names.at(static_cast<size_t>(kind));
 }
 

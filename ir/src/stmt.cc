@@ -8,6 +8,22 @@ namespace hone {
 
 Stmt::Stmt() : Stmt(Block{}) {}
 
+std::optional<std::pair<Load, Load>> byte_factors(const Expr& value) {
+  const auto widened_byte = [](const Expr& factor) -> const Load* {
+    const auto* widened = factor.as<Cast>();
+    if (widened == nullptr) return nullptr;
+    const DType type = widened->value.type();
+    return type == DType::I8 || type == DType::U8 ? widened->value.as<Load>() : nullptr;
+  };
+  const auto* product = value.as<Binary>();
+  if (product == nullptr || product->op != BinaryOp::Mul || value.type() != DType::I32)
+    return std::nullopt;
+  const Load* a = widened_byte(product->a);
+  const Load* b = widened_byte(product->b);
+  if (a == nullptr || b == nullptr) return std::nullopt;
+  return std::pair(*a, *b);
+}
+
 Stmt sequence(const std::vector<Stmt>& statements) {
   Block flat;
   for (const Stmt& stmt : statements) {

@@ -143,6 +143,7 @@ bool Trial::run_reads(size_t operand) const {
 
 std::vector<void*> Trial::addresses(bool for_prepare) const {
   std::vector<void*> buffers;
+  buffers.reserve(data_->operands.size() + data_->results.size());
   for (size_t i = 0; i < data_->operands.size(); ++i) {
     buffers.push_back(for_prepare || run_reads(i) ? data_->operands[i].bytes().data() : nullptr);
   }

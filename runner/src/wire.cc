@@ -98,7 +98,7 @@ class Reader {
       if (code > static_cast<uint8_t>(last(T{}))) fail("a message has the unknown code {}", code);
       value = static_cast<T>(code);
     } else if constexpr (std::is_scalar_v<T>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else {
       std::apply([this](auto&... field) { (get(field), ...); }, fields(value));
     }

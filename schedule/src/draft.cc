@@ -27,7 +27,8 @@ size_t StageSchedule::position(const LoopRef& loop) const {
 
 void StageSchedule::require_room_in(const LoopRef& loop) const {
   const LoopKind kind = loops[order[position(loop)]].kind;
-  require(kind != LoopKind::Vectorized, "nothing can be placed in loop {}: it is {}", loop, kind);
+  require(kind != LoopKind::Vectorized && kind != LoopKind::Tensorized,
+          "nothing can be placed in loop {}: it is {}", loop, kind);
 }
 
 bool StageSchedule::reads(const Tensor& tensor) const {

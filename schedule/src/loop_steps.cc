@@ -105,6 +105,14 @@ void Unroll::apply(Draft& draft) const {
   serial_loop(draft.stage(loop.stage), loop, "unroll").kind = LoopKind::Unrolled;
 }
 
+void Tensorize::apply(Draft& draft) const {
+  StageSchedule& stage = draft.stage(loop.stage);
+  Loop& target = serial_loop(stage, loop, "tensorize");
+  require(target.reduces && stage.stage.reducer == Reducer::Sum && byte_factors(stage.stage.value),
+          "cannot tensorize loop {}: it does not sum products of 8-bit integers", loop);
+  target.kind = LoopKind::Tensorized;
+}
+
 void CacheWrite::apply(Draft& draft) const {
   StageSchedule& stage = draft.stage(loop.stage);
   require(stage.loops[stage.order[stage.position(loop)]].reduces,

@@ -1,8 +1,10 @@
 #include "hone/schedule/lower.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cursor.h"
+#include "hone/core/cache_line.h"
 #include "hone/core/error.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
@@ -13,7 +15,6 @@ namespace {
 
 constexpr int64_t most_lanes = 256;
 constexpr int64_t most_unrolled_copies = 1024;
-constexpr int64_t cache_line_bytes = 64;
 
 using Loops = std::span<const LoopId>;
 using Body = std::function<Stmt(const Cursor&)>;
@@ -29,6 +30,22 @@ std::vector<LoopId> spatial_loops(const StageSchedule& schedule, Loops loops) {
   std::ranges::copy_if(loops, std::back_inserter(spatial),
                        [&](LoopId loop) { return !schedule.loops[loop].reduces; });
   return spatial;
+}
+
+/// Sums are updated over and over, so their lanes lie side by side whichever axis they run along.
+std::vector<Expr> accumulator_strides(const StageSchedule& schedule, const Shape& shape) {
+  if (!schedule.stage.is_reduction()) return {};
+  LoopId axis = schedule.order.back();
+  if (schedule.loops[axis].kind != LoopKind::Vectorized) return {};
+  while (const auto whole = schedule.loops[axis].split_from) axis = *whole;
+  if (axis >= shape.size()) return {};
+
+  std::vector<Expr> strides(shape.size(), 1);
+  Expr next = shape[axis];
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    if (dim != axis) strides[dim] = std::exchange(next, next * shape[dim]);
+  }
+  return strides;
 }
 
 /// Later steps can undo what an earlier one checked.
@@ -120,7 +137,7 @@ class Lowering {
     const Stage& stage = outside.schedule().stage;
     const std::vector<LoopId> spatial = spatial_loops(outside.schedule(), loops);
     const Storage tile =
-        storage_for(stage.tensor, outside.domain(), stage.tensor.name() + "_local");
+        storage_for(outside.schedule(), outside.domain(), stage.tensor.name() + "_local");
     const auto slot = [&](const Cursor& at) { return relative(element(at), tile); };
     const auto start_from = [&](const std::function<Expr(const Cursor&)>& value) {
       return nest(outside, spatial, Reads::No, [&](const Cursor& at) -> Stmt {
@@ -186,12 +203,13 @@ class Lowering {
     const int64_t outside = unrolled_copies_;
     const int64_t limit =
         kind == LoopKind::Vectorized ? most_lanes : most_unrolled_copies / outside;
-    if (kind == LoopKind::Vectorized || kind == LoopKind::Unrolled) {
+    const bool unrolls = kind == LoopKind::Unrolled || kind == LoopKind::Tensorized;
+    if (unrolls || kind == LoopKind::Vectorized) {
       require(extent.range().max <= limit,
               "{} loop {} has {} iterations, and may have {}; split it first", kind, loop, extent,
               limit);
     }
-    if (kind == LoopKind::Unrolled) unrolled_copies_ *= extent.range().max;
+    if (unrolls) unrolled_copies_ *= extent.range().max;
     const Var var(loop.stage + "_" + loop.name, extent);
     at.enter(loops[0], var);
     const Stmt inside = enter(at, loops.subspan(1), kind, body);
@@ -230,7 +248,7 @@ class Lowering {
       if (regions.empty()) regions = regions_needed(at, here);
       const Tensor& tensor = producer.stage.tensor;
       if (!regions.contains(tensor)) continue;
-      const Storage part = storage_for(tensor, regions.at(tensor), tensor.name());
+      const Storage part = storage_for(producer, regions.at(tensor), tensor.name());
       storage_.insert_or_assign(tensor, part);
       allocated.push_back(part.tensor);
       statements.push_back(produce(producer, regions.at(tensor)));
@@ -290,14 +308,16 @@ class Lowering {
     return sequence(lines);
   }
 
-  static Storage storage_for(const Tensor& tensor, const Region& region, const std::string& name) {
+  static Storage storage_for(const StageSchedule& producer, const Region& region,
+                             const std::string& name) {
+    const Tensor& tensor = producer.stage.tensor;
     Shape shape;
     Indices origin;
     for (size_t dim = 0; dim < tensor.rank(); ++dim) {
       shape.push_back(upper_bound(region[dim].extent, tensor.dim(dim)));
       origin.push_back(region[dim].min);
     }
-    return {Tensor(name, tensor.type(), shape), origin};
+    return {Tensor(name, tensor.type(), shape, accumulator_strides(producer, shape)), origin};
   }
 
   static Indices relative(Indices indices, const Storage& storage) {

@@ -80,6 +80,28 @@ INSTANTIATE_TEST_SUITE_P(Types, Operations,
                                          DType::U64, DType::F16, DType::F32, DType::F64),
                          [](const auto& type) { return std::string(to_string(type.param)); });
 
+TEST(InlineMaths, StaysWithinItsStatedError) {
+  std::vector<double> points{0, infinity, -infinity, std::nan(""), 1e-30, -1e38, 1e38, 88.7, 88.8};
+  for (int i = -20000; i <= 20000; ++i) points.push_back(100 * std::pow(i / 20000.0, 3));
+  const Tensor x = samples::f32({points.size()});
+  Array input = allocate(x);
+  for (int64_t i = 0; i < input.size(); ++i) input.set(i, points[i]);
+
+  for (const UnaryOp op : {UnaryOp::Exp, UnaryOp::Erf, UnaryOp::Tanh}) {
+    const Stage stage = compute("y", x.shape(), [&](const Indices& i) { return unary(op, x(i)); });
+    const Workload workload({{x}}, {stage}, {stage.tensor});
+    const Array want = interpret(workload, {input}).at(0);
+    const Array got = CompiledKernel(vectorized(workload, 16))({input}).at(0);
+    for (int64_t i = 0; i < want.size(); ++i) {
+      const double exact = to_double(want.get(i));
+      const bool is_special = !std::isfinite(exact) || points[i] == 0 || std::isinf(points[i]);
+      const double error = is_special ? 0 : std::max(1e-6 * std::abs(exact), 2e-38);
+      ASSERT_THAT(to_double(got.get(i)), testing::NanSensitiveDoubleNear(exact, error))
+          << to_string(op) << " of " << points[i];
+    }
+  }
+}
+
 TEST(CheckedIndex, FailsOnlyWhereItIsEvaluated) {
   const Tensor table = samples::f32({4});
   const Tensor picks("picks", DType::I64, {11});

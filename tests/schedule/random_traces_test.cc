@@ -38,7 +38,7 @@ class RandomSteps {
     const LoopRef loop = stage.ref(stage.order[place]);
     const Tensor input = random_.pick(inputs);
     const Tail tail = random_.chance(0.5) ? Tail::Peel : Tail::Clamp;
-    switch (random_.below(18)) {
+    switch (random_.below(19)) {
       case 0:
         schedule_.apply(Split{loop, schedule_.sample_tile(to_string(loop), 20, 4), tail});
         break;
@@ -66,6 +66,9 @@ class RandomSteps {
       case 14: schedule_.apply(RewriteLayout{stage.name(), input.name(), layout(input)}); break;
       case 15: schedule_.apply(CacheWrite{loop}); break;
       case 16: schedule_.apply(FactorReduction{loop, random_.between(1, 8)}); break;
+      case 17:
+        if (stage.loops[stage.order[place]].split_from) schedule_.apply(Tensorize{loop});
+        break;
       default: schedule_.apply(PrefetchAhead{loop, input.name(), 1000, 2});
     }
   }
@@ -108,10 +111,11 @@ INSTANTIATE_TEST_SUITE_P(Samples, RandomTraces, testing::ValuesIn(samples::all()
                          testing::PrintToStringParamName());
 
 TEST(RandomStepsTest, UseEveryPrimitive) {
-  const Workload workload = samples::convolution(5, 7, 3, 17, 1);
   std::set<size_t> used;
-  for (uint64_t seed = 0; seed < 25; ++seed) {
-    for (const Step& step : RandomSteps(workload, seed).draw(30).steps) used.insert(step.index());
+  for (const Workload& workload : {samples::convolution(5, 7, 3, 17, 1), samples::gram(2, 7, 13)}) {
+    for (uint64_t seed = 0; seed < 25; ++seed) {
+      for (const Step& step : RandomSteps(workload, seed).draw(30).steps) used.insert(step.index());
+    }
   }
   EXPECT_EQ(used.size(), std::variant_size_v<Step>);
 }

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <map>
+
 #include "hone/ir/printer.h"
 #include "support/run_kernel.h"
 
@@ -33,6 +36,39 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
 
 INSTANTIATE_TEST_SUITE_P(Samples, CpuSpace, testing::ValuesIn(space_samples()),
                          testing::PrintToStringParamName());
+
+TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
+  const std::map<std::string, std::string> instructions{
+      {"cascadelake", "vpdpbusd"}, {"alderlake", "vpdpbusd"}, {"skylake-avx512", "vpmaddwd"},
+      {"haswell", "vpmaddwd"},     {"x86-64", "pmaddwd"},     {"neoverse-n1", "dot\t"}};
+  for (const DType left : {DType::U8, DType::I8}) {
+    for (const DType right : {DType::U8, DType::I8}) {
+      const samples::Sample sample{"", samples::byte_product(left, right, 3, 27, 30)};
+      const Oracle oracle(sample);
+      for (const auto& [name, instruction] : instructions) {
+        const Target target = resolve_target(name, 1);
+        const Kernel kernel =
+            lower(replay(sample.workload, default_trace(sample.workload, {target})));
+        EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::Assembly),
+                    testing::HasSubstr(instruction))
+            << name;
+        const bool runs_here = std::ranges::includes(host_features(), target.features) &&
+                               target.architecture == host_architecture();
+        EXPECT_TRUE(
+            oracle.agrees_with(runs_here ? CompiledKernel(kernel, target) : CompiledKernel(kernel)))
+            << name;
+      }
+    }
+  }
+}
+
+TEST(DefaultSchedule, GathersNeitherSumsNorGroups) {
+  const Workload workload = samples::grouped_product(30, 6);
+  const Target target = resolve_target("skylake-avx512", 2);
+  const Kernel kernel = lower(replay(workload, default_trace(workload, {target})));
+  EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::LlvmIr),
+              testing::Not(testing::HasSubstr("gather")));
+}
 
 TEST(DefaultSchedule, KeepsAProductsSumsInRegistersAndRewritesOnlyItsConstant) {
   const Workload workload = samples::dense(197, 384, 384);

@@ -37,6 +37,17 @@ inline Workload gram(int64_t batch, int64_t m, int64_t k) {
   return {{{x}}, {sum}, {sum.tensor}};
 }
 
+/// An 8-bit product with constant weights, exact in 32 bits.
+inline Workload byte_product(DType left, DType right, int64_t m, int64_t n, int64_t k) {
+  const Tensor x("x", left, {m, k});
+  const Tensor w("w", right, {k, n});
+  const Stage sum =
+      reduce("sum", {m, n}, Reducer::Sum, {k}, [&](const Indices& i, const Indices& r) {
+        return cast(DType::I32, x(i[0], r[0])) * cast(DType::I32, w(r[0], i[1]));
+      });
+  return {{{x}, {w, true}}, {sum}, {sum.tensor}};
+}
+
 inline Stage padded(const Tensor& x, const Expr& fill) {
   return compute("pad", {x.dim(0) + 2, x.dim(1) + 2, x.dim(2)}, [&](const Indices& i) {
     return select(i[0] >= 1 && i[0] <= x.dim(0) && i[1] >= 1 && i[1] <= x.dim(1),
@@ -60,6 +71,17 @@ inline Workload convolution(int64_t height, int64_t width, int64_t from, int64_t
                                     w(i[2], r[0], r[1], r[2]);
                            });
   return {{{x}, {w, true}}, {pad, sum}, {sum.tensor}};
+}
+
+/// A product in groups of 8 columns, stored with its columns outermost.
+inline Workload grouped_product(int64_t m, int64_t groups) {
+  const Tensor x = f32({m, groups * 16});
+  const Tensor w = f32({groups * 8, 16});
+  const Stage sum =
+      reduce("sum", {groups * 8, m}, Reducer::Sum, {16}, [&](const Indices& i, const Indices& r) {
+        return x(i[1], i[0] / 8 * 16 + r[0]) * w(i[0], r[0]);
+      });
+  return {{{x}, {w, true}}, {sum}, {sum.tensor}};
 }
 
 /// A pointwise product, then padding, then a 3x3 maximum: a reduction read through a window.
@@ -125,6 +147,8 @@ inline std::vector<Sample> all() {
           {"dense_one_term", dense(3, 17, 1)},
           {"dense_symbolic", dense(m, 19, 5, {m}), {{13}, {1}, {6}}},
           {"gram", gram(2, 7, 13)},
+          {"grouped_product", grouped_product(7, 3)},
+          {"byte_product", byte_product(DType::U8, DType::I8, 5, 21, 11)},
           {"convolution", convolution(5, 7, 3, 17, 1)},
           {"convolution_strided", convolution(7, 5, 2, 5, 2)},
           {"convolution_one_pixel", convolution(1, 1, 1, 3, 1)},

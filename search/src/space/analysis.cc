@@ -35,12 +35,33 @@ std::optional<int64_t> Sizer::stride(const Load& load, const Var& axis) const {
   return evaluate(*step, workload_->symbols(), context_->sizes);
 }
 
-int64_t Sizer::lanes(const Stage& stage) const {
+bool Sizer::gathers(const Load& load, const Var& axis, int64_t lanes) const {
+  auto step = stride(load, axis);
+  if (!step) {
+    const Var vector("vector", ceil_div(axis.extent(), lanes));
+    const Var lane("lane", lanes);
+    Load within = load;
+    for (Expr& index : within.indices) index = substitute(index, {{axis, vector * lanes + lane}});
+    step = stride(within, lane);
+  }
+  return step != 0 && step != 1;
+}
+
+int64_t Sizer::lanes(const Stage& stage, const Var& axis) const {
   int64_t widest = 1;
   visit(stage.value, [&](const Expr& node) {
     if (node.type() != DType::Index) widest = std::max(widest, size_of(node.type()));
   });
-  return target().vector_bytes() / widest;
+  const int64_t most = target().vector_bytes() / widest;
+  constexpr int64_t least_worth_it = 4;
+  const std::vector<Load> loads = loads_in(stage.value);
+  for (int64_t lanes = most; lanes >= least_worth_it; lanes /= 2) {
+    const auto straddles = [&](const Load& load) {
+      return !stride(load, axis) && gathers(load, axis, lanes);
+    };
+    if (std::ranges::none_of(loads, straddles)) return lanes;
+  }
+  return most;
 }
 
 bool depends_on(const Load& load, const Var& axis) {

@@ -31,8 +31,12 @@ class Sizer {
   [[nodiscard]] double bytes(const Tensor& tensor) const;
   /// In elements. None if the address is not linear in `axis`.
   [[nodiscard]] std::optional<int64_t> stride(const Load& load, const Var& axis) const;
-  /// The elements of the widest type in the formula that fit a vector.
-  [[nodiscard]] int64_t lanes(const Stage& stage) const;
+  /// Whether a vector of `lanes` along `axis` is neither contiguous in `load` nor one element of
+  /// it.
+  [[nodiscard]] bool gathers(const Load& load, const Var& axis, int64_t lanes) const;
+  /// The elements of the widest type in the formula that fit a vector, or fewer if that keeps a
+  /// vector within one block of an index such as `axis / 8`.
+  [[nodiscard]] int64_t lanes(const Stage& stage, const Var& axis) const;
 
  private:
   const Workload* workload_;

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "hone/core/arithmetic.h"
+#include "hone/core/cache_line.h"
 #include "tiles.h"
 
 namespace hone {
@@ -77,7 +78,8 @@ class TiledGroup {
         core_(group.core),
         tiles_(choose_tiles(schedule, size, group, vector_axis, tasks)),
         reduced_(reduction_order(schedule.draft(), size, core_)),
-        block_(choose_block()) {}
+        block_(choose_block()),
+        dots_(has_dot_products()) {}
 
   std::optional<TaskLoop> apply() {
     const Stage& head = group_.head;
@@ -115,6 +117,18 @@ class TiledGroup {
     return group_.head.tensor.name() + "." + what;
   }
 
+  /// Whether bytes are multiplied: one operand contiguous along the sum, and one that can be
+  /// packed.
+  [[nodiscard]] bool has_dot_products() const {
+    auto factors = byte_factors(core_.value);
+    if (!factors || core_.reducer != Reducer::Sum || !core_.is_reduction()) return false;
+    auto& [row, columns] = *factors;
+    if (depends_on(row, vector_axis())) std::swap(row, columns);
+    return !depends_on(row, vector_axis()) && size_.stride(row, reduced_.back()) == 1 &&
+           row.tensor != columns.tensor && is_packable(core_, columns, vector_axis()) &&
+           dimension_of(columns, reduced_.back());
+  }
+
   /// How much of the innermost reduced axis is summed at a time, if not all of it.
   std::optional<int64_t> choose_block() {
     if (tiles_.task.empty() || !is_contraction(core_, vector_axis())) return std::nullopt;
@@ -146,10 +160,11 @@ class TiledGroup {
     for (const Var& axis : reduced_) {
       const auto dim = dimension_of(load, axis);
       if (!dim) continue;
-      layout.push_back({*dim, 1});
+      layout.push_back({*dim, dots_ && axis == reduced_.back() ? dot_product_terms : 1});
       if (block_ && axis == reduced_.back()) layout.insert(layout.begin() + 1, {*dim, *block_});
     }
     layout.push_back({column, 1});
+    if (dots_) layout.push_back({dimension_of(load, reduced_.back()).value(), 1});
     for (auto dim = static_cast<int64_t>(load.indices.size()); dim-- > 0;) {
       if (std::ranges::count(layout, dim, &PackedDim::dim) == 0)
         layout.insert(layout.begin(), {dim, 1});
@@ -173,7 +188,7 @@ class TiledGroup {
       // Packing a varying operand pays when it removes a gather, or when the copy is read often.
       const double reuse =
           size_.iterations(core_) / static_cast<double>(size_(element_count(load.tensor.shape())));
-      const bool gathers = size_.stride(load, vector_axis()) != 1;
+      const bool gathers = dots_ || size_.stride(load, vector_axis()) != 1;
       const bool is_large = size_.bytes(load.tensor) > static_cast<double>(size_.target().l1_bytes);
       if (read_once && reuse > 1 &&
           schedule_.sample_flag(decision("pack_" + name), gathers || (is_large && reuse > 64))) {
@@ -184,14 +199,15 @@ class TiledGroup {
   }
 
   /// Puts the loops of one register tile, `axes`, inside `outer`.
-  void finish(const Loops& outer, const Loops& axes) {
+  void finish(const Loops& outer, const Loops& axes, const Loops& terms = {}) {
     const auto [vectors, lanes] = schedule_.apply(Split{axes[tiles_.vector_axis], tiles_.lanes});
     Loops unrolled = axes;
     std::erase(unrolled, axes[tiles_.vector_axis]);
     unrolled.push_back(vectors);
-    schedule_.apply(Reorder{joined({outer, unrolled, {lanes}})});
+    schedule_.apply(Reorder{joined({outer, unrolled, terms, {lanes}})});
     for (const LoopRef& loop : unrolled) schedule_.apply(Unroll{loop});
     schedule_.apply(Vectorize{lanes});
+    for (const LoopRef& loop : terms) schedule_.apply(Tensorize{loop});
   }
 
   void reduce(const Loops& tasks, const Loops& tiles, const Loops& axes,
@@ -205,10 +221,18 @@ class TiledGroup {
       steps.back() = inner;
       if (size_(extents.back()) % *block_ == 0 && extents.back().as_int()) extents.back() = *block_;
     }
+    Loops terms;
+    if (dots_) {
+      const auto [groups, inner] =
+          schedule_.apply(Split{steps.back(), dot_product_terms, Tail::Peel});
+      steps.back() = groups;
+      terms = {inner};
+      extents.back() = ceil_div(extents.back(), dot_product_terms);
+    }
     const auto [serial, copies] = unroll_reduction(steps, extents);
-    finish(joined({tasks, blocks, tiles, steps}), axes);
+    finish(joined({tasks, blocks, tiles, steps}), axes, terms);
     if (!tiles.empty()) schedule_.apply(CacheWrite{steps.front()});
-    if (serial > 0) prefetch(steps[serial - 1], copies, packed);
+    if (serial > 0) prefetch(steps[serial - 1], copies * (dots_ ? dot_product_terms : 1), packed);
   }
 
   /// Unrolls from the innermost of `steps`. Returns how many stay serial, and the copies made.
@@ -251,10 +275,9 @@ class TiledGroup {
 
   /// Panels are read from start to end, and large ones come from far away.
   void prefetch(const LoopRef& loop, int64_t copies, const std::vector<std::string>& packed) {
-    constexpr int64_t line_bytes = 64;
     for (const std::string& name : packed) {
       const Tensor tensor = schedule_.draft().stage(name).stage.tensor;
-      const int64_t lines = ceil_div(copies * columns() * size_of(tensor.type()), line_bytes);
+      const int64_t lines = ceil_div(copies * columns() * size_of(tensor.type()), cache_line_bytes);
       if (size_.bytes(tensor) <= static_cast<double>(size_.target().l1_bytes) || lines > 32)
         continue;
       const int64_t bytes =
@@ -271,6 +294,7 @@ class TiledGroup {
   Tiles tiles_;
   std::vector<Var> reduced_;
   std::optional<int64_t> block_;
+  bool dots_;
 };
 
 /// A group whose vectors lie along a reduced axis: each element sums lanes, then combines them.
@@ -278,7 +302,7 @@ std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer
                                                  const Group& group, size_t position, bool tasks) {
   const auto& [head, core] = group;
   const Var& axis = core.reduced[position];
-  const int64_t lanes = size.lanes(core);
+  const int64_t lanes = size.lanes(core, axis);
   std::vector<int64_t> widths{lanes};
   int64_t preferred = lanes;
   while (widths.back() < 4 * lanes && 2 * widths.back() <= size.extent(axis)) {

@@ -31,21 +31,16 @@ std::vector<int64_t> up_to(int64_t last) {
   return numbers;
 }
 
-bool gathers(const Sizer& size, const Load& load, const Var& axis) {
-  const auto stride = size.stride(load, axis);
-  return stride != 0 && stride != 1;
-}
-
 /// The time per evaluation of the core's formula, in vector instructions.
 double vector_axis_cost(const Draft& draft, const Sizer& size, const Group& group,
                         VectorAxis choice) {
   const Stage& core = group.core;
   const Var& axis = (choice.reduces ? core.reduced : core.axes)[choice.position];
   const double depth = size.volume(core.reduced);
-  const int64_t lanes = size.lanes(core);
+  const int64_t lanes = size.lanes(core, axis);
   double cost = 1;
   for (const Load& load : loads_in(core.value)) {
-    if (!gathers(size, load, axis)) continue;
+    if (!size.gathers(load, axis, lanes)) continue;
     if (choice.reduces || !is_packable(core, load, axis)) {
       cost += gather_cost;
     } else if (!draft.is_layout_free(load.tensor)) {
@@ -62,7 +57,7 @@ double vector_axis_cost(const Draft& draft, const Sizer& size, const Group& grou
     once.push_back({head.tensor, as_indices(head.axes)});
     for (const Load& load : once) {
       if (load.tensor == core.tensor && group.has_epilogue()) continue;
-      if (gathers(size, load, head.axes[choice.position])) cost += 1.2 * gather_cost / depth;
+      if (size.gathers(load, head.axes[choice.position], lanes)) cost += 1.2 * gather_cost / depth;
     }
   }
   const int64_t extent = size.extent(axis);
@@ -125,7 +120,7 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
                                       size_t vector_axis) {
   const Stage& core = group.core;
   const std::string& name = group.head.tensor.name();
-  const int64_t lanes = size.lanes(core);
+  const int64_t lanes = size.lanes(core, core.axes[vector_axis]);
   const int64_t width = ceil_div(size.extent(core.axes[vector_axis]), lanes);
   std::vector<int64_t> tile(core.axes.size(), 1);
   if (!core.is_reduction()) {
@@ -262,7 +257,8 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
   const std::string& name = group.head.tensor.name();
   const size_t rank = core.axes.size();
   const auto innermost = static_cast<int64_t>(rank) - 1;
-  Tiles tiles{vector_axis, size.lanes(core), choose_registers(schedule, size, group, vector_axis)};
+  Tiles tiles{vector_axis, size.lanes(core, core.axes[vector_axis]),
+              choose_registers(schedule, size, group, vector_axis)};
   tiles.task_order = tiles.tile_order = order_with(rank, vector_axis, innermost);
 
   // The larger operand is divided among the tasks, so that it is read from afar only once.

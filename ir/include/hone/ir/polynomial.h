@@ -5,10 +5,13 @@
 
 namespace hone {
 
+/// The order of atoms.
+inline bool precedes(const Expr& a, const Expr& b) { return compare(a, b) < 0; }
+
 /// A coefficient times a product of atoms: variables, divisions, minima, loads and the like.
 struct Term {
   int64_t coefficient = 1;
-  std::vector<Expr> atoms;  // sorted by `compare`
+  std::vector<Expr> atoms;  // sorted by `precedes`
 
   [[nodiscard]] Expr to_expr() const;
 };

@@ -30,7 +30,15 @@ class Stmt {
 /// - Parallel loops that are directly nested run as one launch; none other may be inside them.
 /// - A Vectorized or Unrolled loop's extent may vary, but has a constant upper bound.
 /// - A Vectorized loop holds no other loop.
-enum class LoopKind : uint8_t { Serial, Parallel, Vectorized, Unrolled };
+/// - A Tensorized loop is an Unrolled one that code generation may turn, with the vectorized loop
+///   inside it, into dot-product instructions.
+enum class LoopKind : uint8_t { Serial, Parallel, Vectorized, Unrolled, Tensorized };
+
+/// How many products a dot-product instruction sums in each lane.
+inline constexpr int64_t dot_product_terms = 4;
+
+/// The two loads of `value`, if it is `i32(a[...]) * i32(b[...])` on 8-bit integers.
+std::optional<std::pair<Load, Load>> byte_factors(const Expr& value);
 
 /// Runs `body` for each value of `var`, from 0 up to its extent.
 struct For {

@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "hone/core/cache_line.h"
+
 namespace hone {
 
-inline constexpr int64_t cache_line_bytes = 64;
 inline constexpr int64_t huge_page_bytes = int64_t{2} << 20;
 int64_t page_bytes();
 

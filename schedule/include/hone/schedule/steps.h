@@ -102,6 +102,16 @@ struct Unroll {
   void apply(Draft& draft) const;
 };
 
+/// Runs up to four steps of a sum of 8-bit products as one dot-product instruction for each vector.
+/// That takes `loop` directly around the vectorized loop, one operand contiguous along it, and the
+/// other packed as [..., lane, 4]. Where they are not, it is merely unrolled.
+struct Tensorize {
+  static constexpr std::string_view name = "tensorize";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
 /// Replaces each read of a stage by its formula.
 struct Inline {
   static constexpr std::string_view name = "inline";
@@ -183,6 +193,6 @@ struct PrefetchAhead {
 
 using Step =
     std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
-                 CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead>;
+                 CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead, Tensorize>;
 
 }  // namespace hone
