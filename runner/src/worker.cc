@@ -91,15 +91,15 @@ class Worker {
     begin(Kind::RunningCandidate);
     const LoadedProgram candidate(request.candidate);
     std::vector<Measurement> races;
-    for (auto& one : task.cases) {
-      Trial trial = trial_of(candidate, one, prepared_, request.kernel_deadline);
+    for (size_t i = 0; i < task.cases.size(); ++i) {
+      Trial trial = trial_of(candidate, task.cases[i], prepared_, request.kernel_deadline);
       const double check_seconds = trial.run_checked();
       trial.compare();
-      if (!one.spec.timed) continue;
+      if (!task.cases[i].spec.timed) continue;
 
       Sampler rival;
       if (request.rival) {
-        rival = [other = trial_of(*task.rival, one, task.rival_prepared[i],
+        rival = [other = trial_of(*task.rival, task.cases[i], task.rival_prepared[i],
                                   request.kernel_deadline)]() mutable { return other.sample(); };
       }
       races.push_back(race([&] { return trial.sample(); }, rival, check_seconds, request.effort));
