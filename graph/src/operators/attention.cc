@@ -137,7 +137,8 @@ Tensor rotations(const Node& node, size_t position, const Shape& shape, GraphBui
   require(cache.rank() == 2 && !is_empty({cache.dim(0)}) && provably_equal(cache.dim(1), shape[2]),
           "expected a cache of shape [positions, {}], got {}", shape[2], cache.shape());
   return graph.compute(shape, [&](const Indices& i) {
-    return cache(checked_position(broadcast_load(ids, slice(i, 0, 2)), cache.dim(0)), i[2]);
+    const Expr row = checked_position(broadcast_load(ids, slice(i, 0, 2)), cache.dim(0));
+    return checked_load(cache, {row, i[2]});
   });
 }
 

@@ -17,6 +17,16 @@ Expr checked_position(const Expr& index, const Expr& extent) {
   return binary(BinaryOp::Checked, select(position < 0, position + extent, position), extent);
 }
 
+Expr checked_load(const Tensor& x, const Indices& place) {
+  Expr value = x(place);
+  for (size_t dim = 0; dim < place.size(); ++dim) {
+    const auto* check = place[dim].as<Binary>();
+    if (!is_unit(x.dim(dim)) || check == nullptr || check->op != BinaryOp::Checked) continue;
+    value = select(equal(check->a, 0), value, cast(x.type(), place[dim]));
+  }
+  return value;
+}
+
 namespace {
 
 /// Refuses indices into an empty `extent`, for none of them can be right.
@@ -43,7 +53,7 @@ Tensors define_gather(const Node& node, GraphBuilder& graph) {
       concat(concat(slice(x.shape(), 0, axis), indices.shape()), slice(x.shape(), axis + 1));
   return {graph.compute(shape, [&](const Indices& i) {
     const Expr position = checked_position(known.value_or(indices(slice(i, axis, end))), extent);
-    return x(concat(concat(slice(i, 0, axis), {position}), slice(i, end)));
+    return checked_load(x, concat(concat(slice(i, 0, axis), {position}), slice(i, end)));
   })};
 }
 
@@ -70,7 +80,7 @@ Tensors define_gather_elements(const Node& node, GraphBuilder& graph) {
     for (size_t dim = 0; dim < x.rank(); ++dim) {  // a check that can be proved vanishes
       if (dim != axis) place[dim] = binary(BinaryOp::Checked, i[dim], x.dim(dim));
     }
-    return x(place);
+    return checked_load(x, place);
   })};
 }
 
@@ -106,7 +116,7 @@ Tensors define_gather_nd(const Node& node, GraphBuilder& graph) {
       concat(slice(indices.shape(), 0, cut), slice(x.shape(), batch + extents.size()));
   return {graph.compute(shape, [&](const Indices& i) {
     const Indices tuple = tuple_at(indices, slice(i, 0, cut), extents);
-    return x(concat(concat(slice(i, 0, batch), tuple), slice(i, cut)));
+    return checked_load(x, concat(concat(slice(i, 0, batch), tuple), slice(i, cut)));
   })};
 }
 
@@ -167,7 +177,9 @@ Tensors define_scatter_elements(const Node& node, GraphBuilder& graph) {
       if (dim != axis) covered = covered && i[dim] < indices.dim(dim);
     }
     const Expr position = checked_position(indices(with(i, axis, k[0])), x.dim(axis));
-    return select(covered, equal(position, i[axis]), boolean(false));
+    // As indices, they could be proved equal on a unit axis, and the check would be lost.
+    return select(covered, equal(cast(DType::I64, position), cast(DType::I64, i[axis])),
+                  boolean(false));
   };
   const auto update = [&](const Indices& i, const Indices& k) {
     return updates(with(i, axis, k[0]));
