@@ -174,8 +174,8 @@ class IntegerRewriter {
     }
     const Array points = source->second.read();
     for (int64_t i = 0; i < points.size(); ++i) {
-      const Expr point = constant(points.type, points.get(i));
-      if (replace_loads(zero, [&](const Load&) { return point; }).as_int() != 0) return false;
+      const auto point = [&](const Load&) { return constant(points.type, points.get(i)); };
+      if (replace_loads(zero, point).as_int() != 0) return false;
     }
     return true;
   }
