@@ -23,6 +23,7 @@ int64_t term_count(const Tensor& tensor, const Shape& reduced = {}) {
 
 std::vector<Expr> constants_of(const Array& array) {
   std::vector<Expr> elements;
+  elements.reserve(static_cast<size_t>(array.size()));
   for (int64_t i = 0; i < array.size(); ++i) elements.push_back(constant(array.type, array.get(i)));
   return elements;
 }

@@ -34,6 +34,7 @@ std::vector<Var> nonempty_axes(const std::string& prefix, Shape extents) {
 /// The extents of `axes`, with 1 for those along which `value` does not vary.
 Shape varying_extents(const Expr& value, const std::vector<Var>& axes) {
   Shape shape;
+  shape.reserve(axes.size());
   for (const Var& axis : axes) shape.push_back(uses(value, axis) ? axis.extent() : 1);
   return shape;
 }
@@ -108,7 +109,7 @@ Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& ex
   const std::vector<Var> axes = nonempty_axes("i", dims);
   std::vector<Var> reduced = nonempty_axes("k", reduced_dims);
   Expr value = formula(indices_for(axes), indices_for(reduced));
-  const Tensor tensor(graph_.origins.back().name, value.type(), dims);
+  Tensor tensor(graph_.origins.back().name, value.type(), dims);
   if (is_empty(dims)) return tensor;
 
   std::erase_if(reduced, [](const Var& axis) { return is_unit(axis.extent()); });

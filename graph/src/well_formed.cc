@@ -134,6 +134,7 @@ void check_well_formed(const std::vector<KernelParts>& kernels, const std::vecto
 
 void check_well_formed(const Plan& plan) {
   std::vector<KernelParts> kernels;
+  kernels.reserve(plan.tasks.size() + plan.preparations.size());
   for (const Task& task : plan.tasks) kernels.push_back(parts_of(task.name, task.workload));
   for (const Preparation& preparation : plan.preparations) {
     ensure(preparation.workload.symbols().empty(), "a preparation of weights has symbols");

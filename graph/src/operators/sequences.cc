@@ -63,7 +63,7 @@ Value define_at(const Node& node, const Sequence& sequence, GraphBuilder& graph)
 }
 
 Value define_length(const Node& /*node*/, const Sequence& sequence, GraphBuilder& graph) {
-  const Expr length = cast(DType::I64, items_of(sequence).size());
+  Expr length = cast(DType::I64, items_of(sequence).size());
   return graph.compute({}, [&](const Indices& /*i*/) { return length; });
 }
 

@@ -22,7 +22,7 @@ Tensors define_shape(const Node& node, GraphBuilder& graph) {
 }
 
 Tensors define_size(const Node& node, GraphBuilder& graph) {
-  const Expr size = cast(DType::I64, element_count(node.input(0).shape()));
+  Expr size = cast(DType::I64, element_count(node.input(0).shape()));
   return {graph.compute({}, [&](const Indices& /*i*/) { return size; })};
 }
 
