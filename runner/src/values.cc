@@ -118,19 +118,27 @@ void poison(std::span<std::byte> bytes, DType type) {
 ExpectedResult::ExpectedResult(std::span<const std::byte> bytes, DType type, Tolerance tolerance)
     : bytes_(bytes.begin(), bytes.end()),
       type_(type),
-      relative_(tolerance.relative),
-      absolute_(is_float(type) ? tolerance.rms_share * rms_of_finite(bytes, type) : 0) {}
+      tolerance_(tolerance),
+      rms_(is_float(type) ? rms_of_finite(bytes, type) : 0) {}
 
 std::optional<std::string> ExpectedResult::first_difference(const std::byte* actual) const {
   const int64_t elements = std::ssize(bytes_) / size_of(type_);
+  double flips_left = std::ceil(tolerance_.flip_share * static_cast<double>(elements));
   for (int64_t begin = 0; begin < elements; begin += block_elements) {
     const int64_t end = std::min(begin + block_elements, elements);
     if (block_surely_matches(actual, begin, end)) continue;
     for (int64_t element = begin; element < end; ++element) {
-      if (auto difference = difference_at(actual, element)) return difference;
+      auto difference = difference_at(actual, element);
+      if (difference && (--flips_left < 0 || !is_flip(actual, element))) return difference;
     }
   }
   return std::nullopt;
+}
+
+bool ExpectedResult::is_flip(const std::byte* actual, int64_t element) const {
+  const int64_t at = element * size_of(type_);
+  const double step = is_float(type_) ? rms_ : 1;
+  return std::abs(element_at(actual + at, type_) - element_at(&bytes_[at], type_)) <= step;
 }
 
 bool ExpectedResult::block_surely_matches(const std::byte* actual, int64_t begin,
@@ -138,7 +146,8 @@ bool ExpectedResult::block_surely_matches(const std::byte* actual, int64_t begin
   if (type_ == DType::F32 && end - begin == block_elements) {
     return float_block_matches(reinterpret_cast<const float*>(actual) + begin,
                                reinterpret_cast<const float*>(bytes_.data()) + begin,
-                               static_cast<float>(relative_), static_cast<float>(absolute_));
+                               static_cast<float>(tolerance_.relative),
+                               static_cast<float>(tolerance_.rms_share * rms_));
   }
   const int64_t size = size_of(type_);
   return std::memcmp(actual + begin * size, &bytes_[begin * size], (end - begin) * size) == 0;
@@ -153,7 +162,8 @@ std::optional<std::string> ExpectedResult::difference_at(const std::byte* actual
   if (is_float(type_) && !is_poison(got, type_) && !is_poison(wanted, type_)) {
     const double a = element_at(got, type_);
     const double b = element_at(wanted, type_);
-    if (is_close(a, b, relative_, absolute_) || (std::isnan(a) && std::isnan(b))) {
+    if (is_close(a, b, tolerance_.relative, tolerance_.rms_share * rms_) ||
+        (std::isnan(a) && std::isnan(b))) {
       return std::nullopt;
     }
   }

@@ -29,10 +29,12 @@ class ExpectedResult {
   [[nodiscard]] std::optional<std::string> difference_at(const std::byte* actual,
                                                          int64_t element) const;
 
+  [[nodiscard]] bool is_flip(const std::byte* actual, int64_t element) const;
+
   std::vector<std::byte> bytes_;
   DType type_;
-  double relative_;
-  double absolute_;
+  Tolerance tolerance_;
+  double rms_;
 };
 
 }  // namespace hone

@@ -22,7 +22,7 @@ auto fields(OperandSpec& m) {
 }
 auto fields(ResultSpec& m) { return std::tie(m.type, m.elements); }
 auto fields(RunnerCase& m) { return std::tie(m.symbols, m.operands, m.results, m.timed); }
-auto fields(Tolerance& m) { return std::tie(m.relative, m.rms_share); }
+auto fields(Tolerance& m) { return std::tie(m.relative, m.rms_share, m.flip_share); }
 auto fields(RunnerTask& m) {
   return std::tie(m.reference, m.threads, m.tolerance, m.seed, m.cases);
 }
@@ -188,7 +188,8 @@ void validate(const Request& request) {
   if (task.threads < 1 || task.threads > ThreadPool::max_threads) {
     fail("a task cannot run on {} threads", task.threads);
   }
-  for (const double tolerance : {task.tolerance.relative, task.tolerance.rms_share}) {
+  for (const double tolerance :
+       {task.tolerance.relative, task.tolerance.rms_share, task.tolerance.flip_share}) {
     if (!std::isfinite(tolerance) || tolerance < 0) fail("a tolerance cannot be {}", tolerance);
   }
   for (const double deadline : {request.kernel_deadline, request.reference_deadline}) {

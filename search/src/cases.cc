@@ -79,6 +79,32 @@ RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
   return result;
 }
 
+bool has_node(const Workload& workload, const std::function<bool(const Expr&)>& matches) {
+  bool found = false;
+  for (const Stage& stage : workload.stages())
+    visit(stage.value, [&](const Expr& node) { found = found || matches(node); });
+  return found;
+}
+
+bool rounds_to_whole(const Expr& node) {
+  if (const auto* operation = node.as<Unary>()) return operation->op >= UnaryOp::Floor;
+  const auto* conversion = node.as<Cast>();
+  return conversion != nullptr && is_float(conversion->value.type()) && !is_float(node.type());
+}
+
+/// Only a sum, reordered or fused with a product, can come out differently under another schedule.
+bool adds_floats(const Workload& workload) {
+  const auto reduces_floats = [](const Stage& stage) {
+    return stage.is_reduction() && stage.reducer <= Reducer::Product &&
+           is_float(stage.tensor.type());
+  };
+  return std::ranges::any_of(workload.stages(), reduces_floats) ||
+         has_node(workload, [](const Expr& node) {
+           const auto* operation = node.as<Binary>();
+           return operation != nullptr && operation->op <= BinaryOp::Sub && is_float(node.type());
+         });
+}
+
 }  // namespace
 
 std::vector<int64_t> typical_sizes(const std::vector<Interval>& ranges) {
@@ -119,19 +145,18 @@ double timed_flops(const TuningTask& task) {
 
 Tolerance tolerance_for(const Workload& workload) {
   const auto computes_in = [&](DType type) {
-    return std::ranges::any_of(workload.stages(), [&](const Stage& stage) {
-      bool found = false;
-      visit(stage.value, [&](const Expr& expr) {
-        found = found || (expr.type() == type && expr.as<Load>() == nullptr);
-      });
-      return found || stage.tensor.type() == type;
-    });
+    return std::ranges::count(workload.stages(), type,
+                              [](const Stage& stage) { return stage.tensor.type(); }) > 0 ||
+           has_node(workload, [&](const Expr& node) {
+             return node.type() == type && node.as<Load>() == nullptr;
+           });
   };
+  const double flips = has_node(workload, rounds_to_whole) && adds_floats(workload) ? 1e-3 : 0;
   // One term dropped from a sum of n shifts it by 1 / sqrt(n) of the RMS, and rounding in another
   // order by about sqrt(n) units in the last place. These lie well between the two.
-  if (computes_in(DType::F16)) return {1e-2, 1e-2};
-  if (computes_in(DType::F32)) return {1e-4, 1e-4};
-  return {1e-10, 1e-10};
+  if (computes_in(DType::F16)) return {1e-2, 1e-2, flips};
+  if (computes_in(DType::F32)) return {1e-4, 1e-4, flips};
+  return {1e-10, 1e-10, flips};
 }
 
 }  // namespace hone

@@ -82,6 +82,19 @@ TEST(Comparison, IsExactForIntegers) {
   EXPECT_FALSE(passes(DType::I64, large + 1, large));
 }
 
+TEST(Comparison, AllowsFewRoundingFlipsOfOneStep) {
+  Array array = Array::zeros(DType::U8, {2000});
+  const ExpectedResult reference(array.bytes, DType::U8, {.flip_share = 1e-3});
+  const auto passes_with = [&](int64_t element, int64_t value) {
+    array.set(element, value);
+    return !reference.first_difference(array.bytes.data());
+  };
+  EXPECT_FALSE(passes_with(5, 2));
+  EXPECT_TRUE(passes_with(5, 1));
+  EXPECT_TRUE(passes_with(900, 1));
+  EXPECT_FALSE(passes_with(1999, 1));
+}
+
 TEST(Comparison, TellsAnUnwrittenElementFromANaN) {
   Array computed = Array::zeros(DType::F32, {1});
   computed.set(0, std::nan(""));

@@ -19,6 +19,17 @@ std::vector<OperandSpec> operands_of(const Workload& workload) {
   return make_cases({workload}).at(0).operands;
 }
 
+TEST(Tolerance, AllowsFlipsOnlyWhereAFloatSumIsRounded) {
+  const auto flip_share = [](DType type) {
+    const Tensor x("x", type, {8});
+    const Stage sum =
+        compute("sum", {8}, [&](const Indices& i) { return cast(DType::U8, x(i) * x(i) + x(i)); });
+    return tolerance_for(Workload({{x}}, {sum}, {sum.tensor})).flip_share;
+  };
+  EXPECT_EQ(flip_share(DType::F32), 1e-3);
+  EXPECT_EQ(flip_share(DType::I32), 0);
+}
+
 /// y[i] = table[ids[i] + shift]
 Workload lookup(int64_t shift) {
   const Tensor table("table", DType::F32, {50});

@@ -55,6 +55,10 @@ struct RunnerCase {
 struct Tolerance {
   double relative = 1e-4;
   double rms_share = 1e-4;
+  /// For a kernel that rounds inexact floats to whole numbers: the share of a result's elements
+  /// that may fall on the other side. Such an integer is off by one, and such a float by at most
+  /// the RMS.
+  double flip_share = 0;
   bool operator==(const Tolerance&) const = default;
 };
 
