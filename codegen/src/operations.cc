@@ -12,14 +12,27 @@ namespace {
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-/// Floats and halves get inline code; doubles call the C library's `name` on each lane.
+/// Halves travel as their bits, since LLVM moves and selects vectors of its own half type lane by
+/// lane. The fences keep it from narrowing the arithmetic around them to that type.
+Value* from_half(Builder& builder, Value* bits) {
+  Value* half = builder.CreateBitCast(bits, bits->getType()->getWithNewType(builder.getHalfTy()));
+  llvm::Type* single = bits->getType()->getWithNewType(builder.getFloatTy());
+  Value* wide = builder.CreateFPExt(half, single);
+  return llvm::isa<llvm::Constant>(wide) ? wide : builder.CreateArithmeticFence(wide, single);
+}
+
+Value* to_half(Builder& builder, Value* value) {
+  llvm::Type* type = value->getType();
+  Value* half = builder.CreateFPTrunc(builder.CreateArithmeticFence(value, type),
+                                      type->getWithNewType(builder.getHalfTy()));
+  return builder.CreateBitCast(half, type->getWithNewType(builder.getInt16Ty()));
+}
+
+/// Floats get inline code; doubles call the C library's `name` on each lane.
 Value* transcendental(Builder& builder, Value* (*emit)(Builder&, Value*), const char* name,
                       Value* a) {
   llvm::Type* element = a->getType()->getScalarType();
-  if (!element->isDoubleTy()) {
-    Value* single = builder.CreateFPCast(a, a->getType()->getWithNewType(builder.getFloatTy()));
-    return builder.CreateFPCast(emit(builder, single), a->getType());
-  }
+  if (element->isFloatTy()) return emit(builder, a);
   const llvm::FunctionCallee function =
       builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, element, element);
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(a->getType());
@@ -140,7 +153,6 @@ llvm::Type* value_type(Builder& builder, DType type) {
 
 llvm::Type* memory_type(Builder& builder, DType type) {
   switch (type) {
-    case DType::F16: return builder.getHalfTy();
     case DType::F32: return builder.getFloatTy();
     case DType::F64: return builder.getDoubleTy();
     default: return builder.getIntNTy(static_cast<unsigned>(8 * size_of(type)));
@@ -154,6 +166,11 @@ Value* widen_like(Builder& builder, Value* value, const Value* like) {
 }
 
 llvm::Constant* emit_constant(Builder& builder, DType type, Scalar value) {
+  if (type == DType::F16) {
+    uint16_t bits = 0;
+    write_scalar(reinterpret_cast<std::byte*>(&bits), type, value);
+    return builder.getInt16(bits);
+  }
   if (is_float(type))
     return llvm::ConstantFP::get(value_type(builder, type), std::get<double>(value));
   return llvm::ConstantInt::get(value_type(builder, type), std::get<int64_t>(value),
@@ -161,6 +178,8 @@ llvm::Constant* emit_constant(Builder& builder, DType type, Scalar value) {
 }
 
 Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
+  if (type == DType::F16)
+    return to_half(builder, emit_unary(builder, op, DType::F32, from_half(builder, a)));
   const auto call = [&](intrinsic::ID id) { return builder.CreateUnaryIntrinsic(id, a); };
   switch (op) {
     case UnaryOp::Neg: return is_float(type) ? builder.CreateFNeg(a) : builder.CreateNeg(a);
@@ -187,11 +206,19 @@ Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
 Value* emit_binary(Builder& builder, const Binary& node, Value* a, Value* b) {
   a = widen_like(builder, a, b);
   b = widen_like(builder, b, a);
+  if (node.a.type() == DType::F16) {
+    Value* result = on_floats(builder, node.op, from_half(builder, a), from_half(builder, b));
+    return is_comparison(node.op) ? result : to_half(builder, result);
+  }
   return is_float(node.a.type()) ? on_floats(builder, node.op, a, b)
                                  : on_integers(builder, node, a, b);
 }
 
 Value* emit_cast(Builder& builder, DType from, DType to, Value* value) {
+  if (from == DType::F16) return emit_cast(builder, DType::F32, to, from_half(builder, value));
+  if (to == DType::F16) {
+    return to_half(builder, is_float(from) ? value : emit_cast(builder, from, DType::F32, value));
+  }
   llvm::Type* type = value->getType()->getWithNewType(value_type(builder, to));
   if (to == DType::Bool) {
     Value* zero = llvm::Constant::getNullValue(value->getType());
