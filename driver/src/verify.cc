@@ -140,12 +140,14 @@ class CallChecker {
 
   std::vector<Array> compute(const Workload& preparation, std::span<const Array* const> operands) {
     std::vector<void*> addresses;
+    addresses.reserve(operands.size());
     for (const Array* operand : operands) addresses.push_back(view_of(*operand).data);
     return reference_.evaluate(preparation, std::move(addresses));
   }
 
   std::vector<Array> expected_results(const Call& call, const FinishedCall& done) {
     std::vector<void*> operands;
+    operands.reserve(call.operands.size());
     for (const Argument& operand : call.operands) {
       operands.push_back(operand.storage.is_constant()
                              ? view_of(constants_.fetch(operand.storage)).data
