@@ -72,6 +72,13 @@ class Flattener {
   Expr replace(const Expr& expr) {
     if (const auto* load = expr.as<Load>())
       return tensors_.at(load->tensor)(offset(load->tensor, load->indices));
+    if (const auto* choice = expr.as<Select>()) {
+      // Unrolling often decides the choice, and then the other side need not be looked at.
+      const Expr condition = flatten(choice->condition);
+      if (const auto known = condition.as_int())
+        return replace(*known != 0 ? choice->if_true : choice->if_false);
+      return select(condition, replace(choice->if_true), replace(choice->if_false));
+    }
     const auto var = Var::from(expr);
     if (var && !var->is_symbol()) return values_.at(*var);
     return map_children(expr, [&](const Expr& child) { return replace(child); });

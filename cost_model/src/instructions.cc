@@ -87,6 +87,11 @@ class InstructionCounter {
     if (const auto* variable = expr.as<Variable>()) return loop_of(variable->id);
     if (const auto found = seen_.find(expr); found != seen_.end()) return found->second;
     LoopSet used = 0;
+    if (const auto* choice = expr.as<Select>();
+        choice != nullptr && is_decided(choice->condition)) {
+      for (const Var& var : variables_in(choice->condition)) used |= loop_of(var.id());
+      return seen_[expr] = used | walk(choice->if_true) | walk(choice->if_false);
+    }
     for_each_child(expr, [&](const Expr& child) { used |= walk(child); });
     if (const auto* load = expr.as<Load>()) {
       loaded_.push_back(access(load->tensor, load->indices, used, Event::Load));
@@ -97,6 +102,14 @@ class InstructionCounter {
       code_.events.add(Event::IndexOperation, copies(used) * vectors(used, DType::I32));
     }
     return seen_[expr] = used;
+  }
+
+  /// Whether each unrolled copy knows the outcome.
+  [[nodiscard]] bool is_decided(const Expr& condition) const {
+    return loads_in(condition).empty() &&
+           std::ranges::all_of(variables_in(condition), [&](const Var& var) {
+             return (loop_of(var.id()) & ~vector_set_) != 0;
+           });
   }
 
   LoopSet loops_in(const Indices& indices) {

@@ -62,6 +62,15 @@ Expr simplify_comparison(const Binary& node) {
   return binary(node.op, a.to_expr(), b.to_expr());
 }
 
+/// select(a, select(b, x, y), y)  ->  select(a && b, x, y), unless `a` guards a load in `b`
+Expr merged_select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  const auto* inner = if_true.as<Select>();
+  if (inner == nullptr || inner->if_false != if_false || !loads_in(inner->condition).empty()) {
+    return select(condition, if_true, if_false);
+  }
+  return select(condition && inner->condition, inner->if_true, if_false);
+}
+
 }  // namespace
 
 Expr simplify(const Expr& expr) {
@@ -80,7 +89,7 @@ Expr simplify(const Expr& expr) {
     if (const auto known = condition.as_int()) {
       return simplify(*known != 0 ? choice->if_true : choice->if_false);
     }
-    return select(condition, simplify(choice->if_true), simplify(choice->if_false));
+    return merged_select(condition, simplify(choice->if_true), simplify(choice->if_false));
   }
   return map_children(expr, simplify);
 }

@@ -63,9 +63,25 @@ bool Draft::is_result(const Tensor& tensor) const {
 }
 
 bool Draft::is_layout_free(const Tensor& tensor) const {
-  return std::ranges::any_of(workload_->operands(), [&](const Operand& operand) {
+  const auto is_constant = [&](const Operand& operand) {
     return operand.tensor == tensor && operand.layout_free;
+  };
+  const auto is_prepared = [&](const StageSchedule& other) {
+    return other.stage.tensor == tensor && other.prepared;
+  };
+  return std::ranges::any_of(workload_->operands(), is_constant) ||
+         std::ranges::any_of(stages_, is_prepared);
+}
+
+void Draft::require_plain_loops(const std::string& name, std::string_view action) const {
+  const StageSchedule& own = stage(name);
+  const bool hosts = std::ranges::any_of(stages_, [&](const StageSchedule& other) {
+    return other.location && other.location->stage == name;
   });
+  const bool changed = own.loops.size() > own.stage.axes.size() + own.stage.reduced.size() ||
+                       own.cache_write || !own.prefetches.empty() || !own.panel_prefetches.empty();
+  require(!hosts && !changed, "cannot {} stage {}: its loops are already scheduled; do this first",
+          action, name);
 }
 
 bool Draft::runs_inside(const StageSchedule& stage, const LoopRef& loop) const {

@@ -20,6 +20,15 @@ Loop& serial_loop(StageSchedule& stage, const LoopRef& loop, std::string_view ac
   return stage.loops[stage.order[serial_position(stage, loop, action)]];
 }
 
+/// The stage of `loop`, once it is known to have room there for a prefetch of `tensor`.
+StageSchedule& prefetching_stage(Draft& draft, const LoopRef& loop, const std::string& tensor) {
+  StageSchedule& stage = draft.stage(loop.stage);
+  stage.require_room_in(loop);
+  require(std::ranges::count(stage.stage.inputs(), tensor, &Tensor::name) > 0,
+          "cannot prefetch {}: stage {} does not read it", tensor, stage.name());
+  return stage;
+}
+
 }  // namespace
 
 void Sample::apply(Draft& /*draft*/) const {
@@ -122,12 +131,19 @@ void CacheWrite::apply(Draft& draft) const {
 }
 
 void PrefetchAhead::apply(Draft& draft) const {
-  StageSchedule& stage = draft.stage(loop.stage);
-  stage.require_room_in(loop);
-  require(std::ranges::count(stage.stage.inputs(), tensor, &Tensor::name) > 0,
-          "cannot prefetch {}: stage {} does not read it", tensor, stage.name());
+  StageSchedule& stage = prefetching_stage(draft, loop, tensor);
   require(0 < lines && lines <= 64, "cannot prefetch {} lines at once; ask for 1 to 64", lines);
   stage.prefetches.push_back(*this);
+}
+
+void PrefetchNext::apply(Draft& draft) const {
+  prefetching_stage(draft, loop, tensor).panel_prefetches.push_back(*this);
+}
+
+void Specialize::apply(Draft& draft) const {
+  StageSchedule& stage = draft.stage(loop.stage);
+  stage.require_room_in(loop);
+  stage.loops[stage.order[stage.position(loop)]].specialized = true;
 }
 
 }  // namespace hone

@@ -4,11 +4,13 @@
 #include <utility>
 
 #include "cursor.h"
-#include "hone/core/cache_line.h"
 #include "hone/core/error.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
+#include "interior.h"
+#include "prefetch.h"
 #include "regions.h"
+#include "scratch.h"
 
 namespace hone {
 namespace {
@@ -19,12 +21,6 @@ constexpr int64_t most_unrolled_copies = 1024;
 using Loops = std::span<const LoopId>;
 using Body = std::function<Stmt(const Cursor&)>;
 
-/// Where the part of a tensor that has been computed is kept.
-struct Storage {
-  Tensor tensor;
-  Indices origin;
-};
-
 std::vector<LoopId> spatial_loops(const StageSchedule& schedule, Loops loops) {
   std::vector<LoopId> spatial;
   std::ranges::copy_if(loops, std::back_inserter(spatial),
@@ -32,29 +28,15 @@ std::vector<LoopId> spatial_loops(const StageSchedule& schedule, Loops loops) {
   return spatial;
 }
 
-/// Sums are updated over and over, so their lanes lie side by side whichever axis they run along.
-std::vector<Expr> accumulator_strides(const StageSchedule& schedule, const Shape& shape) {
-  if (!schedule.stage.is_reduction()) return {};
-  LoopId axis = schedule.order.back();
-  if (schedule.loops[axis].kind != LoopKind::Vectorized) return {};
-  while (const auto whole = schedule.loops[axis].split_from) axis = *whole;
-  if (axis >= shape.size()) return {};
-
-  std::vector<Expr> strides(shape.size(), 1);
-  Expr next = shape[axis];
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    if (dim != axis) strides[dim] = std::exchange(next, next * shape[dim]);
-  }
-  return strides;
-}
-
 /// Later steps can undo what an earlier one checked.
 void check_fit(const Draft& draft, const StageSchedule& schedule) {
   for (const LoopId loop : schedule.order) {
     require(schedule.loops[loop].kind != LoopKind::Vectorized || loop == schedule.order.back(),
             "vectorized loop {} is not the innermost", schedule.ref(loop));
+    if (schedule.loops[loop].specialized) schedule.require_room_in(schedule.ref(loop));
   }
   for (const PrefetchAhead& prefetch : schedule.prefetches) schedule.require_room_in(prefetch.loop);
+  for (const PrefetchNext& next : schedule.panel_prefetches) schedule.require_room_in(next.loop);
   if (!schedule.location) return;
   draft.stage(schedule.location->stage).require_room_in(*schedule.location);
   for (const StageSchedule* reader : draft.readers(schedule.stage.tensor)) {
@@ -75,8 +57,12 @@ class Lowering {
     for (const StageSchedule& schedule : draft_.stages()) {
       if (schedule.location || schedule.prepared != prepared) continue;
       const Tensor& tensor = schedule.stage.tensor;
-      statements.push_back(produce(schedule, whole_region(tensor.shape())));
-      if (!prepared && !draft_.is_result(tensor)) temporaries.push_back(tensor);
+      const Region whole = whole_region(tensor.shape());
+      if (!prepared && !draft_.is_result(tensor)) {
+        const auto kept = scratch_.emplace(tensor, scratch_for(schedule, whole, tensor.name()));
+        temporaries.push_back(kept.first->second.tensor);
+      }
+      statements.push_back(produce(schedule, whole));
     }
     Stmt body = sequence(statements);
     for (const Tensor& tensor : temporaries) body = Allocate{tensor, body};
@@ -136,8 +122,8 @@ class Lowering {
   Stmt accumulate(const Cursor& outside, Loops loops, const Expr& is_first) {
     const Stage& stage = outside.schedule().stage;
     const std::vector<LoopId> spatial = spatial_loops(outside.schedule(), loops);
-    const Storage tile =
-        storage_for(outside.schedule(), outside.domain(), stage.tensor.name() + "_local");
+    const Scratch tile =
+        scratch_for(outside.schedule(), outside.domain(), stage.tensor.name() + "_local");
     const auto slot = [&](const Cursor& at) { return relative(element(at), tile); };
     const auto start_from = [&](const std::function<Expr(const Cursor&)>& value) {
       return nest(outside, spatial, Reads::No, [&](const Cursor& at) -> Stmt {
@@ -178,7 +164,9 @@ class Lowering {
           if (by_parts) entered.enter(loop, fused_value(entered, self.parts));
           return fork(entered, [&](const Cursor& inside) {
             const auto rest = [&] { return nest(inside, loops.subspan(1), reads, body); };
-            return reads == Reads::Yes ? with_attachments(inside, loop, rest) : rest();
+            if (reads == Reads::No) return rest();
+            const Stmt iteration = with_attachments(inside, loop, rest);
+            return self.specialized ? with_unguarded_interior(iteration) : iteration;
           });
         });
     in_parallel_ &= !parallel;
@@ -212,7 +200,11 @@ class Lowering {
     if (unrolls) unrolled_copies_ *= extent.range().max;
     const Var var(loop.stage + "_" + loop.name, extent);
     at.enter(loops[0], var);
+    const std::vector<Var> around = serial_loops_;
+    if (kind == LoopKind::Serial) serial_loops_.push_back(var);
+    if (kind == LoopKind::Parallel) serial_loops_.clear();
     const Stmt inside = enter(at, loops.subspan(1), kind, body);
+    serial_loops_ = around;
     unrolled_copies_ = outside;
     return For{var, kind, inside};
   }
@@ -248,14 +240,12 @@ class Lowering {
       if (regions.empty()) regions = regions_needed(at, here);
       const Tensor& tensor = producer.stage.tensor;
       if (!regions.contains(tensor)) continue;
-      const Storage part = storage_for(producer, regions.at(tensor), tensor.name());
-      storage_.insert_or_assign(tensor, part);
+      const Scratch part = scratch_for(producer, regions.at(tensor), tensor.name());
+      scratch_.insert_or_assign(tensor, part);
       allocated.push_back(part.tensor);
       statements.push_back(produce(producer, regions.at(tensor)));
     }
-    for (const PrefetchAhead& prefetch : at.schedule().prefetches) {
-      if (prefetch.loop == here) statements.push_back(hints(at, prefetch));
-    }
+    statements.push_back(hints(at, here));
     statements.push_back(rest());
     Stmt body = sequence(statements);
     for (const Tensor& tensor : allocated) body = Allocate{tensor, body};
@@ -287,43 +277,35 @@ class Lowering {
     return regions;
   }
 
-  [[nodiscard]] Stmt hints(const Cursor& at, const PrefetchAhead& prefetch) const {
-    std::vector<Stmt> lines;
-    for (const Load& load : loads_in(at.schedule().stage.value)) {
-      const Tensor& tensor = load.tensor;
+  [[nodiscard]] Stmt hints(const Cursor& at, const LoopRef& loop) const {
+    std::vector<Stmt> statements;
+    for (const auto& [where, tensor, distance, lines] : at.schedule().prefetches) {
+      if (where != loop) continue;
+      for (const Load& element : first_reads(at, tensor))
+        statements.push_back(prefetch_lines(element, distance, lines));
+    }
+    for (const auto& [where, tensor] : at.schedule().panel_prefetches) {
+      if (where != loop) continue;
+      for (const Load& element : first_reads(at, tensor))
+        statements.push_back(prefetch_next_panel(element, serial_loops_));
+    }
+    return sequence(statements);
+  }
+
+  /// Where each of the stage's loads of the tensor `name` starts from here, if it can be
+  /// prefetched.
+  [[nodiscard]] std::vector<Load> first_reads(const Cursor& at, const std::string& name) const {
+    std::vector<Load> reads;
+    for (const auto& [tensor, indices] : loads_in(at.schedule().stage.value)) {
       // A hint must itself read nothing, and its tensor may not have been computed yet.
-      const bool direct = loads_in(tensor(load.indices)).size() == 1;
+      const bool direct = loads_in(tensor(indices)).size() == 1;
       const bool ready = std::ranges::none_of(draft_.stages(), [&](const StageSchedule& other) {
-        return other.stage.tensor == tensor && other.location;
+        return other.name() == name && other.location;
       });
-      if (tensor.name() != prefetch.tensor || tensor.rank() == 0 || !direct || !ready) continue;
-      Indices indices;
-      for (const Expr& index : load.indices) indices.push_back(at_start(at, index));
-      indices.back() = indices.back() + prefetch.distance;
-      for (int64_t line = 0; line < prefetch.lines; ++line) {
-        lines.emplace_back(Prefetch{tensor, indices});
-        indices.back() = simplify(indices.back() + cache_line_bytes / size_of(tensor.type()));
-      }
+      if (tensor.name() != name || tensor.rank() == 0 || !direct || !ready) continue;
+      reads.push_back(*localise(simplify(at_start(at, tensor(indices)))).as<Load>());
     }
-    return sequence(lines);
-  }
-
-  static Storage storage_for(const StageSchedule& producer, const Region& region,
-                             const std::string& name) {
-    const Tensor& tensor = producer.stage.tensor;
-    Shape shape;
-    Indices origin;
-    for (size_t dim = 0; dim < tensor.rank(); ++dim) {
-      shape.push_back(upper_bound(region[dim].extent, tensor.dim(dim)));
-      origin.push_back(region[dim].min);
-    }
-    return {Tensor(name, tensor.type(), shape, accumulator_strides(producer, shape)), origin};
-  }
-
-  static Indices relative(Indices indices, const Storage& storage) {
-    for (size_t dim = 0; dim < indices.size(); ++dim)
-      indices[dim] = simplify(indices[dim] - storage.origin[dim]);
-    return indices;
+    return reads;
   }
 
   /// `expr` with the stage's axes at the first values that they take from here.
@@ -348,8 +330,8 @@ class Lowering {
   [[nodiscard]] Expr localise(const Expr& expr) const {
     return rewrite(expr, [&](const Expr& node) {
       const auto* load = node.as<Load>();
-      const auto found = load != nullptr ? storage_.find(load->tensor) : storage_.end();
-      return found == storage_.end() ? node
+      const auto found = load != nullptr ? scratch_.find(load->tensor) : scratch_.end();
+      return found == scratch_.end() ? node
                                      : found->second.tensor(relative(load->indices, found->second));
     });
   }
@@ -365,9 +347,11 @@ class Lowering {
   }
 
   const Draft& draft_;
-  std::unordered_map<Tensor, Storage> storage_;
+  std::unordered_map<Tensor, Scratch> scratch_;
   bool in_parallel_ = false;
   int64_t unrolled_copies_ = 1;
+  /// Those around the statement that is being built, within its task.
+  std::vector<Var> serial_loops_;
 };
 
 }  // namespace

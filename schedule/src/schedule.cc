@@ -5,6 +5,7 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/error.h"
+#include "hone/schedule/winograd.h"
 
 namespace hone {
 namespace {

@@ -16,17 +16,6 @@ void require_movable(const Draft& draft, const StageSchedule& stage, std::string
           stage.name());
 }
 
-/// For steps that replace a stage's loops.
-void require_plain_loops(const Draft& draft, const StageSchedule& stage, std::string_view action) {
-  const bool hosts = std::ranges::any_of(draft.stages(), [&](const StageSchedule& other) {
-    return other.location && other.location->stage == stage.name();
-  });
-  const bool changed = stage.loops.size() > stage.stage.axes.size() + stage.stage.reduced.size() ||
-                       stage.cache_write || !stage.prefetches.empty();
-  require(!hosts && !changed, "cannot {} stage {}: its loops are already scheduled; do this first",
-          action, stage.name());
-}
-
 /// The block at which `packed` wraps: the next larger one of its dimension.
 std::optional<int64_t> enclosing_block(const Layout& layout, const PackedDim& packed) {
   std::optional<int64_t> enclosing;
@@ -104,7 +93,7 @@ std::string pack(Draft& draft, const std::string& stage, const Tensor& source,
 void Inline::apply(Draft& draft) const {
   const StageSchedule& producer = draft.stage(stage);
   require_movable(draft, producer, "inline");
-  require_plain_loops(draft, producer, "inline");
+  draft.require_plain_loops(stage, "inline");
   require(!producer.stage.is_reduction(), "cannot inline stage {}: it reduces", stage);
   for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
     Expr& value = draft.stage(reader->name()).stage.value;
@@ -138,12 +127,19 @@ std::string RewriteLayout::apply(Draft& draft) const {
           "cannot rewrite the layout of {}: it is not a constant; pack it with cache_read", tensor);
   std::string copy = pack(draft, stage, source, layout);
   draft.stage(copy).prepared = true;
+  // A prepared stage that only its copy reads need never be stored.
+  const auto made = std::ranges::find(draft.stages(), source.name(), &StageSchedule::name);
+  if (made != draft.stages().end() && draft.readers(source).size() == 1) {
+    Expr& value = draft.stage(copy).stage.value;
+    value = simplify(inline_stage(value, made->stage));
+    draft.erase(source.name());
+  }
   return copy;
 }
 
 std::string FactorReduction::apply(Draft& draft) const {
   StageSchedule& target = draft.stage(loop.stage);
-  require_plain_loops(draft, target, "factor");
+  draft.require_plain_loops(loop.stage, "factor");
   const Stage whole = target.stage;
   const LoopId id = target.order[target.position(loop)];
   require(target.loops[id].reduces, "cannot factor loop {}: it does not reduce", loop);

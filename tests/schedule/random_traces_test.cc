@@ -5,6 +5,7 @@
 
 #include "hone/ir/printer.h"
 #include "hone/ir/verifier.h"
+#include "hone/schedule/winograd.h"
 #include "support/run_kernel.h"
 
 namespace hone {
@@ -17,6 +18,11 @@ class RandomSteps {
 
   /// Keeps each step that applies and still lowers.
   Trace draw(int attempts) {
+    // It applies only to a stage that nothing else has touched.
+    for (const Stage& stage : schedule_.workload().stages()) {
+      if (match_convolution_3x3(schedule_.draft(), stage) && random_.chance(0.3))
+        schedule_.apply(Winograd{stage.tensor.name(), random_.chance(0.5) ? 2 : 4});
+    }
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const Schedule before = schedule_;
       try {
@@ -38,7 +44,7 @@ class RandomSteps {
     const LoopRef loop = stage.ref(stage.order[place]);
     const Tensor input = random_.pick(inputs);
     const Tail tail = random_.chance(0.5) ? Tail::Peel : Tail::Clamp;
-    switch (random_.below(19)) {
+    switch (random_.below(21)) {
       case 0:
         schedule_.apply(Split{loop, schedule_.sample_tile(to_string(loop), 20, 4), tail});
         break;
@@ -69,6 +75,9 @@ class RandomSteps {
       case 17:
         if (stage.loops[stage.order[place]].split_from) schedule_.apply(Tensorize{loop});
         break;
+      case 18: schedule_.apply(PrefetchNext{loop, input.name()}); break;
+      case 19: schedule_.apply(Specialize{loop}); break;
+
       default: schedule_.apply(PrefetchAhead{loop, input.name(), 1000, 2});
     }
   }
@@ -100,10 +109,12 @@ TEST_P(RandomTraces, SurviveJsonAndPreserveResults) {
     const Kernel kernel = lower(replay(workload, parse_trace(to_json(trace))));
     verify(kernel.run);
     ASSERT_EQ(to_string(kernel.run), to_string(lower(replay(workload, trace)).run));
-    ASSERT_TRUE(oracle.agrees_with([&](const Arrays& operands, const Sizes& sizes) {
-      return interpret(kernel, operands, sizes);
-    }));
-    ASSERT_TRUE(oracle.agrees_with(CompiledKernel(kernel))) << to_string(kernel.run);
+    ASSERT_TRUE(
+        oracle.agrees_with([&](const Arrays& operands,
+                               const Sizes& sizes) { return interpret(kernel, operands, sizes); },
+                           rounding_of(trace)));
+    ASSERT_TRUE(oracle.agrees_with(CompiledKernel(kernel), rounding_of(trace)))
+        << to_string(kernel.run);
   }
 }
 

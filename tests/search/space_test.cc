@@ -28,7 +28,8 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
     for (int point = 0; point < 6; ++point) {
       Schedule schedule(GetParam().workload, {.random = point == 0 ? nullptr : &random});
       cpu_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
-      ASSERT_TRUE(oracle.agrees_with(CompiledKernel(lower(schedule))))
+      ASSERT_TRUE(
+          oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(schedule.trace())))
           << to_string(schedule.trace());
     }
   }
@@ -36,6 +37,36 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
 
 INSTANTIATE_TEST_SUITE_P(Samples, CpuSpace, testing::ValuesIn(space_samples()),
                          testing::PrintToStringParamName());
+
+TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
+  Random random(2);
+  for (const int64_t tile : {2, 4}) {
+    for (const auto& [height, width] : {std::pair(8, 12), {9, 14}, {11, 7}}) {
+      const samples::Sample sample{"", samples::convolution(height, width, 29, 31, 1)};
+      const Oracle oracle(sample);
+      const std::string decision = sample.workload.results()[0].name() + ".winograd";
+      for (const char* target : {"x86-64-v3", "skylake-avx512"}) {
+        Schedule schedule(sample.workload, {{{decision, tile}}, &random});
+        cpu_space(schedule, {resolve_target(target, 2)});
+        const Trace& trace = schedule.trace();
+        ASSERT_EQ(trace.decisions().at(decision), tile) << height << "x" << width;
+        ASSERT_TRUE(oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(trace)))
+            << to_string(trace);
+      }
+    }
+  }
+}
+
+TEST(Winograd, IsTheDefaultOnlyForDeepConvolutionsThatMoveByOnes) {
+  const auto transforms = [](const Workload& workload) {
+    return std::ranges::any_of(
+        default_trace(workload, {resolve_target("x86-64-v3", 2)}).steps,
+        [](const Step& step) { return std::holds_alternative<Winograd>(step); });
+  };
+  EXPECT_TRUE(transforms(samples::convolution(30, 30, 96, 96, 1)));
+  EXPECT_FALSE(transforms(samples::convolution(30, 30, 96, 96, 2)));
+  EXPECT_FALSE(transforms(samples::convolution(30, 30, 1, 96, 1)));
+}
 
 TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
   const std::map<std::string, std::string> instructions{

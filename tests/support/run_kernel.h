@@ -2,6 +2,7 @@
 // Two ways to run a lowered kernel, and a comparison of either with its workload's formulas.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "hone/codegen/codegen.h"
@@ -66,17 +67,28 @@ class CompiledKernel {
 };
 
 /// Equal as numbers: the sign of a zero may differ with the order of a reduction.
-inline testing::AssertionResult same_values(const Arrays& got, const Arrays& want) {
+inline testing::AssertionResult same_values(const Arrays& got, const Arrays& want,
+                                            double margin = 0) {
   for (size_t result = 0; result < want.size(); ++result) {
     for (int64_t i = 0; i < want[result].size(); ++i) {
       const Scalar a = got.at(result).get(i);
       const Scalar b = want[result].get(i);
       if (a == b || (std::isnan(to_double(a)) && std::isnan(to_double(b)))) continue;
+      if (std::abs(to_double(a) - to_double(b)) < margin) continue;
       return testing::AssertionFailure() << "element " << i << " of result " << result << " is "
                                          << to_double(a) << ", not " << to_double(b);
     }
   }
   return testing::AssertionSuccess();
+}
+
+/// Sums of small integers are exact in any order. Only F(4,3) rounds, since its points are
+/// irrational; a wrong term would still be off by 1 or more.
+inline double rounding_of(const Trace& trace) {
+  const auto rounds = [](const Step& step) {
+    return std::holds_alternative<Winograd>(step) && std::get<Winograd>(step).tile == 4;
+  };
+  return std::ranges::any_of(trace.steps, rounds) ? 2e-3 : 0;
 }
 
 /// A sample's inputs and right answers, at each of its sizes.
@@ -90,9 +102,9 @@ class Oracle {
   }
 
   template <class Run>
-  [[nodiscard]] testing::AssertionResult agrees_with(const Run& run) const {
+  [[nodiscard]] testing::AssertionResult agrees_with(const Run& run, double margin = 0) const {
     for (const auto& [sizes, operands, results] : cases_) {
-      if (auto same = same_values(run(operands, sizes), results); !same) return same;
+      if (auto same = same_values(run(operands, sizes), results, margin); !same) return same;
     }
     return testing::AssertionSuccess();
   }

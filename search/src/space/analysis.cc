@@ -1,6 +1,8 @@
 #include "analysis.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <unordered_set>
 
 #include "hone/ir/interpreter.h"
@@ -10,6 +12,17 @@ namespace hone {
 
 int64_t Sizer::operator()(const Expr& extent) const {
   return std::max<int64_t>(1, evaluate(extent, workload_->symbols(), context_->sizes));
+}
+
+Sizer Sizer::narrowed(const Var& axis, int64_t extent) const {
+  Sizer narrower = *this;
+  narrower.narrowed_[axis] = extent;
+  return narrower;
+}
+
+int64_t Sizer::extent(const Var& axis) const {
+  const auto found = narrowed_.find(axis);
+  return found != narrowed_.end() ? found->second : (*this)(axis.extent());
 }
 
 double Sizer::volume(const std::vector<Var>& axes) const {
@@ -94,6 +107,31 @@ double operation_cost(const Expr& value) {
     }
   });
   return cost;
+}
+
+int64_t sample_by_cost(Schedule& schedule, const std::string& decision,
+                       const std::vector<int64_t>& options,
+                       const std::function<double(int64_t)>& cost) {
+  std::vector<double> weights(options.size());
+  std::ranges::transform(options, weights.begin(), cost);
+  const auto best = std::ranges::min_element(weights);
+  const int64_t preferred = options[best - weights.begin()];
+  const double lowest = *best;
+  for (double& weight : weights) weight = std::pow(lowest / weight, 6);
+  return schedule.sample_category(decision, options, preferred, weights);
+}
+
+bool has_guards(const Expr& value) {
+  bool found = false;
+  visit(value, [&](const Expr& node) {
+    const auto* choice = node.as<Select>();
+    found = found || (choice != nullptr && loads_in(choice->condition).empty());
+  });
+  return found;
+}
+
+int64_t product_of(const std::vector<int64_t>& factors) {
+  return std::accumulate(factors.begin(), factors.end(), int64_t{1}, std::multiplies{});
 }
 
 LoopRef loop_of(const Stage& stage, const Var& axis) { return {stage.tensor.name(), axis.name()}; }

@@ -1,6 +1,7 @@
 #pragma once
 // What the rules read off a stage's formula.
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "hone/search/space.h"
@@ -24,7 +25,9 @@ class Sizer {
 
   [[nodiscard]] const Target& target() const { return context_->target; }
   [[nodiscard]] int64_t operator()(const Expr& extent) const;
-  [[nodiscard]] int64_t extent(const Var& axis) const { return (*this)(axis.extent()); }
+  /// For a stage that is computed a part at a time, of which `axis` has `extent` elements.
+  [[nodiscard]] Sizer narrowed(const Var& axis, int64_t extent) const;
+  [[nodiscard]] int64_t extent(const Var& axis) const;
   [[nodiscard]] double volume(const std::vector<Var>& axes) const;
   /// How often the stage's formula is evaluated.
   [[nodiscard]] double iterations(const Stage& stage) const;
@@ -41,6 +44,7 @@ class Sizer {
  private:
   const Workload* workload_;
   const SpaceContext* context_;
+  std::unordered_map<Var, int64_t> narrowed_;
 };
 
 bool depends_on(const Load& load, const Var& axis);
@@ -48,6 +52,16 @@ bool depends_on(const Load& load, const Var& axis);
 std::optional<int64_t> dimension_of(const Load& load, const Var& axis);
 /// A rough count of the instructions in `value`, leaving out index arithmetic.
 double operation_cost(const Expr& value);
+
+/// Samples among `options`, favouring those of low estimated cost. The cheapest is the default.
+int64_t sample_by_cost(Schedule& schedule, const std::string& decision,
+                       const std::vector<int64_t>& options,
+                       const std::function<double(int64_t)>& cost);
+
+/// Whether it chooses by position, as padding does.
+bool has_guards(const Expr& value);
+
+int64_t product_of(const std::vector<int64_t>& factors);
 
 LoopRef loop_of(const Stage& stage, const Var& axis);
 

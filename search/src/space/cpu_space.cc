@@ -6,6 +6,7 @@
 #include "analysis.h"
 #include "group_loops.h"
 #include "hone/search/space.h"
+#include "winograd_rule.h"
 
 namespace hone {
 namespace {
@@ -155,8 +156,10 @@ void cpu_space(Schedule& schedule, const SpaceContext& context) {
     done.insert(head->tensor.name());
     const Group group = group_of(schedule.draft(), size, *head);
     const bool whole = place(schedule, sites, group);
-    if (auto tasks = schedule_group(schedule, size, group, whole))
-      sites.emplace_back(size, group, std::move(*tasks));
+    const auto tile = whole ? choose_winograd_tile(schedule, size, group) : std::nullopt;
+    auto tasks = tile ? schedule_winograd(schedule, size, group, *tile)
+                      : schedule_group(schedule, size, group, whole);
+    if (tasks) sites.emplace_back(size, group, std::move(*tasks));
   }
 }
 

@@ -7,51 +7,11 @@
 #include "group_loops.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/cache_line.h"
-#include "tiles.h"
 
 namespace hone {
 namespace {
-
-using Loops = std::vector<LoopRef>;
-
-Loops joined(std::initializer_list<Loops> parts) {
-  Loops all;
-  for (const Loops& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
-Loops axis_loops(const Stage& stage, const std::vector<Var>& axes) {
-  Loops loops;
-  for (const Var& axis : axes) loops.push_back(loop_of(stage, axis));
-  return loops;
-}
-
-/// Splits each loop of `axes` in `order`, leaves the inner halves there, and returns the outer
-/// ones.
-Loops split_axes(Schedule& schedule, Loops& axes, const std::vector<size_t>& order,
-                 const std::vector<int64_t>& factors, Tail tail) {
-  Loops outer;
-  for (const size_t axis : order) {
-    const auto halves = schedule.apply(Split{axes[axis], factors[axis], tail});
-    outer.push_back(halves.first);
-    axes[axis] = halves.second;
-  }
-  return outer;
-}
-
-TaskLoop parallelise(Schedule& schedule, const Sizer& size, const Stage& head, const Loops& loops,
-                     const std::vector<int64_t>& task) {
-  TaskLoop result{loops.size() == 1 ? loops[0] : schedule.apply(Fuse{loops})};
-  schedule.apply(Parallel{result.loop});
-  for (size_t axis = 0; axis < task.size(); ++axis) {
-    result.counts.push_back(ceil_div(size.extent(head.axes[axis]), task[axis]));
-  }
-  return result;
-}
 
 /// The reduced axes by falling stride in the operands that cannot be rearranged.
 std::vector<Var> reduction_order(const Draft& draft, const Sizer& size, const Stage& core) {
@@ -70,13 +30,12 @@ std::vector<Var> reduction_order(const Draft& draft, const Sizer& size, const St
 /// A group whose vectors lie along a spatial axis, and so need no combining.
 class TiledGroup {
  public:
-  TiledGroup(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,
-             bool tasks)
+  TiledGroup(Schedule& schedule, const Sizer& size, const Group& group, Tiles tiles)
       : schedule_(schedule),
         size_(size),
         group_(group),
         core_(group.core),
-        tiles_(choose_tiles(schedule, size, group, vector_axis, tasks)),
+        tiles_(std::move(tiles)),
         reduced_(reduction_order(schedule.draft(), size, core_)),
         block_(choose_block()),
         dots_(has_dot_products()) {}
@@ -97,11 +56,13 @@ class TiledGroup {
     }
     std::optional<TaskLoop> parallel;
     if (!tasks.empty()) parallel = parallelise(schedule_, size_, head, tasks, tiles_.task);
+    const bool per_task = group_.has_epilogue() && block_ && parallel;
+    if (!per_task) specialize(tiles);
     if (!group_.has_epilogue()) return parallel;
 
     // A blocked reduction keeps a whole task's sums in memory between its blocks.
     Loops core_axes = axis_loops(core_, core_.axes);
-    const bool per_task = block_ && parallel;
+
     schedule_.apply(ComputeAt{core_.tensor.name(), per_task ? parallel->loop : tiles.back()});
     const Loops core_tiles =
         per_task ? split_axes(schedule_, core_axes, tiles_.tile_order, tiles_.registers, Tail::Peel)
@@ -156,18 +117,28 @@ class TiledGroup {
   /// Panels of one register tile's columns, each laid out in the order in which it is read.
   [[nodiscard]] Layout panel_layout(const Load& load) const {
     const int64_t column = dimension_of(load, vector_axis()).value();
-    Layout layout{{column, columns()}};
+    const auto summed = dimension_of(load, reduced_.back());
+    Layout layout;
+    if (block_ && summed) layout = {{column, tiles_.task[tiles_.vector_axis]}, {*summed, *block_}};
+
+    for (const size_t axis : tiles_.tile_order) {
+      const auto dim = dimension_of(load, core_.axes[axis]);
+      if (dim) layout.push_back({*dim, *dim == column ? columns() : 1});
+    }
     for (const Var& axis : reduced_) {
       const auto dim = dimension_of(load, axis);
-      if (!dim) continue;
-      layout.push_back({*dim, dots_ && axis == reduced_.back() ? dot_product_terms : 1});
-      if (block_ && axis == reduced_.back()) layout.insert(layout.begin() + 1, {*dim, *block_});
+      if (dim) layout.push_back({*dim, dots_ && dim == summed ? dot_product_terms : 1});
     }
     layout.push_back({column, 1});
-    if (dots_) layout.push_back({dimension_of(load, reduced_.back()).value(), 1});
+    if (dots_) layout.push_back({summed.value(), 1});
     for (auto dim = static_cast<int64_t>(load.indices.size()); dim-- > 0;) {
       if (std::ranges::count(layout, dim, &PackedDim::dim) == 0)
         layout.insert(layout.begin(), {dim, 1});
+    }
+    // A task of one panel names the same block twice.
+    if (const auto twin = std::ranges::find(layout, PackedDim{column, columns()});
+        std::count(twin, layout.end(), *twin) > 1) {
+      layout.erase(std::find(twin + 1, layout.end(), *twin));
     }
     return layout;
   }
@@ -183,6 +154,9 @@ class TiledGroup {
       if (schedule_.draft().is_layout_free(load.tensor) && read_once) {
         rewritten.push_back(
             schedule_.apply(RewriteLayout{core_.tensor.name(), name, panel_layout(load)}));
+        const Stage copy = schedule_.draft().stage(rewritten.back()).stage;
+        schedule_.apply(Parallel{
+            schedule_.apply(Fuse{{loop_of(copy, copy.axes[0]), loop_of(copy, copy.axes[1])}})});
         continue;
       }
       // Packing a varying operand pays when it removes a gather, or when the copy is read often.
@@ -229,19 +203,17 @@ class TiledGroup {
       terms = {inner};
       extents.back() = ceil_div(extents.back(), dot_product_terms);
     }
-    const auto [serial, copies] = unroll_reduction(steps, extents);
+    const size_t serial = unroll_reduction(steps, extents);
     finish(joined({tasks, blocks, tiles, steps}), axes, terms);
     if (!tiles.empty()) schedule_.apply(CacheWrite{steps.front()});
-    if (serial > 0) prefetch(steps[serial - 1], copies * (dots_ ? dot_product_terms : 1), packed);
+    if (serial > 0) prefetch(steps[serial - 1], packed);
   }
 
-  /// Unrolls from the innermost of `steps`. Returns how many stay serial, and the copies made.
-  std::pair<size_t, int64_t> unroll_reduction(Loops& steps, const Shape& extents) {
+  /// Unrolls from the innermost of `steps`. Returns how many stay serial.
+  size_t unroll_reduction(Loops& steps, const Shape& extents) {
     constexpr int64_t most_operations = 200;  // bounds the code, and the time to compile it
     constexpr int64_t window = 7;
-    const int64_t accumulators = std::accumulate(tiles_.registers.begin(), tiles_.registers.end(),
-                                                 int64_t{1}, std::multiplies{}) /
-                                 tiles_.lanes;
+    const int64_t accumulators = product_of(tiles_.registers) / tiles_.lanes;
     const int64_t last = extents.back().as_int().value_or(-1);
     const bool is_window = 0 < last && last <= window;
     std::vector<int64_t> options{1};
@@ -257,7 +229,8 @@ class TiledGroup {
     });
     // A product is busy enough with one line of its window. Other windows are all overhead.
     const size_t lines = is_contraction(core_, vector_axis()) ? 1 : options.size();
-    const int64_t preferred = is_window ? options[std::min(lines, options.size() - 1)] : 1;
+    const int64_t preferred = is_window ? options[std::min(lines, options.size() - 1)]
+                                        : options[std::min<size_t>(1, options.size() - 1)];
     const int64_t copies = schedule_.sample_category(decision("unroll"), options, preferred);
 
     size_t serial = steps.size();
@@ -270,21 +243,36 @@ class TiledGroup {
       steps.back() = outer;
       steps.push_back(inner);
     }
-    return {serial, copies};
+    return serial;
   }
 
   /// Panels are read from start to end, and large ones come from far away.
-  void prefetch(const LoopRef& loop, int64_t copies, const std::vector<std::string>& packed) {
+  void prefetch(const LoopRef& loop, const std::vector<std::string>& packed) {
     for (const std::string& name : packed) {
-      const Tensor tensor = schedule_.draft().stage(name).stage.tensor;
-      const int64_t lines = ceil_div(copies * columns() * size_of(tensor.type()), cache_line_bytes);
-      if (size_.bytes(tensor) <= static_cast<double>(size_.target().l1_bytes) || lines > 32)
-        continue;
-      const int64_t bytes =
-          schedule_.sample_category(decision("prefetch_" + name), {0, 1024, 4096, 16384}, 0);
-      if (bytes > 0)
-        schedule_.apply(PrefetchAhead{loop, name, bytes / size_of(tensor.type()), lines});
+      const double bytes = size_.bytes(schedule_.draft().stage(name).stage.tensor);
+      if (bytes <= static_cast<double>(size_.target().l1_bytes)) continue;
+      const bool is_far = 4 * bytes > static_cast<double>(size_.target().l2_bytes);
+      if (schedule_.sample_flag(decision("prefetch"), is_far))
+        schedule_.apply(PrefetchNext{loop, name});
     }
+  }
+
+  /// Where padding is read in place, most of `tiles` need no guard.
+  void specialize(const Loops& tiles) {
+    constexpr int64_t enough_for_an_interior = 4;
+    if (!core_.is_reduction() || !has_guards(core_.value)) return;
+    constexpr int64_t nowhere = -1;
+    std::vector<int64_t> places{nowhere};
+    int64_t preferred = nowhere;
+    for (int64_t place = 0; place < std::ssize(tiles); ++place) {
+      const size_t axis = tiles_.tile_order[place];
+      if (axis == tiles_.vector_axis) continue;
+      places.push_back(place);
+      if (size_.extent(core_.axes[axis]) >= enough_for_an_interior * tiles_.registers[axis])
+        preferred = place;
+    }
+    const int64_t place = schedule_.sample_category(decision("specialize"), places, preferred);
+    if (place != nowhere) schedule_.apply(Specialize{tiles[place]});
   }
 
   Schedule& schedule_;
@@ -324,9 +312,8 @@ std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer
   std::optional<TaskLoop> parallel;
   if (tasks) {
     const std::vector<int64_t> task = choose_row_tasks(schedule, size, group);
-    std::vector<size_t> order(axes.size());
-    std::iota(order.begin(), order.end(), 0);
-    const Loops outer = split_axes(schedule, axes, order, task, Tail::Clamp);
+    const Loops outer =
+        split_axes(schedule, axes, order_with(axes.size(), 0, 0), task, Tail::Clamp);
     schedule.apply(Reorder{joined({outer, axes})});
     parallel = parallelise(schedule, size, head, outer, task);
   }
@@ -342,7 +329,13 @@ std::optional<TaskLoop> schedule_group(Schedule& schedule, const Sizer& size, co
   const auto axis = choose_vector_axis(schedule, size, group);
   if (!axis) return std::nullopt;
   if (axis->reduces) return schedule_along_reduction(schedule, size, group, axis->position, tasks);
-  return TiledGroup(schedule, size, group, axis->position, tasks).apply();
+  return schedule_tiles(schedule, size, group,
+                        choose_tiles(schedule, size, group, axis->position, tasks));
+}
+
+std::optional<TaskLoop> schedule_tiles(Schedule& schedule, const Sizer& size, const Group& group,
+                                       Tiles tiles) {
+  return TiledGroup(schedule, size, group, std::move(tiles)).apply();
 }
 
 }  // namespace hone

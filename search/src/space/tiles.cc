@@ -5,25 +5,13 @@
 #include <numeric>
 
 #include "hone/core/arithmetic.h"
+#include "loops.h"
 
 namespace hone {
 namespace {
 
 constexpr double gather_cost = 10;       // in contiguous loads
 constexpr int64_t tasks_per_thread = 8;  // enough for stealing to even out the threads
-
-/// Samples among `options`, favouring those of low estimated cost. The cheapest is the default.
-int64_t sample_by_cost(Schedule& schedule, const std::string& decision,
-                       const std::vector<int64_t>& options,
-                       const std::function<double(int64_t)>& cost) {
-  std::vector<double> weights(options.size());
-  std::ranges::transform(options, weights.begin(), cost);
-  const auto best = std::ranges::min_element(weights);
-  const int64_t preferred = options[best - weights.begin()];
-  const double lowest = *best;
-  for (double& weight : weights) weight = std::pow(lowest / weight, 6);
-  return schedule.sample_category(decision, options, preferred, weights);
-}
 
 std::vector<int64_t> up_to(int64_t last) {
   std::vector<int64_t> numbers(std::max<int64_t>(last, 1));
@@ -161,15 +149,6 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
                        [&](int64_t planes) { return both.cost(planes * count, vectors); });
   }
   return tile;
-}
-
-/// The natural order of the axes, with the vector axis moved to `place`.
-std::vector<size_t> order_with(size_t rank, size_t vector_axis, int64_t place) {
-  std::vector<size_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::erase(order, vector_axis);
-  order.insert(order.begin() + place, vector_axis);
-  return order;
 }
 
 /// Cuts the axes in `order` until there are `wanted` tasks. `unit` is the least that a task takes.

@@ -24,6 +24,7 @@ struct Loop {
   std::string name;
   bool reduces = false;
   LoopKind kind = LoopKind::Serial;
+  bool specialized = false;
   std::optional<LoopId> split_from;
   std::optional<Halves> halves;
   std::vector<LoopId> parts;  // what it was fused from
@@ -44,6 +45,7 @@ struct StageSchedule {
   bool prepared = false;
   std::optional<LoopRef> cache_write;
   std::vector<PrefetchAhead> prefetches;
+  std::vector<PrefetchNext> panel_prefetches;
 
   [[nodiscard]] const std::string& name() const { return stage.tensor.name(); }
   [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
@@ -65,10 +67,13 @@ class Draft {
   StageSchedule& stage(const std::string& name);
   [[nodiscard]] std::vector<const StageSchedule*> readers(const Tensor& tensor) const;
   [[nodiscard]] bool is_result(const Tensor& tensor) const;
+  /// Whether it is a constant operand, or a stage that is prepared with the weights.
   [[nodiscard]] bool is_layout_free(const Tensor& tensor) const;
   /// Whether `stage` runs within an iteration of `loop`.
   [[nodiscard]] bool runs_inside(const StageSchedule& stage, const LoopRef& loop) const;
 
+  /// For steps that replace a stage's loops, such as to `action` it.
+  void require_plain_loops(const std::string& name, std::string_view action) const;
   /// `stem`, numbered if a stage has that name.
   [[nodiscard]] std::string unused_name(const std::string& stem) const;
   // Both invalidate references to stages.

@@ -19,6 +19,7 @@
 namespace hone {
 
 class Draft;
+struct WinogradStages;
 
 /// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same
 /// name.
@@ -191,8 +192,38 @@ struct PrefetchAhead {
   void apply(Draft& draft) const;
 };
 
-using Step =
-    std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
-                 CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead, Tensorize>;
+/// Spreads requests for the next panel of `tensor` evenly over the time for which this one is in
+/// use, so that memory and arithmetic overlap. A panel is what `loop` and those around it move
+/// through, up to the loops that read it again; the next is taken to follow it in memory.
+struct PrefetchNext {
+  static constexpr std::string_view name = "prefetch_next";
+  LoopRef loop;
+  std::string tensor;
+  HONE_FIELDS(loop, tensor)
+  void apply(Draft& draft) const;
+};
+
+/// Gives `loop` a second body without the guards of padding, for the iterations that need none.
+struct Specialize {
+  static constexpr std::string_view name = "specialize";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Computes a 3x3 convolution by Winograd's F(2,3) or F(4,3), in square tiles that are `tile` wide.
+/// That takes 2.25 or 4 times fewer multiplications, rounds differently, and spreads a NaN or an
+/// infinity over its tile. See `hone/schedule/winograd.h`.
+struct Winograd {
+  static constexpr std::string_view name = "winograd";
+  std::string stage;
+  int64_t tile = 2;
+  HONE_FIELDS(stage, tile)
+  WinogradStages apply(Draft& draft) const;
+};
+
+using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
+                          ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
+                          PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd>;
 
 }  // namespace hone

@@ -1,0 +1,191 @@
+// A task takes a band of tiles and a block of filters:
+//   parallel tasks
+//     transform the band's tiles, unless all were transformed before the tasks
+//     at each point, multiply them by the filters, as a matrix product
+//     for each tile and vector: transform back, finish and store
+#include "winograd_rule.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hone/core/arithmetic.h"
+#include "hone/ir/traverse.h"
+#include "hone/schedule/winograd.h"
+#include "loops.h"
+#include "tiles.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t direct = 0;
+
+/// The sizes of a convolution that is cut into tiles.
+struct Tiling {
+  std::vector<int64_t> grid;  // tiles along each axis but the last
+  double channels, filters, points;
+
+  Tiling(const Sizer& size, const Stage& core, int64_t tile)
+      : channels(size.volume(core.reduced) / 9),
+        filters(static_cast<double>(size.extent(core.axes.back()))),
+        points(static_cast<double>(tile == direct ? 9 : (tile + 2) * (tile + 2))) {
+    for (size_t axis = 0; axis + 1 < core.axes.size(); ++axis) {
+      const bool is_cut = tile != direct && axis + 3 >= core.axes.size();
+      grid.push_back(ceil_div(size.extent(core.axes[axis]), is_cut ? tile : 1));
+    }
+  }
+
+  [[nodiscard]] double tiles() const { return static_cast<double>(product_of(grid)); }
+  [[nodiscard]] double filter_bytes() const { return points * channels * filters * sizeof(float); }
+  [[nodiscard]] double bytes_per_tile() const {
+    return points * (channels + filters) * sizeof(float);
+  }
+};
+
+double estimated_cycles(const Sizer& size, const Stage& core, int64_t tile) {
+  constexpr double streamed_bytes_per_cycle = 6;
+  constexpr double cycles_per_transformed_vector = 4;
+  const Tiling tiling(size, core, tile);
+  const double vector_bytes = size.target().vector_bytes();
+  const double arithmetic = tiling.tiles() * tiling.filter_bytes() / vector_bytes / 2;
+  const double streaming = tiling.filter_bytes() / streamed_bytes_per_cycle;
+  const double vectors = tiling.tiles() * tiling.points *
+                         (std::ceil(tiling.channels * sizeof(float) / vector_bytes) +
+                          std::ceil(tiling.filters * sizeof(float) / vector_bytes));
+  return std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 4 +
+         (tile == direct ? 0 : vectors * cycles_per_transformed_vector);
+}
+
+/// The tiles of one task along each axis: whole inner axes, then a part of the next that divides
+/// it, so that they are consecutive and every task has as many.
+std::vector<int64_t> choose_band(Schedule& schedule, const Sizer& size, const Stage& head,
+                                 const Tiling& tiling) {
+  constexpr int64_t most_tiles = 256;
+  std::vector<int64_t> band(tiling.grid.size(), 1);
+  std::vector<std::vector<int64_t>> bands{band};
+  for (size_t axis = band.size(); axis-- > 0;) {
+    const bool is_fixed = head.axes[axis].extent().as_int().has_value();
+    for (int64_t count = 2; count <= std::min(tiling.grid[axis], most_tiles); ++count) {
+      if (is_fixed && tiling.grid[axis] % count != 0) continue;
+      band[axis] = count;
+      if (product_of(band) <= most_tiles) bands.push_back(band);
+    }
+    if (!is_fixed || band[axis] != tiling.grid[axis]) break;
+  }
+  std::vector<int64_t> counts(bands.size());
+  std::ranges::transform(bands, counts.begin(), product_of);
+
+  // Each band reads all the filters again, and should itself stay in the core's cache.
+  const auto l2 = static_cast<double>(size.target().l2_bytes);
+  const auto cost = [&](int64_t count) {
+    const auto tiles = static_cast<double>(count);
+    const double rereading = (tiling.filter_bytes() > 4 * l2 ? 6 : 2) / tiles;
+    return 1 + rereading + 0.15 * std::clamp(tiles * tiling.bytes_per_tile() / l2 - 0.5, 0.0, 1.0);
+  };
+  const int64_t count = sample_by_cost(schedule, head.tensor.name() + ".band", counts, cost);
+  return bands[std::ranges::find(counts, count) - counts.begin()];
+}
+
+/// Straight-line code for one tile of `half`, within `loop`.
+void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& loop) {
+  schedule.apply(ComputeAt{half, loop});
+  const Stage stage = schedule.draft().stage(half).stage;
+  const Loops loops = axis_loops(stage, stage.axes);
+  schedule.apply(Unroll{loops[1]});
+  schedule.apply(Unroll{loops[2]});
+  schedule.apply(Vectorize{loops[3]});
+}
+
+/// Returns the loop over tiles.
+LoopRef schedule_images(Schedule& schedule, const Sizer& size, const WinogradStages& stages) {
+  // The transform takes in whatever makes its input, which is usually just padding.
+  for (const Tensor& input : schedule.draft().stage(stages.half_images).stage.inputs()) {
+    const auto& all = schedule.draft().stages();
+    const auto producer = std::ranges::find(all, input.name(), &StageSchedule::name);
+    if (producer != all.end() && !producer->stage.is_reduction() &&
+        !schedule.draft().is_result(input) && schedule.draft().readers(input).size() == 1 &&
+        operation_cost(producer->stage.value) <= 2) {
+      schedule.apply(Inline{input.name()});
+    }
+  }
+  const Stage images = schedule.draft().stage(stages.images).stage;
+  const Loops loops = axis_loops(images, images.axes);
+  const auto [vectors, lanes] =
+      schedule.apply(Split{loops[3], size.lanes(images, images.axes[3]), Tail::Clamp});
+  schedule.apply(Reorder{{vectors, loops[1], loops[2]}});
+  schedule.apply(Unroll{loops[1]});
+  schedule.apply(Unroll{loops[2]});
+  schedule.apply(Vectorize{lanes});
+  unroll_half_at(schedule, stages.half_images, vectors);
+  if (schedule.sample_flag(stages.images + ".specialize", true))
+    schedule.apply(Specialize{loops[0]});
+  return loops[0];
+}
+
+}  // namespace
+
+std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& size,
+                                            const Group& group) {
+  constexpr double hopeless = 1.6;
+  if (!match_convolution_3x3(schedule.draft(), group.core)) return std::nullopt;
+  const auto cost = [&](int64_t tile) { return estimated_cycles(size, group.core, tile); };
+  std::vector<int64_t> tiles{direct, 2, 4};
+  const double least = cost(std::ranges::min(tiles, {}, cost));
+  std::erase_if(tiles,
+                [&](int64_t tile) { return tile != direct && cost(tile) > hopeless * least; });
+  const int64_t tile =
+      sample_by_cost(schedule, group.head.tensor.name() + ".winograd", tiles, cost);
+  return tile == direct ? std::nullopt : std::optional(tile);
+}
+
+TaskLoop schedule_winograd(Schedule& schedule, const Sizer& size, const Group& group,
+                           int64_t tile) {
+  const Stage& head = group.head;
+  const std::string& name = head.tensor.name();
+  const size_t last = head.axes.size() - 1;
+  const Tiling tiling(size, group.core, tile);
+  const WinogradStages stages = schedule.apply(Winograd{group.core.tensor.name(), tile});
+  if (group.has_epilogue()) schedule.apply(Inline{group.core.tensor.name()});
+
+  const std::vector<int64_t> band = choose_band(schedule, size, head, tiling);
+  const Stage products = schedule.draft().stage(stages.products).stage;
+  const Group product{products, products};
+  const Sizer in_band = size.narrowed(products.axes[2], product_of(band))
+                            .narrowed(products.axes[0], 1)
+                            .narrowed(products.axes[1], 1);
+  const Tiles registers = choose_tiles(schedule, in_band, product, 3, false);
+  schedule_tiles(schedule, in_band, product, registers);
+
+  // With few bands, threads share the filters out instead, and the tiles are transformed before.
+  const int64_t columns = registers.registers[3];
+  const int64_t panels = ceil_div(size.extent(head.axes[last]), columns);
+  const int64_t bands = ceil_div(product_of(tiling.grid), product_of(band));
+  const bool few_bands = bands == 1 || bands < 3 * (size.target().threads - 1);
+  const int64_t block = schedule.sample_tile(name + ".panels", panels, few_bands ? 1 : panels);
+
+  std::vector<int64_t> within(head.axes.size(), 1);
+  within[last - 2] = within[last - 1] = tile;
+  within[last] = registers.lanes;
+  std::vector<int64_t> task(within.size(), block * columns);
+  for (size_t axis = 0; axis < last; ++axis) task[axis] = band[axis] * within[axis];
+
+  Loops axes = axis_loops(head, head.axes);
+  const Loops tasks = split_axes(schedule, axes, order_with(last + 1, last, 0), task, Tail::Clamp);
+  const Loops tiles =
+      split_axes(schedule, axes, order_with(last + 1, last, last), within, Tail::Peel);
+  schedule.apply(Reorder{joined({tasks, tiles, axes})});
+  for (size_t axis = 0; axis < last; ++axis) schedule.apply(Unroll{axes[axis]});
+  schedule.apply(Vectorize{axes[last]});
+  TaskLoop parallel = parallelise(schedule, size, head, tasks, task);
+
+  unroll_half_at(schedule, stages.half_sums, tiles.back());
+  schedule.apply(ComputeAt{stages.products, parallel.loop});
+  const LoopRef image_tiles = schedule_images(schedule, size, stages);
+  if (block < panels) {
+    schedule.apply(Parallel{image_tiles});
+  } else {
+    schedule.apply(ComputeAt{stages.images, parallel.loop});
+  }
+  return parallel;
+}
+
+}  // namespace hone
