@@ -1,4 +1,12 @@
-add_executable(candidate_latency candidate_latency.cc)
-set_target_properties(candidate_latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_link_libraries(candidate_latency PRIVATE hone_codegen hone_driver hone_runner)
-add_dependencies(candidate_latency tune-runner)
+foreach(name candidate_latency fma_limit search_quality)
+  add_executable(${name} ${name}.cc)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endforeach()
+
+foreach(name candidate_latency search_quality)
+  target_link_libraries(${name} PRIVATE hone_codegen hone_driver hone_runner)
+  add_dependencies(${name} tune-runner)
+endforeach()
+
+target_link_libraries(fma_limit PRIVATE hone_runtime)
+target_compile_options(fma_limit PRIVATE -O2 -ffp-contract=fast)
