@@ -10,16 +10,15 @@ first, and run this with a Python that has requirements.txt.
 from __future__ import annotations
 
 import argparse
-import json
-import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from check_encoder import BUILD, Size, make_examples
-from compare import CACHE, Engine, alternate, describe_ratio, export_missing, print_table
-from tuning import compile_seconds, run_tuning
+from environment import CACHE, export_missing
+from report import milliseconds, print_table
+from timing import Engine, alternate, speed
+from tuning import Job
 
 DYNAMIC, STATIC = "minilm_dynamic", "minilm"
 
@@ -32,33 +31,33 @@ def dim_flags(batch: object, length: object) -> list[str]:
     return ["--dim", f"batch={batch}", "--dim", f"sequence={length}"]
 
 
-def count_calls(name: str, options: argparse.Namespace, *flags: str) -> int:
-    command = [options.build / "bin/tune", "tasks", model_file(name, options), *flags, "--json"]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return sum(task["uses"] for task in json.loads(listing)["tasks"])
+def make_job(name: str, options: argparse.Namespace, *dims: str) -> Job:
+    return Job(options.build, model_file(name, options), options.threads, options.db, dims)
+
+
+def count_calls(name: str, options: argparse.Namespace, *dims: str) -> int:
+    return sum(task["uses"] for task in make_job(name, options, *dims).tasks())
 
 
 def build(library: Path, dims: list[str], options: argparse.Namespace) -> Path:
-    tune = options.build / "bin/tune"
-    flags = [model_file(DYNAMIC, options), *dims, "--threads", options.threads, "--db", options.db]
+    job = make_job(DYNAMIC, options, *dims)
     if not options.no_tuning:
-        run_tuning(tune, *flags, "--time", options.time)
-        flags.append("--strict")
-    compile_seconds(tune, *flags, "-o", library)
+        job.tune("--time", options.time)
+    job.compile_tuned(library, strict=not options.no_tuning)
     return library
 
 
 def race(
     dynamic: Path, static: Path, data_set: Path, options: argparse.Namespace
 ) -> dict[str, str]:
-    common = (data_set, options.threads, options.build / "lib/libhone_runtime.so")
+    common = (data_set, options.threads, options.build)
     with (
         Engine(options.python, "hone", dynamic, *common) as first,
         Engine(options.python, "hone", static, *common) as second,
     ):
         seconds = alternate({"dynamic": first, "static": second}, options.rounds)
-    row = {f"{name} ms": f"{1000 * statistics.median(seconds[name]):.2f}" for name in seconds}
-    return row | {"speed": describe_ratio(seconds["static"], seconds["dynamic"])}
+    row = {f"{name} ms": milliseconds(seconds[name]) for name in seconds}
+    return row | {"speed": str(speed(seconds, of="dynamic", over="static"))}
 
 
 def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, str]]:
@@ -99,7 +98,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    export_missing(options)
+    export_missing(options.models, options)
     with tempfile.TemporaryDirectory() as scratch:
         options.db = options.db or Path(scratch)
         print_table(compare(options, Path(scratch)))

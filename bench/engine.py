@@ -1,18 +1,23 @@
-"""One inference engine in a process of its own, for compare.py.
+"""One inference engine in a process of its own, for timing.py.
 
-    engine.py hone|onnxruntime|openvino MODEL DATA_SET THREADS RUNTIME_LIBRARY
+    engine.py hone|onnxruntime|openvino|tvm MODEL DATA_SET THREADS RUNTIME_LIBRARY
 
-It loads the model, checks its outputs and prints "ready". Then, for each number of seconds that
-it reads, it runs the model for that long and prints the median time of a run.
+It loads and runs the model, and prints its memory and what is wrong with its outputs as a line of
+JSON. Then, for each number of seconds that it reads, it runs the model for that long and prints the
+median time of a run. Before it prints a line, it waits until the engine's threads sleep.
 """
 
 from __future__ import annotations
 
 import ctypes
+import json
+import os
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +30,13 @@ Inference = Callable[[], Sequence[Array]]
 
 # By element type: the relative tolerance, and the absolute one as a share of the output's RMS.
 TOLERANCE = {"float32": (1e-3, 1e-4), "float16": (1e-2, 2e-2)}
+# A rounding flip spreads through a quantised network, so the outputs of a model named *_int8 are
+# compared as a whole: this bounds the norm of the error, as a share of the output's.
+QUANTISED_ERROR = 0.06
+
+CACHE_LINE = 64
+WARM_UP_SECONDS = 0.02
+LONGEST_SPIN_SECONDS = 5
 
 
 class DLTensor(ctypes.Structure):
@@ -64,6 +76,13 @@ class Tensors:
         )
 
 
+def aligned_zeros(like: Array) -> Array:
+    """Make an array that starts on a cache line, as the peers' own tensors do."""
+    room = np.zeros(like.nbytes + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    return room[start : start + like.nbytes].view(like.dtype).reshape(like.shape)
+
+
 def load_hone(
     runtime: str, library: str, inputs: dict[str, Array], expected: list[Array], threads: int
 ) -> Inference:
@@ -79,7 +98,7 @@ def load_hone(
     model = checked(api.hone_model_load(library.encode()))
     context = checked(api.hone_context_create(model, threads))
     given = Tensors(list(inputs.values()))
-    results = Tensors([np.zeros_like(array) for array in expected])
+    results = Tensors([aligned_zeros(array) for array in expected])
 
     def run() -> Sequence[Array]:
         if api.hone_run(context, given.described, len(inputs), results.described, len(expected)):
@@ -100,6 +119,8 @@ def load_onnxruntime(model: str, inputs: dict[str, Array], threads: int) -> Infe
 
 
 def load_openvino(model: str, inputs: dict[str, Array], threads: int) -> Inference:
+    # Without this package OpenVINO does not report its use, from a process of its own.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     settings = {
@@ -111,42 +132,129 @@ def load_openvino(model: str, inputs: dict[str, Array], threads: int) -> Inferen
     return lambda: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
 
 
+def load_tvm(library: str, inputs: dict[str, Array], threads: int) -> Inference:
+    os.environ["TVM_NUM_THREADS"] = str(threads)
+    import tvm
+    from tvm import relax
+
+    main = relax.VirtualMachine(tvm.runtime.load_module(library), tvm.cpu())["main"]
+    given = [tvm.runtime.tensor(array) for array in inputs.values()]
+
+    def run() -> Sequence[Array]:
+        result = main(*given)
+        # They stay TVM's tensors until they are checked, so that no conversion is timed.
+        return [result] if isinstance(result, tvm.runtime.Tensor) else list(result)
+
+    return run
+
+
 def read_tensors(data_set: Path, kind: str) -> dict[str, Array]:
     files = sorted(data_set.glob(f"{kind}_*.pb"), key=lambda file: int(file.stem.split("_")[1]))
-    tensors = [onnx.load_tensor(file) for file in files]
-    return {tensor.name: onnx.numpy_helper.to_array(tensor).copy() for tensor in tensors}
+    arrays = {}
+    for tensor in map(onnx.load_tensor, files):
+        values = onnx.numpy_helper.to_array(tensor)
+        arrays[tensor.name] = aligned_zeros(values)
+        arrays[tensor.name][...] = values
+    return arrays
+
+
+def mismatch(outputs: Sequence[Array], expected: Sequence[Array], quantised: bool = False) -> str:
+    """Say how the first wrong output is wrong, or return "" if none is."""
+    for got, want in zip(outputs, expected, strict=True):
+        if (got.dtype, got.shape) != (want.dtype, want.shape):
+            return f"got {got.dtype}{got.shape}, expected {want.dtype}{want.shape}"
+        exact = want.astype(np.float64)
+        if quantised and want.dtype.name in TOLERANCE:
+            error = np.linalg.norm(got - exact) / np.linalg.norm(exact)
+            if not error <= QUANTISED_ERROR:
+                return f"the error's norm is {error:.3f} of the output's, over {QUANTISED_ERROR}"
+            continue
+        relative, share = TOLERANCE.get(want.dtype.name, (0.0, 0.0))
+        close = np.isclose(got, exact, rtol=relative, atol=share * np.sqrt(np.mean(exact**2)))
+        if not close.all():
+            largest = np.abs(got - exact).max()
+            return f"{np.sum(~close)} of {want.size} elements differ, by up to {largest:.2g}"
+    return ""
 
 
 def check(outputs: Sequence[Array], expected: Sequence[Array]) -> None:
-    for got, want in zip(outputs, expected, strict=True):
-        relative, share = TOLERANCE.get(want.dtype.name, (0.0, 0.0))
-        rms = float(np.sqrt(np.mean(want.astype(np.float64) ** 2)))
-        np.testing.assert_allclose(got, want, rtol=relative, atol=share * rms)
+    if problem := mismatch(outputs, expected):
+        raise SystemExit(f"wrong output: {problem}")
 
 
-def median_seconds(run: Inference, duration: float) -> float:
-    run()  # Wakes the threads, and takes the caches back from the other engines.
+def peak_megabytes() -> float:
+    """Return this process's peak resident memory since the last `forget_peak`."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) / 1024
+
+
+def forget_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def other_thread_runs() -> bool:
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # It has just ended.
+            state = (task / "stat").read_text().rpartition(")")[2].split()[0]
+            if state == "R" and int(task.name) != threading.get_native_id():
+                return True
+    return False
+
+
+def wait_until_idle() -> None:
+    """Wait for the engine's threads to stop spinning, since they would slow the next engine."""
+    deadline, quiet_looks = time.perf_counter() + LONGEST_SPIN_SECONDS, 0
+    while quiet_looks < 3:
+        if time.perf_counter() > deadline:
+            raise SystemExit("the engine's threads never sleep, so no other can be timed fairly")
+        time.sleep(0.002)
+        quiet_looks = 0 if other_thread_runs() else quiet_looks + 1
+
+
+def time_runs(run: Inference, duration: float, at_least: int) -> list[float]:
     times: list[float] = []
-    while len(times) < 2 or sum(times) < duration:
-        start = time.perf_counter()
+    end = time.perf_counter() + duration
+    while (start := time.perf_counter()) < end or len(times) < at_least:
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return times
 
 
 def main() -> None:
-    engine, model, data_set, threads, runtime = sys.argv[1:]
-    inputs = read_tensors(Path(data_set), "input")
-    expected = list(read_tensors(Path(data_set), "output").values())
+    engine, model, folder, threads, runtime = sys.argv[1:]
+    data_set = Path(folder)
+    inputs = read_tensors(data_set, "input")
+    expected = list(read_tensors(data_set, "output").values())
+
+    ctypes.CDLL(None).malloc_trim(0)  # Or the engine would get what was just freed uncounted.
+    forget_peak()
+    before = peak_megabytes()
     if engine == "hone":
         run = load_hone(runtime, model, inputs, expected, int(threads))
     else:
-        load = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}[engine]
+        load = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "tvm": load_tvm}[engine]
         run = load(model, inputs, int(threads))
-    check(run(), expected)
-    print("ready", flush=True)
+    run()
+    first_peak = peak_megabytes()
+    forget_peak()
+    run()  # ONNX Runtime plans its memory from the first run, and settles in the second.
+    outputs = run()
+    later_peak = peak_megabytes()
+
+    arrays = [np.from_dlpack(output) for output in outputs] if engine == "tvm" else outputs
+    loaded = {
+        "peak_megabytes": max(first_peak, later_peak) - before,
+        "running_megabytes": later_peak - before,
+        "mismatch": mismatch(arrays, expected, quantised=data_set.parent.name.endswith("_int8")),
+    }
+    wait_until_idle()
+    print(json.dumps(loaded), flush=True)
     for line in sys.stdin:
-        print(median_seconds(run, float(line)), flush=True)
+        # This wakes the threads, and takes the caches back from the other engines.
+        time_runs(run, WARM_UP_SECONDS, at_least=1)
+        times = time_runs(run, float(line), at_least=2)
+        wait_until_idle()
+        print(statistics.median(times), flush=True)
 
 
 if __name__ == "__main__":

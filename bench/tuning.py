@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import json
 import subprocess
-import threading
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
 class TuningCost:
     trials: int
-    seconds_until_search: float
+    failed: int
+    wall_seconds: float  # Of the whole command.
+    search_seconds: float
     peak_megabytes: float
 
+    @property
+    def overhead_seconds(self) -> float:
+        return self.wall_seconds - self.search_seconds
 
-def compile_seconds(tune: Path, *arguments: object) -> float:
-    """Run `tune compile`, and return its wall time."""
-    start = time.perf_counter()
-    command = [str(tune), "compile", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start
+
+@dataclass(frozen=True)
+class Finished:
+    result: dict[str, Any]
+    seconds: float
+    peak_megabytes: float
 
 
 def family_megabytes(root: int) -> float:
@@ -44,30 +48,55 @@ def family_megabytes(root: int) -> float:
     return sum(kilobytes.get(member, 0) for member in family) / 1024
 
 
-def run_tuning(tune: Path, *arguments: object) -> TuningCost:
-    """Run `tune MODEL`, watching its progress and, once a second, its and its runner's memory."""
-    start = time.perf_counter()
-    command = [str(tune), *map(str, arguments), "--json"]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    messages: list[tuple[float, str]] = []
-    megabytes = [0.0]
+def run_tune(build: Path, *arguments: object) -> Finished:
+    """Run a command of `tune`, looking at its and its runner's memory once a second."""
+    command = [str(build / "bin/tune"), *map(str, arguments), "--json"]
+    start, megabytes = time.perf_counter(), 0.0
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        while True:
+            try:
+                output, messages = process.communicate(timeout=1)
+                break
+            except subprocess.TimeoutExpired:
+                megabytes = max(megabytes, family_megabytes(process.pid))
+    seconds = time.perf_counter() - start
+    if process.returncode != 0 or (result := json.loads(output)).get("wrong"):
+        raise SystemExit(f"{messages}failed, or found a wrong candidate: {' '.join(command)}")
+    return Finished(result, seconds, megabytes)
 
-    def read_messages() -> None:
-        messages.extend((time.perf_counter() - start, line) for line in process.stderr or ())
 
-    def watch_memory() -> None:
-        while process.poll() is None:
-            megabytes.append(family_megabytes(process.pid))
-            time.sleep(1)
+@dataclass(frozen=True)
+class Job:
+    """A model and its flags."""
 
-    watchers = [threading.Thread(target=watch) for watch in (read_messages, watch_memory)]
-    for watcher in watchers:
-        watcher.start()
-    result = json.loads("".join(process.stdout or ()) or "{}")
-    for watcher in watchers:
-        watcher.join()
-    if process.wait() != 0 or result["wrong"]:
-        raise SystemExit("".join(line for _, line in messages))
-    # Progress counts trials from the moment that the defaults are done.
-    searching = (at for at, line in messages if line.startswith("tuning:") and "trial" in line)
-    return TuningCost(result["trials"], next(searching), max(megabytes))
+    build: Path
+    model: Path
+    threads: int
+    db: Path
+    dims: tuple[str, ...] = ()
+
+    def flags(self, db: Path | str) -> list[object]:
+        return [self.model, *self.dims, "--threads", self.threads, "--db", db]
+
+    def tasks(self) -> list[dict[str, Any]]:
+        with tempfile.TemporaryDirectory() as empty:
+            return list(run_tune(self.build, "tasks", *self.flags(empty)).result["tasks"])
+
+    def flops(self) -> float:
+        return float(sum(task["flops"] * task["uses"] for task in self.tasks()))
+
+    def tune(self, *flags: object) -> TuningCost:
+        done = run_tune(self.build, *self.flags(self.db), *flags)
+        trials, failed, search = (done.result[key] for key in ("trials", "failed", "search_seconds"))
+        return TuningCost(trials, failed, done.seconds, search, done.peak_megabytes)
+
+    def compile_untuned(self, library: Path) -> float:
+        """Compile the default schedules, and return the wall time."""
+        with tempfile.TemporaryDirectory() as empty:
+            return run_tune(self.build, "compile", *self.flags(empty), "-o", library).seconds
+
+    def compile_tuned(self, library: Path, strict: bool = True) -> None:
+        strictness = ["--strict"] if strict else []
+        run_tune(self.build, "compile", *self.flags(self.db), *strictness, "-o", library)
