@@ -74,7 +74,7 @@ double held_out_correlation(std::span<const Trial> trials) {
 class Experiment {
  public:
   Experiment(const TuningTask& task, const Target& target, Measurer& measurer)
-      : task_(task), context_{target, typical_sizes(task.ranges)}, measurer_(measurer) {}
+      : task_(task), context_{target, typical_sizes(task)}, measurer_(measurer) {}
 
   Trials sample_randomly(uint64_t seed) {
     const auto unused = make_analytic_model();
@@ -177,7 +177,7 @@ void report_quality(const char* model) {
   RunnerClient runner = process.connect();
   RunnerMeasurer measurer(runner, job.target());
   const TuningTask& task = *std::ranges::max_element(job.tasks(), {}, [](const TuningTask& one) {
-    return one.workload.flops(typical_sizes(one.ranges));
+    return one.workload.flops(typical_sizes(one));
   });
   Experiment experiment(task, job.target(), measurer);
 

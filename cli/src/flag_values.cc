@@ -21,7 +21,8 @@ std::optional<Interval> parse_range(std::string_view text) {
   const auto least = parse_number<int64_t>(text.substr(0, dots));
   const auto most =
       dots == std::string_view::npos ? least : parse_number<int64_t>(text.substr(dots + 2));
-  if (!least || !most || *least < 1 || *least > *most || *most > INT32_MAX) return std::nullopt;
+  if (!least || !most || *least > *most || *most > INT32_MAX) return std::nullopt;
+  if (*least < (*least == *most ? 0 : 1)) return std::nullopt;
   return Interval{*least, *most};
 }
 
@@ -49,8 +50,10 @@ std::map<std::string, Interval> parse_dims(const std::vector<std::string>& flags
     const bool named = equals != std::string::npos && equals > 0;
     const auto range = named ? parse_range(flag.substr(equals + 1)) : std::nullopt;
     if (!range) {
-      fail<UsageError>("--dim {}: expected NAME=8 or NAME=1..512, with sizes from 1 to {}", flag,
-                       INT32_MAX);
+      fail<UsageError>(
+          "--dim {}: expected NAME=8 or NAME=1..512, with sizes up to {}; a range starts at 1 or "
+          "more",
+          flag, INT32_MAX);
     }
     if (!dims.emplace(flag.substr(0, equals), *range).second) {
       fail<UsageError>("--dim names '{}' twice", flag.substr(0, equals));

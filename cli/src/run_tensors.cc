@@ -11,6 +11,7 @@
 #include "hone/core/output_file.h"
 #include "hone/core/random.h"
 #include "hone/driver/closeness.h"
+#include "hone/ir/sizes.h"
 
 namespace hone {
 namespace {
@@ -39,9 +40,26 @@ std::vector<int64_t> default_sizes(const Manifest& manifest, MadeUpSizes sizes) 
   return values;
 }
 
+/// The sizes nearest to `wanted`, within `ranges`, that meet the model's conditions.
+Sizes allowed_sizes(const Manifest& manifest, const Sizes& wanted,
+                    const std::vector<Interval>& ranges) {
+  const auto is_allowed = [&](const Sizes& sizes) {
+    return std::ranges::all_of(manifest.conditions, [&](const Manifest::Condition& condition) {
+      return condition.left.evaluate(sizes) == condition.right.evaluate(sizes);
+    });
+  };
+  return is_allowed(wanted) ? wanted : nearest_sizes(wanted, scattered_sizes(ranges, is_allowed));
+}
+
 std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims,
                                    MadeUpSizes sizes) {
   std::vector<int64_t> values = default_sizes(manifest, sizes);
+  constexpr int64_t widest_search = 1024;
+  std::vector<Interval> ranges;
+  ranges.reserve(manifest.symbols.size());
+  for (const Manifest::Symbol& symbol : manifest.symbols) {
+    ranges.push_back({symbol.min, std::min(symbol.max, symbol.min + widest_search)});
+  }
   for (const auto& [name, range] : parse_dims(dims)) {
     if (!range.is_point()) fail<UsageError>("--dim {} needs one size here, not a range", name);
     // Checked here too, since inputs of an absurd size could not even be made.
@@ -54,9 +72,12 @@ std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<s
       }
       if (fixed) continue;
     }
-    values[position_of(name, manifest.symbols, "symbolic extent")] = range.min;
+    const size_t position = position_of(name, manifest.symbols, "symbolic extent");
+    if (range.min == 0) fail("--dim {}=0: an empty extent must be fixed when compiling", name);
+    values[position] = range.min;
+    ranges[position] = range;
   }
-  return values;
+  return allowed_sizes(manifest, values, ranges);
 }
 
 }  // namespace

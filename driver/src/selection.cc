@@ -70,7 +70,7 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
     if (auto best = best_recorded(job, task, records, recorded)) return std::move(*best);
   }
   return selection_of(task.workload,
-                      default_trace(task.workload, {job.target(), typical_sizes(task.ranges)}));
+                      default_trace(task.workload, {job.target(), typical_sizes(task)}));
 }
 
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {

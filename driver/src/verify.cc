@@ -74,15 +74,20 @@ Rounding rounding_of(const Workload& workload) {
   return rounding;
 }
 
-/// Whether a few values tipping to the next whole number explain the `wrong` elements. Such a tip
-/// moves a few results by any amount, or, through a sum, many by a little.
-bool is_tipped(const Array& actual, const Array& expected, const std::vector<int64_t>& wrong) {
+/// Whether a few values tipping to the next whole number, or to the other side of a comparison as
+/// in ArgMax, explain the `wrong` elements.
+bool is_tipped(const Array& actual, const Array& expected, const std::vector<int64_t>& wrong,
+               const Rounding& rounding) {
   constexpr double share = 0.01;
-  if (static_cast<double>(wrong.size()) <= share * static_cast<double>(expected.size()))
-    return true;
-  if (is_float(expected.type)) return relative_error(actual, expected) <= share;
-  return wrong.size() == 1 &&
-         std::abs(to_double(actual.get(wrong[0])) - to_double(expected.get(wrong[0]))) <= 1;
+  // Through a sum, one tip moves many results by a little.
+  if (is_float(expected.type))
+    return rounding.quantises && relative_error(actual, expected) <= share;
+  const double few = share * static_cast<double>(expected.size());
+  if (!rounding.quantises) return rounding.precision && static_cast<double>(wrong.size()) <= few;
+  return static_cast<double>(wrong.size()) <= std::max(few, 1.0) &&
+         std::ranges::all_of(wrong, [&](int64_t i) {
+           return std::abs(to_double(actual.get(i)) - to_double(expected.get(i))) <= 1;
+         });
 }
 
 /// How `actual` differs from `expected`, if by more than rounding.
@@ -90,9 +95,7 @@ std::optional<std::string> mismatch(const Array& actual, const Array& expected,
                                     const Rounding& rounding) {
   const std::vector<int64_t> wrong =
       differing_elements(actual, expected, rounding.precision.value_or(expected.type));
-  // An integer may come from comparing floats, as ArgMax's does.
-  const bool may_tip = rounding.quantises || (rounding.precision && !is_float(expected.type));
-  if (wrong.empty() || (may_tip && is_tipped(actual, expected, wrong))) return std::nullopt;
+  if (wrong.empty() || is_tipped(actual, expected, wrong, rounding)) return std::nullopt;
   return fmt::format("gets {} of {} elements wrong: element {} is {:.7g}, but should be {:.7g}",
                      wrong.size(), expected.size(), wrong[0], to_double(actual.get(wrong[0])),
                      to_double(expected.get(wrong[0])));

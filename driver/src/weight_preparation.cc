@@ -67,6 +67,7 @@ class WeightPreparer {
   }
 
   PreparedWeights run() && {
+    check_built_in();
     for (const size_t position : order_of_calls()) {
       job_.check_stop();
       weights_.calls[position] = prepare(job_.plan().calls[position]);
@@ -100,10 +101,31 @@ class WeightPreparer {
     return order;
   }
 
-  Array read(size_t position) {
-    const SourceConstant& source = job_.plan().sources[position];
+  /// Kernels were made for the values of some constants, so those cannot be replaced.
+  void check_built_in() {
+    if (!get_) return;
+    for (const SourceConstant& source : job_.plan().built_in) {
+      if (!built_in_.insert(source.info.name).second) continue;
+      const std::optional<Array> given = replacement_for(source);
+      if (given && given->bytes != source.read().bytes) {
+        fail(
+            "the value of '{}' is built into the model's kernels; to change it, export the model "
+            "again",
+            source.info.name);
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Array> replacement_for(const SourceConstant& source) const {
     std::optional<Array> given = get_ ? get_(source.info) : std::nullopt;
     if (given) check_replacement(source.info, *given);
+    return given;
+  }
+
+  Array read(size_t position) {
+    const SourceConstant& source = job_.plan().sources[position];
+    std::optional<Array> given =
+        built_in_.contains(source.info.name) ? std::nullopt : replacement_for(source);
     Array contents = given ? std::move(*given) : source.read();
     weights_.source_digests[position] = digest_of(contents);
     return contents;
@@ -185,6 +207,7 @@ class WeightPreparer {
   StoreWeight store_;
   HostKernels kernels_;
   Constants constants_;
+  std::set<std::string> built_in_;
   std::map<std::pair<Origins, std::string>, int64_t> offsets_;
   std::string digests_;
   PreparedWeights weights_;

@@ -87,6 +87,7 @@ const std::vector<Expr>& Evaluator::elements_of(const Tensor& tensor) {
     } else if (const auto source = graph_.sources.find(next); source != graph_.sources.end()) {
       term_count(next);
       elements_.emplace(next, constants_of(source->second.read()));
+      graph_.built_in.push_back(source->second);
     } else {
       require(positions_.contains(next),
               "a shape, an axis or a branch depends on the values of input '{}'", next.name());

@@ -12,7 +12,7 @@ class Evaluator {
  public:
   using Positions = std::unordered_map<Tensor, size_t>;
 
-  Evaluator(const Graph& graph, const Positions& positions, Assumptions& assumptions)
+  Evaluator(Graph& graph, const Positions& positions, Assumptions& assumptions)
       : graph_(graph), positions_(positions), assumptions_(assumptions) {}
 
   /// Refuses a tensor that is large, or that depends on the values of the model's inputs.
@@ -28,7 +28,7 @@ class Evaluator {
   Expr lift(const Binary& node, const Expr& otherwise);
   Expr truncated_quotient(const Expr& a, const Expr& b);
 
-  const Graph& graph_;
+  Graph& graph_;
   const Positions& positions_;
   Assumptions& assumptions_;
   std::unordered_map<Tensor, std::vector<Expr>> elements_;

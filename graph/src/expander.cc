@@ -132,7 +132,8 @@ class Expander {
     const Sequence* sequence = inputs.empty() ? nullptr : std::get_if<Sequence>(inputs.data());
     if (node.op == "Identity" && sequence != nullptr) return {*sequence};
     if (const SequenceOperator op = find_sequence_operator(node.op)) {
-      const Node use(node, scope.opset, tensors_in(inputs, sequence != nullptr ? 1 : 0));
+      const Node use(node, scope.opset, model_.producer,
+                     tensors_in(inputs, sequence != nullptr ? 1 : 0));
       return {op(use, sequence != nullptr ? *sequence : nullptr, builder_)};
     }
     const Tensors results = apply(*find_operator(node.op), node, scope.opset, tensors_in(inputs));
@@ -148,7 +149,7 @@ class Expander {
             op.max_inputs);
     for (int attempt = 1;; ++attempt) {
       try {
-        return op.define(Node(node, opset, inputs), builder_);
+        return op.define(Node(node, opset, model_.producer, inputs), builder_);
       } catch (const Mismatch& mismatch) {
         if (attempt == max_attempts) throw;
         const Expr kept = builder_.assumptions().assume_equal(mismatch.a, mismatch.b);

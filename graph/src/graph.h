@@ -53,7 +53,8 @@ struct Graph {
   std::vector<ShapeCondition> conditions;
   std::vector<Tensor> inputs;
   std::unordered_map<Tensor, SourceConstant> sources;
-  std::vector<Definition> definitions;  // in dependency order
+  std::vector<SourceConstant> built_in;  // as in `Plan`
+  std::vector<Definition> definitions;   // in dependency order
   std::vector<GraphOutput> outputs;
   std::vector<Origin> origins;
   /// How each tensor lies in memory, if that has been decided; see `stored_order`.

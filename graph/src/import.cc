@@ -21,8 +21,9 @@ std::optional<Interval> flag_for(const std::string& name, const PlanOptions& opt
 
 void check_flags(const Extents& extents, const PlanOptions& options) {
   for (const auto& [name, range] : options.dims) {
-    if (range.min < 1 || range.max < range.min || range.min > max_elements) {
-      fail<UsageError>("--dim {} must be at least 1 and at most 2^40, and a range must not descend",
+    if (range.min < (range.is_point() ? 0 : 1) || range.max < range.min ||
+        range.min > max_elements) {
+      fail<UsageError>("--dim {} must be from 0 to 2^40, and a range must ascend from 1 or more",
                        name);
     }
     if (extents.contains(name)) continue;

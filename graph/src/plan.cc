@@ -57,6 +57,7 @@ class Planner {
   explicit Planner(const Graph& graph) : graph_(graph), constants_(graph.constants()) {
     plan_.symbols = graph.symbols;
     plan_.conditions = graph.conditions;
+    plan_.built_in = graph.built_in;
     for (const Tensor& input : graph.inputs) {
       storages_.emplace(input, Storage{Kind::Input, plan_.inputs.size()});
       plan_.inputs.push_back(info_of(input));

@@ -9,8 +9,6 @@
 namespace hone {
 namespace {
 
-using Sizes = std::vector<int64_t>;
-
 /// The value `position` of the way through each range, on a logarithmic scale. Sizes far below the
 /// largest take too little time to matter, so the scale starts at a sixteenth of it.
 Sizes sizes_at(const std::vector<Interval>& ranges, double position) {
@@ -107,14 +105,14 @@ bool adds_floats(const Workload& workload) {
 
 }  // namespace
 
-std::vector<int64_t> typical_sizes(const std::vector<Interval>& ranges) {
-  return sizes_at(ranges, 0.5);
+Sizes typical_sizes(const TuningTask& task) {
+  return nearest_sizes(sizes_at(task.ranges, 0.5), task.allowed_sizes);
 }
 
 std::vector<RunnerCase> make_cases(const TuningTask& task) {
   std::vector<RunnerCase> cases;
   const auto add = [&](const Sizes& wanted, bool timed) {
-    const Sizes sizes = within_reason(task.workload, wanted);
+    const Sizes sizes = nearest_sizes(within_reason(task.workload, wanted), task.allowed_sizes);
     const bool fits = std::ranges::all_of(task.workload.stages(), [&](const Stage& stage) {
       return elements_of(stage.tensor, task.workload, sizes) > 0;
     });

@@ -194,7 +194,7 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   record.detail = measured.detail;
   record.seconds = measured.seconds;
   record.runs = measured.runs;
-  record.sizes = typical_sizes(task_.ranges);
+  record.sizes = typical_sizes(task_);
   record.anchor = anchor_.hash;
   return record;
 }

@@ -63,7 +63,7 @@ class Tuner {
     for (size_t i = 0; i < tasks.size(); ++i) {
       Explorer::Setup setup{options.space,
                             options.filter,
-                            {options.target, typical_sizes(tasks[i].ranges)},
+                            {options.target, typical_sizes(tasks[i])},
                             seeds.next(),
                             [this] { return !budget_.allows(); }};
       searches_.push_back({Explorer(tasks[i], *model_, std::move(setup)), options.make_strategy(),

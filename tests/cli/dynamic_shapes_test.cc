@@ -104,6 +104,46 @@ TEST_F(DynamicShapes, SizesThatTheModelsShapesRuleOutAreRefused) {
   EXPECT_THAT(run_at("1", "6"), FieldsAre(1, "", HasSubstr("height")));
 }
 
+TEST_F(DynamicShapes, TuningAndMadeUpInputsKeepToTheSizesThatShapesAllow) {
+  // x + table[:rows * columns], which leaves the table at most sizes in the ranges
+  OnnxBuilder model;
+  const auto list = [&](const std::string& name, double value) {
+    return model.constant(name, array_of(DType::I64, {1}, {value}));
+  };
+  const auto flat =
+      model.node("Reshape", {model.input("x", DType::F32, {"rows", "columns"}), list("all", -1)});
+  const auto positions = model.constant("positions", random_array(DType::F32, {24}, 1));
+  model.output(model.node("Add", {flat, model.node("Slice", {positions, list("start", 0),
+                                                             model.node("Shape", {flat})})}));
+  model.save(folder / "model.onnx");
+  const Outcome tuned = tune_json({"model.onnx", "--trials", "8", "-o", "model.so"});
+  EXPECT_EQ(tuned.number("/failed") + tuned.number("/wrong"), 0) << tuned.err;
+  const Outcome verified = tune_json({"verify", "model.so", "model.onnx"});
+  EXPECT_LE(verified.number("/inputs/0/shape/0") * verified.number("/inputs/0/shape/1"), 24);
+}
+
+TEST_F(DynamicShapes, AnExtentMayBeFixedAtZero) {
+  OnnxBuilder model;
+  model.output(model.node(
+      "Concat",
+      {model.input("cache", DType::F32, {"past", 4}), model.input("x", DType::F32, {"new", 4})},
+      {{"axis", int64_t{0}}}));
+  model.save(folder / "model.onnx");
+  tune_json({"compile", "model.onnx", "--dim", "past=0", "-o", "model.so"});
+  EXPECT_EQ(tune_json({"run", "model.so", "--dim", "new=3"}).text("/outputs/0/shape"), "[3,4]");
+  const Outcome tuned = tune_json({"model.onnx", "--trials", "8"});
+  EXPECT_EQ(tuned.number("/failed") + tuned.number("/wrong"), 0) << tuned.err;
+}
+
+TEST_F(DynamicShapes, WeightsDecideASymbolicChannelCount) {
+  OnnxBuilder model;
+  model.output(model.node("Conv", {model.input("x", DType::F32, {1, "channels", 5}),
+                                   model.constant("w", random_array(DType::F32, {2, 3, 3}, 1))}));
+  model.save(folder / "model.onnx");
+  tune_json({"compile", "model.onnx", "-o", "model.so"});
+  EXPECT_EQ(tune_json({"verify", "model.so", "model.onnx"}).text("/inputs/0/shape"), "[1,3,5]");
+}
+
 TEST_F(DynamicShapes, AnIndexOutOfRangeNamesItsNode) {
   tune_json({"compile", "model.onnx", "-o", "model.so"});
   Array ids = counting({2, 5}, vocabulary);

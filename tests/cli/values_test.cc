@@ -72,8 +72,9 @@ TEST(FlagValues, Durations) {
 TEST(FlagValues, Dims) {
   EXPECT_THAT(parse_dims({"batch=8", "length=1..512"}),
               ElementsAre(Pair("batch", Interval{8, 8}), Pair("length", Interval{1, 512})));
+  EXPECT_THAT(parse_dims({"past=0"}), ElementsAre(Pair("past", Interval{0, 0})));
   for (const char* flag :
-       {"n", "=8", "n=", "n=0", "n=-1", "n=8x", "n=9..8", "n=1..", "n=99999999999"}) {
+       {"n", "=8", "n=", "n=0..4", "n=-1", "n=8x", "n=9..8", "n=1..", "n=99999999999"}) {
     EXPECT_THROW(parse_dims({flag}), UsageError) << flag;
   }
   EXPECT_THROW(parse_dims({"n=1", "n=2"}), UsageError);

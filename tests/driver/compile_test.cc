@@ -136,5 +136,34 @@ TEST_F(Compile, WeightsAreColdOnceTheyFillHalfTheLastCache) {
   EXPECT_TRUE(job_of(model).tasks().at(0).cold_weights);
 }
 
+using Exporters = DriverTest;
+
+TEST_F(Exporters, PyTorchAlignsTheCornersOfARoundedExtent) {
+  const auto resized_by = [&](const std::string& producer) {
+    OnnxBuilder model(17, producer);
+    model.output(
+        model.node("Resize",
+                   {model.input("x", DType::F32, {7}), "",
+                    model.constant("scales", array_of(DType::F32, {1}, {0.5}))},
+                   {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
+    compile(job_of(model), {library});
+    const std::vector inputs{array_of(DType::F32, {7}, {0, 1, 2, 3, 4, 5, 6})};
+    return to_double(Context(Model(library)).run(inputs).front().get(2));
+  };
+  EXPECT_NEAR(resized_by("pytorch"), 6, 1e-6);
+  EXPECT_NEAR(resized_by("another"), 4.8, 1e-6);
+}
+
+TEST_F(Exporters, AModelAndItsDataMayBothBeLinksIntoOneStore) {
+  OnnxBuilder model;
+  model.output(model.node("Add", {model.input("x", DType::U8, {4}),
+                                  model.external_constant("w", DType::U8, {4}, "data")}));
+  std::filesystem::create_directory(folder / "store");
+  std::ofstream(folder / "store/b") << "abcd";
+  std::filesystem::create_symlink(model.save(folder / "store/a"), folder / "db/model.onnx");
+  std::filesystem::create_symlink(folder / "store/b", folder / "db/data");
+  EXPECT_EQ(make_plan(folder / "db/model.onnx").sources.at(0).read().get(3), Scalar(int64_t{'d'}));
+}
+
 }  // namespace
 }  // namespace hone

@@ -50,6 +50,18 @@ class Weights : public DriverTest {
   std::vector<Array> results;
 };
 
+TEST_F(Weights, AValueThatIsBuiltIntoAKernelCannotBeReplaced) {
+  OnnxBuilder model;
+  model.output(model.node("Pow", {model.input("x", DType::F32, {4}),
+                                  model.constant("power", array_of(DType::F32, {}, {2}))}));
+  const auto compile_with = [&](double power) {
+    const auto get = [&](const TensorInfo&) { return array_of(DType::F32, {}, {power}); };
+    compile(job_of(model), {.library = library, .get_weight = get});
+  };
+  compile_with(2);
+  EXPECT_THAT(error_of([&] { compile_with(3); }), HasSubstr("'power' is built into"));
+}
+
 TEST_F(Weights, AFunctionMayReturnOneValueTwiceAndAWeightAsItIs) {
   OnnxBuilder twice;
   twice.named_node("add", "Add", {"value", "value"}, {"doubled"});

@@ -24,7 +24,11 @@ int64_t number_entry(const Entries& entries, const std::string& key, int64_t oth
   return value;
 }
 
-fs::path locate(const fs::path& folder, const Entries& entries) {
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+fs::path locate(const fs::path& model, const Entries& entries) {
   const auto entry = entries.find("location");
   if (entry == entries.end() || entry->second.empty()) fail("its external data has no location");
   const std::string& name = entry->second;
@@ -33,10 +37,12 @@ fs::path locate(const fs::path& folder, const Entries& entries) {
     fail("its external data '{}' is outside the model's folder", name);
   }
   std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  fs::path file = error ? root : fs::canonical(root / location, error);
+  const fs::path folder = fs::absolute(model).parent_path();
+  fs::path file = fs::canonical(folder / location, error);
   if (error) fail("cannot open its external data '{}': {}", name, error.message());
-  if (std::ranges::mismatch(root, file).in1 != root.end()) {
+  // Download caches link both the model and its data into one store.
+  if (!lies_in(file, fs::canonical(folder, error)) &&
+      !lies_in(file, fs::canonical(model, error).parent_path())) {
     fail("its external data '{}' is a link to a file outside the model's folder", name);
   }
   return file;
@@ -44,8 +50,8 @@ fs::path locate(const fs::path& folder, const Entries& entries) {
 
 }  // namespace
 
-ExternalData::ExternalData(const fs::path& folder, const Entries& entries, int64_t bytes)
-    : file_(locate(folder, entries)), offset_(number_entry(entries, "offset", 0)) {
+ExternalData::ExternalData(const fs::path& model, const Entries& entries, int64_t bytes)
+    : file_(locate(model, entries)), offset_(number_entry(entries, "offset", 0)) {
   if (const int64_t length = number_entry(entries, "length", bytes); length != bytes) {
     fail("its shape needs {} bytes, but its external data has length {}", bytes, length);
   }

@@ -12,8 +12,8 @@ namespace hone {
 class ExternalData {
  public:
   /// `entries` are ONNX's location, offset and length. Throws `Error` unless they name `bytes`
-  /// bytes of a regular file within `folder`.
-  ExternalData(const std::filesystem::path& folder,
+  /// bytes of a regular file within the folder of the file `model`.
+  ExternalData(const std::filesystem::path& model,
                const std::map<std::string, std::string>& entries, int64_t bytes);
 
   void read(std::span<std::byte> bytes) const;

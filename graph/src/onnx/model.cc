@@ -72,11 +72,11 @@ std::string take_bytes(onnx::TensorProto& tensor, DType type) {
 
 using Filler = std::function<void(std::span<std::byte>)>;
 
-Filler take_contents(onnx::TensorProto& tensor, DType type, int64_t bytes, const fs::path& folder) {
+Filler take_contents(onnx::TensorProto& tensor, DType type, int64_t bytes, const fs::path& file) {
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-    return std::bind_front(&ExternalData::read, ExternalData(folder, entries, bytes));
+    return std::bind_front(&ExternalData::read, ExternalData(file, entries, bytes));
   }
   const auto contents = std::make_shared<const std::string>(take_bytes(tensor, type));
   if (std::ssize(*contents) != bytes) {
@@ -88,14 +88,14 @@ Filler take_contents(onnx::TensorProto& tensor, DType type, int64_t bytes, const
 }
 
 SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
-                             const fs::path& folder) try {
+                             const fs::path& file) try {
   const DType type = element_type(tensor.data_type());
   const std::vector<int64_t> extents(tensor.dims().begin(), tensor.dims().end());
   const Shape shape(extents.begin(), extents.end());
   check_shape(shape);
   int64_t bytes = size_of(type);
   for (const int64_t extent : extents) bytes *= extent;
-  return {{name, type, shape}, [type, extents, fill = take_contents(tensor, type, bytes, folder)] {
+  return {{name, type, shape}, [type, extents, fill = take_contents(tensor, type, bytes, file)] {
             Array array = Array::zeros(type, extents);
             fill(array.bytes);
             return array;
@@ -105,7 +105,7 @@ SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
 }
 
 OnnxAttribute take_attribute(onnx::AttributeProto& attribute, const std::string& node,
-                             const fs::path& folder) {
+                             const fs::path& file) {
   using Proto = onnx::AttributeProto;
   switch (attribute.type()) {
     case Proto::INT: return attribute.i();
@@ -114,14 +114,14 @@ OnnxAttribute take_attribute(onnx::AttributeProto& attribute, const std::string&
     case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
     case Proto::FLOATS:
       return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
-    case Proto::TENSOR: return take_constant(*attribute.mutable_t(), node, folder);
+    case Proto::TENSOR: return take_constant(*attribute.mutable_t(), node, file);
     default: return {};
   }
 }
 
-OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& folder);
+OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& file);
 
-OnnxNode take_node(onnx::NodeProto& proto, const fs::path& folder) {
+OnnxNode take_node(onnx::NodeProto& proto, const fs::path& file) {
   OnnxNode node{name_of(proto),
                 op_of(proto),
                 {proto.input().begin(), proto.input().end()},
@@ -131,43 +131,43 @@ OnnxNode take_node(onnx::NodeProto& proto, const fs::path& folder) {
     if (!attribute.ref_attr_name().empty()) {
       node.references[name] = attribute.ref_attr_name();
     } else if (attribute.has_g()) {
-      node.graphs[name] = std::make_shared<OnnxGraph>(take_graph(*attribute.mutable_g(), folder));
+      node.graphs[name] = std::make_shared<OnnxGraph>(take_graph(*attribute.mutable_g(), file));
     } else {
-      node.attributes[name] = take_attribute(attribute, node.name, folder);
+      node.attributes[name] = take_attribute(attribute, node.name, file);
     }
   }
   return node;
 }
 
-OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& folder) {
+OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& file) {
   if (proto.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
   OnnxGraph graph;
   std::set<std::string> initialized;
   for (auto& tensor : *proto.mutable_initializer()) {
-    graph.initializers.push_back(take_constant(tensor, tensor.name(), folder));
+    graph.initializers.push_back(take_constant(tensor, tensor.name(), file));
     initialized.insert(tensor.name());
   }
   for (const auto& input : proto.input()) {
     if (!initialized.contains(input.name())) graph.parameters.push_back(input.name());
   }
-  for (auto& node : *proto.mutable_node()) graph.nodes.push_back(take_node(node, folder));
+  for (auto& node : *proto.mutable_node()) graph.nodes.push_back(take_node(node, file));
   for (const auto& output : proto.output()) graph.outputs.push_back(output.name());
   order_nodes(graph);
   return graph;
 }
 
 OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
-                           const fs::path& folder) try {
+                           const fs::path& file) try {
   OnnxFunction function{default_opset(proto).value_or(model_opset)};
   for (const std::string& bytes : newer_fields(proto.unknown_fields(), function_defaults_field)) {
     onnx::AttributeProto attribute;
     if (!attribute.ParseFromString(bytes)) fail("the default of an attribute is malformed");
-    function.defaults[attribute.name()] = take_attribute(attribute, attribute.name(), folder);
+    function.defaults[attribute.name()] = take_attribute(attribute, attribute.name(), file);
   }
   OnnxGraph& body = function.body;
   body.parameters.assign(proto.input().begin(), proto.input().end());
   body.outputs.assign(proto.output().begin(), proto.output().end());
-  for (auto& node : *proto.mutable_node()) body.nodes.push_back(take_node(node, folder));
+  for (auto& node : *proto.mutable_node()) body.nodes.push_back(take_node(node, file));
   order_nodes(body);
   return function;
 } catch (const Error& error) {
@@ -225,14 +225,14 @@ OnnxModel read_onnx(const fs::path& file,
   const std::optional<int64_t> opset = default_opset(proto);
   if (!opset) fail("the model imports no opset of the default domain");
 
-  const fs::path folder = fs::absolute(file).parent_path();
-  OnnxModel model{.opset = *opset, .graph = take_graph(graph, folder)};
+  OnnxModel model{
+      .producer = proto.producer_name(), .opset = *opset, .graph = take_graph(graph, file)};
   const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
   for (const auto& input : graph.input()) {
     if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));
   }
   for (const auto& [op, function] : functions) {
-    model.functions.emplace(op, take_function(*function, *opset, folder));
+    model.functions.emplace(op, take_function(*function, *opset, file));
   }
   return model;
 }

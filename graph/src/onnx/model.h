@@ -59,6 +59,7 @@ struct OnnxInput {
 };
 
 struct OnnxModel {
+  std::string producer;  // the exporter's name
   int64_t opset = 0;
   std::vector<OnnxInput> inputs;  // one for each of the graph's parameters
   OnnxGraph graph;

@@ -134,8 +134,9 @@ Tensor rotations(const Node& node, size_t position, const Shape& shape, GraphBui
   const Tensor& ids = node.input(3);
   require_indices(ids);
   require_broadcasts_to(ids, slice(shape, 0, 2));
-  require(cache.rank() == 2 && !is_empty({cache.dim(0)}) && provably_equal(cache.dim(1), shape[2]),
-          "expected a cache of shape [positions, {}], got {}", shape[2], cache.shape());
+  constexpr auto message = "expected a cache of shape [positions, {}], got {}";
+  require(cache.rank() == 2 && !is_empty({cache.dim(0)}), message, shape[2], cache.shape());
+  require_equal(cache.dim(1), shape[2], message, shape[2], cache.shape());
   return graph.compute(shape, [&](const Indices& i) {
     const Expr row = checked_position(broadcast_load(ids, slice(i, 0, 2)), cache.dim(0));
     return checked_load(cache, {row, i[2]});

@@ -17,10 +17,11 @@ DimOrder channels_last(size_t rank) {
 /// The groups, into which the first dimension of the weights `w` divides.
 int64_t checked_groups(const Node& node, const Tensor& x, const Shape& w, bool transposed) {
   const auto groups = node.get<int64_t>("group", 1);
+  constexpr auto message = "cannot convolve the shape {} with weights {} in {} group(s)";
   require(x.rank() >= 3 && w.size() == x.rank() && groups >= 1 && can_prove(w[0] >= groups) &&
-              provably_equal(w[0] % groups, 0) &&
-              provably_equal(x.dim(1), transposed ? w[0] : w[1] * groups),
-          "cannot convolve the shape {} with weights {} in {} group(s)", x.shape(), w, groups);
+              provably_equal(w[0] % groups, 0),
+          message, x.shape(), w, groups);
+  require_equal(x.dim(1), transposed ? w[0] : w[1] * groups, message, x.shape(), w, groups);
   if (const auto* declared = node.find<Ints>("kernel_shape")) {
     require(Shape(declared->begin(), declared->end()) == slice(w, 2),
             "its kernel_shape does not match the weights {}", w);

@@ -109,8 +109,10 @@ Tensors define_gather_nd(const Node& node, GraphBuilder& graph) {
   const Tensor& indices = node.input(1);
   const auto batch = static_cast<size_t>(node.get<int64_t>("batch_dims", 0));
   const Shape extents = addressed_extents(node, batch);
-  require(slice(x.shape(), 0, batch) == slice(indices.shape(), 0, batch),
-          "the batches of the shapes {} and {} differ", x.shape(), indices.shape());
+  for (size_t dim = 0; dim < batch; ++dim) {
+    require_equal(x.dim(dim), indices.dim(dim), "the batches of the shapes {} and {} differ",
+                  x.shape(), indices.shape());
+  }
   const size_t cut = indices.rank() - 1;
   const Shape shape =
       concat(slice(indices.shape(), 0, cut), slice(x.shape(), batch + extents.size()));

@@ -20,11 +20,14 @@ using Tensors = std::vector<Tensor>;
 /// One use of an operator.
 class Node {
  public:
-  Node(const OnnxNode& onnx, int64_t opset, std::vector<std::optional<Tensor>> inputs)
-      : onnx_(onnx), opset_(opset), inputs_(std::move(inputs)) {}
+  Node(const OnnxNode& onnx, int64_t opset, std::string_view producer,
+       std::vector<std::optional<Tensor>> inputs)
+      : onnx_(onnx), opset_(opset), producer_(producer), inputs_(std::move(inputs)) {}
 
   [[nodiscard]] const std::string& name() const { return onnx_.name; }
   [[nodiscard]] int64_t opset() const { return opset_; }
+  /// The exporter, for the few places where it means something else than the specification.
+  [[nodiscard]] std::string_view producer() const { return producer_; }
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has_input(size_t position) const;
   [[nodiscard]] const Tensor& input(size_t position) const;
@@ -61,6 +64,7 @@ class Node {
  private:
   const OnnxNode& onnx_;
   int64_t opset_;
+  std::string_view producer_;
   std::vector<std::optional<Tensor>> inputs_;
 };
 

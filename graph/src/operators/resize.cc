@@ -163,7 +163,11 @@ class Resizer {
     const Expr steps = axis.from * p - q;  // the scaled extent, not rounded, less 1, times q
     const Expr center = (2 * i + 1) * q;
     if (mapping_ == "asymmetric") return {i * q, p};
-    if (mapping_ == "align_corners") return {i * last * q, maximum(steps, 1)};
+    if (mapping_ == "align_corners") {
+      // ONNX aligns the corner of the scaled extent, and PyTorch that of the rounded one.
+      if (node_.producer() == "pytorch") return {i * last, maximum(axis.to - 1, 1)};
+      return {i * last * q, maximum(steps, 1)};
+    }
     if (mapping_ == "tf_half_pixel_for_nn") return {center, 2 * p};
     if (mapping_ == "half_pixel_symmetric")
       return {center - p + axis.from * p - axis.to * q, 2 * p};

@@ -40,7 +40,7 @@ std::optional<Expr> widened_byte(const Expr& expr) {
 
 class IntegerRewriter {
  public:
-  explicit IntegerRewriter(const Graph& graph)
+  explicit IntegerRewriter(Graph& graph)
       : graph_(graph), positions_(graph.positions()), constants_(graph.constants()) {}
 
   void add(Definition definition) {
@@ -158,7 +158,7 @@ class IntegerRewriter {
   }
 
   /// Whether `zero` reads one small initializer, and is 0 for every element of it.
-  [[nodiscard]] bool is_known_zero(const Expr& zero) const {
+  bool is_known_zero(const Expr& zero) {
     const std::vector<Load> loads = loads_in(zero);
     if (loads.size() != 1) return false;
     Tensor tensor = loads.front().tensor;
@@ -177,6 +177,7 @@ class IntegerRewriter {
       const auto point = [&](const Load&) { return constant(points.type, points.get(i)); };
       if (replace_loads(zero, point).as_int() != 0) return false;
     }
+    graph_.built_in.push_back(source->second);
     return true;
   }
 
@@ -207,7 +208,7 @@ class IntegerRewriter {
     return simplify(stage.tensor(as_indices(stage.axes)));
   }
 
-  const Graph& graph_;
+  Graph& graph_;
   std::unordered_map<Tensor, size_t> positions_;
   std::unordered_set<Tensor> constants_;
   std::vector<Definition> definitions_;

@@ -10,7 +10,8 @@
 namespace hone {
 
 /// Gives the contents of one of the model's constants, in its own type and shape, or nothing to
-/// keep those in the model's files. Constants that decide shapes or axes are not asked for.
+/// keep those in the model's files. Those in `Plan::built_in` are asked for first, and cannot
+/// change.
 using GetWeight = std::function<std::optional<Array>(const TensorInfo& source)>;
 
 /// Takes a tensor that kernels read at run time, and the names of the constants that it was made

@@ -111,6 +111,8 @@ struct Plan {
   std::vector<TensorInfo> outputs;  // each is written by a call, unless it has no elements
 
   std::vector<SourceConstant> sources;  // only those that are read
+  /// The constants whose values shaped the plan: shapes, axes, exponents, zero points of zero.
+  std::vector<SourceConstant> built_in;
   std::vector<TensorInfo> prepared;
   std::vector<Preparation> preparations;  // in running order
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/ir/sizes.h"
 #include "hone/ir/workload.h"
 
 namespace hone {
@@ -17,9 +18,12 @@ struct TuningTask {
   std::vector<Interval> ranges;
   /// Whether its layout-free operands will have left the caches by the time that it runs.
   bool cold_weights = false;
+  /// If the symbols depend on each other, the combinations of values to choose from. At others, the
+  /// workload may read outside its operands.
+  std::vector<Sizes> allowed_sizes;
 };
 
 /// A value that stands for each range, which a space takes as `SpaceContext::sizes`.
-std::vector<int64_t> typical_sizes(const std::vector<Interval>& ranges);
+Sizes typical_sizes(const TuningTask& task);
 
 }  // namespace hone
