@@ -1,5 +1,8 @@
 #include "hone/codegen/codegen.h"
 
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -79,6 +82,27 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.run(module, modules);
 }
 
+/// LLVM's own sequence, without the scheduling after registers are allocated: that takes a tenth of
+/// the time, and the processor reorders anyway.
+void emit_machine_code(llvm::Module& module, llvm::LLVMTargetMachine& machine, CodeForm form,
+                       llvm::raw_pwrite_stream& stream) {
+  llvm::legacy::PassManager passes;  // owns what is added to it
+  llvm::TargetPassConfig* sequence = machine.createPassConfig(passes);
+  auto* functions = new llvm::MachineModuleInfoWrapperPass(&machine);
+  sequence->setDisableVerify(true);
+  sequence->disablePass(&llvm::PostRASchedulerID);
+  passes.add(sequence);
+  passes.add(functions);
+  ensure(!sequence->addISelPasses(), "LLVM cannot select instructions for this target");
+  sequence->addMachinePasses();
+  sequence->setInitialized();
+  const auto file = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
+                                             : llvm::CodeGenFileType::AssemblyFile;
+  ensure(!machine.addAsmPrinter(passes, stream, nullptr, file, functions->getMMI().getContext()),
+         "LLVM cannot emit code for this target");
+  passes.run(module);
+}
+
 }  // namespace
 
 std::string triple_of(Architecture architecture) {
@@ -115,12 +139,7 @@ std::string generate(const Unit& unit, const Target& target, CodeForm form) {
   if (form == CodeForm::LlvmIr) {
     module.print(stream, nullptr);
   } else {
-    llvm::legacy::PassManager passes;
-    const auto file = form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
-                                               : llvm::CodeGenFileType::AssemblyFile;
-    ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, file),
-           "LLVM cannot emit code for {}", target.name);
-    passes.run(module);
+    emit_machine_code(module, static_cast<llvm::LLVMTargetMachine&>(*machine), form, stream);
   }
   return std::string(output);
 }

@@ -15,8 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using KeyFilter = std::function<bool(const std::string& key)>;
-
 std::vector<fs::path> record_files(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> files;
@@ -36,7 +34,7 @@ std::string_view content_of(std::string_view line) {
 }
 
 /// Passes each readable line to `accept`, but for those that `wanted` rules out at a glance.
-void read_file(const fs::path& file, const KeyFilter& wanted,
+void read_file(const fs::path& file, const std::function<bool(const std::string&, bool)>& wanted,
                const std::function<void(Line)>& accept, std::vector<SkippedLine>& skipped) {
   std::ifstream stream(file, std::ios::binary);
   bool versioned = false;
@@ -44,7 +42,7 @@ void read_file(const fs::path& file, const KeyFilter& wanted,
   for (int64_t number = 1; std::getline(stream, buffer); ++number) {
     const std::string_view text = content_of(buffer);
     const auto key = leading_key(text);
-    if (text.empty() || (key && !wanted(std::string(*key)))) continue;
+    if (text.empty() || (key && !wanted(std::string(*key), is_plainly_record(text)))) continue;
     Line line;
     try {
       line = parse_line(text);
@@ -83,21 +81,25 @@ std::string to_string(const SkippedLine& skipped) {
 }
 
 Database Database::load(const fs::path& folder) {
-  return load_if(folder, [](const std::string&) { return true; });
+  return load_if(folder, [](const std::string&, bool) { return true; });
 }
 
 Database Database::load(const fs::path& folder, const std::set<std::string>& keys) {
-  return load_if(folder, [&](const std::string& key) { return keys.contains(key); });
+  return load_if(folder, [&](const std::string& key, bool) { return keys.contains(key); });
 }
 
-Database Database::load_if(const fs::path& folder, const KeyFilter& wanted) {
+Database Database::load_workloads(const fs::path& folder) {
+  return load_if(folder, [](const std::string&, bool is_record) { return !is_record; });
+}
+
+Database Database::load_if(const fs::path& folder, const Filter& wanted) {
   Database database;
   const Overloaded keep{[&](Record& record) {
-                          if (wanted(record.key))
+                          if (wanted(record.key, true))
                             database.records_[record.key].push_back(std::move(record));
                         },
                         [&](WorkloadEntry& workload) {
-                          if (!wanted(workload.key)) return;
+                          if (!wanted(workload.key, false)) return;
                           // Two models may name one workload differently; which came first must not
                           // matter.
                           WorkloadEntry& kept =

@@ -136,6 +136,10 @@ Line parse_line(std::string_view text) {
                        field<std::string>(line, "text")};
 }
 
+bool is_plainly_record(std::string_view text) {
+  return text.find(R"(,"anchor":)") != std::string_view::npos;
+}
+
 std::optional<std::string_view> leading_key(std::string_view text) {
   if (!text.starts_with(key_prefix)) return std::nullopt;
   text.remove_prefix(key_prefix.size());

@@ -31,5 +31,7 @@ Line parse_line(std::string_view text);
 
 /// The key of a line that starts with it, as those written here do, without parsing the rest.
 std::optional<std::string_view> leading_key(std::string_view text);
+/// Whether a line is a record as written here, without parsing it.
+bool is_plainly_record(std::string_view text);
 
 }  // namespace hone

@@ -95,9 +95,9 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
 
 }  // namespace
 
-Database load_records(const Job& job) {
+Database load_records(const Job& job, std::set<std::string> keys) {
   if (!job.options().database) return {};
-  std::set<std::string> keys;
+
   for (const TuningTask& task : job.tasks()) keys.insert(task.workload.key());
   Database database = Database::load(*job.options().database, keys);
   if (const std::vector<SkippedLine>& skipped = database.skipped(); !skipped.empty()) {

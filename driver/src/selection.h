@@ -1,5 +1,6 @@
 #pragma once
 // Which schedule each task is compiled with.
+#include <set>
 #include <vector>
 
 #include "hone/database/database.h"
@@ -17,8 +18,8 @@ struct Selection {
   int64_t trials = 0;
 };
 
-/// The records of the job's tasks, with a notice if some lines were unreadable.
-Database load_records(const Job& job);
+/// The records of the job's tasks and of `keys`, with a notice if some lines were unreadable.
+Database load_records(const Job& job, std::set<std::string> keys = {});
 
 /// For each of the job's tasks: its best recorded schedule that still replays; else that of the
 /// nearest thread count; else its default. Every fallback gives a notice. With `strict`, all but

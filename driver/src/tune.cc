@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hone/core/wording.h"
+#include "hone/database/similarity.h"
 #include "hone/database/writer.h"
 #include "hone/runner/local_runner.h"
 #include "hone/search/measurer.h"
@@ -32,6 +33,17 @@ void check_runner(const RunnerInfo& runner, const Job& job) {
   }
 }
 
+/// Those of other models' workloads from which the job's tasks can take starting points.
+std::set<std::string> related_keys(const Job& job, const std::filesystem::path& database) {
+  const Database catalogue = Database::load_workloads(database);
+  std::set<std::string> keys;
+  for (const TuningTask& task : job.tasks()) {
+    for (const std::string& key : similar_keys(task.workload.text(), catalogue.workloads()))
+      keys.insert(key);
+  }
+  return keys;
+}
+
 }  // namespace
 
 TuningSummary tune(const Job& job, TuningOptions options) {
@@ -45,7 +57,8 @@ TuningSummary tune(const Job& job, TuningOptions options) {
   options.target = job.target();
   options.stop = job.options().stop;
   options.on_notice = job.options().on_notice;
-  return tune_tasks(job.tasks(), options, load_records(job), writer, measurer);
+  const Database records = load_records(job, related_keys(job, *job.options().database));
+  return tune_tasks(job.tasks(), options, records, writer, measurer);
 }
 
 }  // namespace hone

@@ -16,15 +16,16 @@ struct Budget {
 };
 
 constexpr Budget search_budget = {3, 11, 0.06};
-constexpr Budget confirm_budget = {9, 41, 0.4};
+constexpr Budget confirm_budget = {9, 25, 0.3};
 
 /// Whether three quarters of the ratios lie beyond a margin that narrows with each round:
-/// 1.5, 1.125, 1.06, 1.03. A winner is given five rounds, since it will be the next rival.
+/// 1.5, 1.125, 1.06, 1.03. From the third round, losing most is enough: it is the winners that must
+/// be told apart. They are given five rounds, since one will be the next rival.
 bool order_is_clear(std::vector<double> ratios) {
   std::ranges::sort(ratios);
   const size_t rounds = ratios.size();
   const double margin = 1 + 0.5 / static_cast<double>(rounds * rounds);
-  const bool behind = ratios[rounds / 4] > margin;
+  const bool behind = ratios[rounds / 4] > margin || (rounds >= 3 && ratios[(rounds - 1) / 2] > 1);
   const bool ahead = rounds >= 5 && ratios[rounds - 1 - rounds / 4] < 1 / margin;
   return behind || ahead;
 }

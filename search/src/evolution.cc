@@ -1,20 +1,23 @@
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "hone/search/strategy.h"
 
 namespace hone {
 namespace {
 
-// Scoring a candidate costs about a fiftieth of measuring it. These sizes keep breeding to a
+// Scoring a candidate costs about a thirtieth of measuring it. These sizes keep breeding to a
 // fraction of each round.
 constexpr size_t population_size = 48;
 constexpr size_t first_immigrants = 48;
-constexpr size_t later_immigrants = 8;
+constexpr size_t later_immigrants = 4;
 constexpr int generations = 3;
-constexpr size_t children_per_proposal = 4;
+constexpr size_t children_per_proposal = 2;
 constexpr double crossover_chance = 0.25;
+/// The share of proposals that step from the champion, whatever else the cost model prefers.
+constexpr double descent_share = 1.0 / 3;
 /// How often a proposal ignores the cost model, which learns only from what is measured.
-constexpr double neighbour_chance = 0.15;
 constexpr double stranger_chance = 0.05;
 
 /// A position below `count`, more often an early one.
@@ -29,6 +32,19 @@ int64_t other_option(const Sample& sample, Random& random) {
   if (random.chance(0.4)) return sample.options[(at + 1 + random.below(count - 1)) % count];
   const bool up = at == 0 || (at + 1 < count && random.chance(0.5));
   return sample.options[up ? at + 1 : at - 1];
+}
+
+/// The decisions of `trace`, with each in turn moved to a neighbouring option.
+std::vector<Decisions> single_steps(const Trace& trace) {
+  std::vector<Decisions> steps;
+  for (const Sample& sample : trace.samples()) {
+    const auto at = std::ranges::find(sample.options, sample.value) - sample.options.begin();
+    for (const auto next : {at - 1, at + 1}) {
+      if (next < 0 || next >= std::ssize(sample.options)) continue;
+      steps.emplace_back(trace.decisions())[sample.decision] = sample.options[next];
+    }
+  }
+  return steps;
 }
 
 Decisions cross(const Trace& mother, const Trace& father, Random& random) {
@@ -67,7 +83,8 @@ class Evolution final : public Strategy {
       for (Decisions& child : children) child = breed(leads, explorer.random());
       select(explorer, children);
     }
-    std::vector<Candidate> chosen = explore(explorer, leads, count);
+    std::vector<Candidate> chosen = descend(explorer, leads.fastest.front(), count);
+    admit(chosen, strangers(explorer, count - chosen.size()));
     add_most_promising(chosen, count);
     // Breeding finds nothing new only in a space that is nearly used up.
     return chosen.empty() ? explorer.enumerate(count) : chosen;
@@ -103,17 +120,20 @@ class Evolution final : public Strategy {
     return mutator(mother, random);
   }
 
-  /// A few candidates chosen blindly: neighbours of the best, and points from anywhere.
-  std::vector<Candidate> explore(Explorer& explorer, const Leads& leads, size_t count) const {
-    Random& random = explorer.random();
+  /// Coordinate descent: each neighbour of the champion is tried in time, the likeliest first.
+  std::vector<Candidate> descend(Explorer& explorer, const Trace& champion, size_t count) {
+    if (const std::string hash = champion.hash(); std::exchange(centre_, hash) != hash) {
+      neighbours_ = explorer.expand(single_steps(champion));
+    }
+    explorer.rank(neighbours_);
+    const auto steps = std::lround(descent_share * static_cast<double>(count));
+    return {neighbours_.begin(), neighbours_.begin() + std::min(steps, std::ssize(neighbours_))};
+  }
+
+  static std::vector<Candidate> strangers(Explorer& explorer, size_t proposals) {
     std::vector<Decisions> blind;
-    for (size_t i = 0; i < count; ++i) {
-      if (random.chance(stranger_chance)) {
-        blind.emplace_back();
-      } else if (random.chance(neighbour_chance)) {
-        const Mutator& mutator = random.pick(mutators_);
-        blind.push_back(mutator(leads.fastest.front(), random));
-      }
+    for (size_t i = 0; i < proposals; ++i) {
+      if (explorer.random().chance(stranger_chance)) blind.emplace_back();
     }
     return explorer.expand(blind);
   }
@@ -134,6 +154,9 @@ class Evolution final : public Strategy {
   std::vector<Mutator> mutators_;
   /// The most promising candidates not yet measured, best first.
   std::vector<Candidate> population_;
+  /// The hash of the champion, and the unmeasured candidates one step from it.
+  std::string centre_;
+  std::vector<Candidate> neighbours_;
 };
 
 }  // namespace

@@ -5,8 +5,8 @@
 namespace hone {
 namespace {
 
-/// The best rate is only the best seen, so even the task that has it may improve.
-constexpr double least_headroom = 0.1;
+/// The best rate seen stands for the roofline. Even the task that has it may improve a little.
+constexpr double least_headroom = 0.04;
 /// The trials after which the next is expected to give half as much as the first.
 constexpr double half_life = 12;
 constexpr double build_seconds = 0.04;
@@ -23,8 +23,9 @@ void Scheduler::report(size_t task, int64_t trials, double speedup) {
 }
 
 std::optional<size_t> Scheduler::choose(std::span<const TaskFigures> tasks) const {
+  const auto rate = [&](size_t task) { return histories_[task].operations / tasks[task].seconds; };
   double best_rate = 1;
-  for (const TaskFigures& task : tasks) best_rate = std::max(best_rate, task.flops / task.seconds);
+  for (size_t i = 0; i < tasks.size(); ++i) best_rate = std::max(best_rate, rate(i));
 
   std::optional<size_t> chosen;
   double highest = 0;
@@ -32,8 +33,7 @@ std::optional<size_t> Scheduler::choose(std::span<const TaskFigures> tasks) cons
     const TaskFigures& task = tasks[i];
     if (task.exhausted) continue;
     // Work that is bound by memory never nears the best rate, so no more than half is hoped for.
-    const double headroom =
-        std::clamp(1 - task.flops / task.seconds / best_rate, least_headroom, 0.5);
+    const double headroom = std::clamp(1 - rate(i) / best_rate, least_headroom, 0.5);
     const double saving =
         headroom / (half_life + histories_[i].trials) + histories_[i].recent_saving;
     const double worth = static_cast<double>(task.uses) * task.seconds * saving /

@@ -14,6 +14,10 @@ class Scheduler {
 
   /// Notes that `trials` more candidates made `task` `speedup` times faster.
   void report(size_t task, int64_t trials, double speedup);
+  /// Notes what the task's champion executes, which Winograd makes less than its formulas say.
+  void set_work(size_t task, const Features& champion) {
+    histories_[task].operations = champion.traits[Trait::ElementOperations];
+  }
   /// The task where a second of tuning is expected to save the model the most, unless all are
   /// exhausted.
   [[nodiscard]] std::optional<size_t> choose(std::span<const TaskFigures> tasks) const;
@@ -21,6 +25,7 @@ class Scheduler {
  private:
   struct History {
     double trials = 0;
+    double operations = 0;
     /// The share of its time that a trial has saved lately.
     double recent_saving = 0;
   };

@@ -9,6 +9,7 @@
 #include "contest.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/parallel.h"
+#include "hone/database/similarity.h"
 #include "scheduler.h"
 
 namespace hone {
@@ -34,6 +35,20 @@ double distance(const Features& a, const Features& b) {
   return sum;
 }
 
+std::vector<Decisions> find_precedents(const Workload& workload, const Database& database,
+                                       const Target& target) {
+  std::vector<Decisions> precedents;
+  for (const std::string& key : similar_keys(workload.text(), database.workloads())) {
+    const std::vector<Leader> leaders = rank_leaders(database.records(key), target);
+    if (leaders.empty() || leaders.front().hash == leaders.front().anchor) continue;
+    try {
+      precedents.push_back(parse_trace(leaders.front().trace).decisions());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a later Hone wrote it
+    }
+  }
+  return precedents;
+}
+
 /// Everything that a run keeps for one task.
 struct TaskSearch {
   Explorer explorer;
@@ -42,6 +57,8 @@ struct TaskSearch {
   Features default_features;
   /// Schedules measured before the search, which the cost model has yet to see.
   std::vector<Observation> lessons;
+  /// The decisions that won on similar workloads in the database.
+  std::vector<Decisions> precedents;
 };
 
 class Tuner {
@@ -90,8 +107,10 @@ class Tuner {
   void enter_defaults(const Database& database) {
     std::vector<std::optional<Entrant>> defaults(tasks_.size());
     parallel_for(tasks_.size(), [&](size_t task) {
-      if (!budget_.interrupted())
-        defaults[task] = set_up(task, database.records(summary_.tasks[task].key));
+      if (budget_.interrupted()) return;
+      defaults[task] = set_up(task, database.records(summary_.tasks[task].key));
+      searches_[task].precedents =
+          find_precedents(tasks_[task].workload, database, options_.target);
     });
     report();
     for (size_t task = 0; task < tasks_.size() && !budget_.interrupted(); ++task) {
@@ -122,6 +141,8 @@ class Tuner {
       vouched = vouched || (is_ours && record.hash == hash && record.status == RecordStatus::Ok);
     }
     scheduler_.report(task, earlier_trials, 1);
+    scheduler_.set_work(
+        task, search.lessons.empty() ? search.default_features : search.lessons.front().features);
     search.explorer.claim(hash);
     if (vouched && !search.lessons.empty()) return std::nullopt;
     return search.contest.build(trace);
@@ -170,6 +191,9 @@ class Tuner {
       report();
     }
     scheduler_.report(task, std::ssize(candidates), figures.gain / gain_before);
+    if (figures.gain != gain_before) {
+      scheduler_.set_work(task, features_of(task, search.contest.standings().front().trace));
+    }
     if (may_go_on()) model_->learn(observations);
     return true;
   }
@@ -200,6 +224,7 @@ class Tuner {
       leads.borrowed.push_back(searches_[other].contest.standings().front().trace.decisions());
       if (leads.borrowed.size() == most_borrowed) break;
     }
+    std::ranges::copy(searches_[task].precedents, std::back_inserter(leads.borrowed));
     return leads;
   }
 

@@ -24,9 +24,10 @@ TEST(Race, DropsTheSlowAtOnceAndRunsTheCloseLonger) {
   };
   EXPECT_EQ(runs(2e-3, Effort::Search), 1);
   EXPECT_EQ(runs(1.2e-3, Effort::Search), 2);
+  EXPECT_EQ(runs(1.001e-3, Effort::Search), 3);
   EXPECT_EQ(runs(0.5e-3, Effort::Search), 5);
   EXPECT_EQ(runs(1e-3, Effort::Search), 11);
-  EXPECT_EQ(runs(2e-3, Effort::Confirm), 41);
+  EXPECT_EQ(runs(2e-3, Effort::Confirm), 25);
   EXPECT_EQ(race(steady(1), steady(1), 1, Effort::Search).runs, 3);
 }
 

@@ -142,6 +142,28 @@ TEST_F(Tuner, ContinuesAnEarlierRunUntilTheSpaceIsExhausted) {
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 
+TEST_F(Tuner, StartsFromWhatWonOnASimilarWorkloadInTheDatabase) {
+  struct Listener : Strategy {
+    std::vector<Decisions>& borrowed;
+    explicit Listener(std::vector<Decisions>& borrowed) : borrowed(borrowed) {}
+    std::vector<Candidate> propose(Explorer& /*explorer*/, const Leads& leads,
+                                   size_t /*count*/) override {
+      borrowed = leads.borrowed;
+      return {};
+    }
+  };
+  tune();
+  std::vector<Decisions> borrowed;
+  options.make_strategy = [&] { return std::make_unique<Listener>(borrowed); };
+  tasks = {{dense(48, 64, 128), "resized"}};
+  tune();
+  EXPECT_THAT(borrowed, ElementsAre(tiles(3, 3, 3)));
+
+  const Database catalogue = Database::load_workloads(folder.path());
+  EXPECT_EQ(catalogue.workloads().size(), 2);
+  EXPECT_THAT(catalogue.keys(), testing::IsEmpty());
+}
+
 TEST_F(Tuner, RacesANewDefaultAgainstTheOldAnchor) {
   tune(0);
   const std::string anchor = leader().anchor;

@@ -33,6 +33,8 @@ class Database {
   static Database load(const std::filesystem::path& folder);
   /// Reads only what concerns `keys`. Other keys' lines are not parsed, so cost next to nothing.
   static Database load(const std::filesystem::path& folder, const std::set<std::string>& keys);
+  /// Reads only what the keys stand for, and no record.
+  static Database load_workloads(const std::filesystem::path& folder);
 
   [[nodiscard]] const std::map<std::string, WorkloadEntry>& workloads() const { return workloads_; }
   /// The keys that have records.
@@ -42,8 +44,9 @@ class Database {
   [[nodiscard]] const std::vector<SkippedLine>& skipped() const { return skipped_; }
 
  private:
-  static Database load_if(const std::filesystem::path& folder,
-                          const std::function<bool(const std::string& key)>& wanted);
+  /// Whether a line with this key is of interest, given whether it is a record.
+  using Filter = std::function<bool(const std::string& key, bool is_record)>;
+  static Database load_if(const std::filesystem::path& folder, const Filter& wanted);
 
   std::map<std::string, WorkloadEntry> workloads_;
   std::map<std::string, std::vector<Record>> records_;

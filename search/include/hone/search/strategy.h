@@ -11,7 +11,7 @@ namespace hone {
 struct Leads {
   /// The task's fastest measured schedules, best first. There is at least one.
   std::vector<Trace> fastest;
-  /// The decisions that won on other tasks, the most similar first.
+  /// The decisions that won on similar tasks, of this model and in the database.
   std::vector<Decisions> borrowed;
 };
 
