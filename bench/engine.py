@@ -108,14 +108,28 @@ def load_hone(
     return run
 
 
-def load_onnxruntime(model: str, inputs: dict[str, Array], threads: int) -> Inference:
+def load_onnxruntime(
+    model: str, inputs: dict[str, Array], expected: list[Array], threads: int
+) -> Inference:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return lambda: list(session.run(None, inputs))
+    # As for the other engines, no input or output is copied or allocated in a run.
+    outputs = [aligned_zeros(array) for array in expected]
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    for port, array in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_output(port.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+    def run() -> Sequence[Array]:
+        session.run_with_iobinding(binding)
+        return outputs
+
+    return run
 
 
 def load_openvino(model: str, inputs: dict[str, Array], threads: int) -> Inference:
@@ -231,8 +245,10 @@ def main() -> None:
     before = peak_megabytes()
     if engine == "hone":
         run = load_hone(runtime, model, inputs, expected, int(threads))
+    elif engine == "onnxruntime":
+        run = load_onnxruntime(model, inputs, expected, int(threads))
     else:
-        load = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "tvm": load_tvm}[engine]
+        load = {"openvino": load_openvino, "tvm": load_tvm}[engine]
         run = load(model, inputs, int(threads))
     run()
     first_peak = peak_megabytes()

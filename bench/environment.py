@@ -1,4 +1,4 @@
-"""What a benchmark needs around it: Hone's build, the peers' Python, the models, and their flags."""
+"""What a benchmark needs around it: the build, the peers, the models, and their flags."""
 
 from __future__ import annotations
 

@@ -132,7 +132,9 @@ def compare(case: str, options: argparse.Namespace, scratch: Path) -> Result:
     model, ours = model_file(case, options), scratch / "model.so"
     theirs, their_cost = tune_metaschedule(case, model, options)
     job = Job(options.build, model, options.threads, scratch / "db")
-    our_cost = tune_hone(job, their_cost.wall_seconds / options.divisor, ours)
+    # Hone gains nothing when MetaSchedule overruns its minutes.
+    allowed = float("inf") if case in OPERATORS else 60 * options.minutes
+    our_cost = tune_hone(job, min(their_cost.wall_seconds, allowed) / options.divisor, ours)
     common = (model.with_name(DATA_SET), options.threads, options.build)
     with (
         Engine(options.tvm_python, "tvm", theirs, *common) as metaschedule,

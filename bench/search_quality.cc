@@ -182,17 +182,24 @@ void report_quality(const char* model) {
   Experiment experiment(task, job.target(), measurer);
 
   std::vector<double> correlations;
+  std::vector<double> near_best;
   std::vector<double> ratios;
+  size_t sampled = random_trials;
   for (uint64_t seed = 0; seed < seeds; ++seed) {
     const Trials random = experiment.sample_randomly(seed);
     correlations.push_back(held_out_correlation(random));
-    ratios.push_back(experiment.race(experiment.evolve(seeds + seed), random));
+    const Trials evolved = experiment.evolve(seeds + seed);
+    near_best.push_back(held_out_correlation(evolved));
+    ratios.push_back(experiment.race(evolved, random));
+    sampled = std::min(sampled, random.size());
   }
   fmt::print("{}: {}\n", model, task.name);
-  fmt::print("  rank correlation on unseen candidates: median {:.2f} of {:.2f}\n",
+  fmt::print("  rank correlation on unseen random candidates: median {:.2f} of {:.2f}\n",
              median(correlations), fmt::join(correlations, " "));
+  fmt::print("  the same on the later half of evolution's: median {:.2f} of {:.2f}\n",
+             median(near_best), fmt::join(near_best, " "));
   fmt::print("  time after {} trials of evolution, over {} at random: median {:.3f} of {:.3f}\n",
-             evolution_trials, random_trials, median(ratios), fmt::join(ratios, " "));
+             evolution_trials, sampled, median(ratios), fmt::join(ratios, " "));
 }
 
 }  // namespace

@@ -89,7 +89,9 @@ class Job:
 
     def tune(self, *flags: object) -> TuningCost:
         done = run_tune(self.build, *self.flags(self.db), *flags)
-        trials, failed, search = (done.result[key] for key in ("trials", "failed", "search_seconds"))
+        trials, failed, search = (
+            done.result[key] for key in ("trials", "failed", "search_seconds")
+        )
         return TuningCost(trials, failed, done.seconds, search, done.peak_megabytes)
 
     def compile_untuned(self, library: Path) -> float:

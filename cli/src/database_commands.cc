@@ -54,7 +54,7 @@ fs::path database_path(const std::optional<std::string>& flag) {
 }
 
 std::optional<fs::path> existing_database(const std::optional<std::string>& flag) {
-  const fs::path folder = database_path(flag);
+  fs::path folder = database_path(flag);
   if (fs::exists(folder)) return folder;
   if (flag) fail("the database folder {} does not exist", folder.string());
   return std::nullopt;

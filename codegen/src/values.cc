@@ -133,7 +133,7 @@ Value* ValueEmitter::compare_lanes(const Binary& comparison) {
   if (!lane_ || a.type() != DType::Index || (op != BinaryOp::Lt && op != BinaryOp::Le))
     return nullptr;
   const Expr slack = b - a - (op == BinaryOp::Lt ? 1 : 0);
-  const auto stride = stride_of(slack, *lane_).value_or(0).as_int();
+  const auto stride = constant_stride(slack, *lane_);
   if (stride != 1 && stride != -1) return nullptr;
   // The bound is worked out once, in 64 bits, so that the lanes need only 32.
   const Expr shared = simplify(slack - *lane_ * *stride);
@@ -269,7 +269,7 @@ Value* ValueEmitter::address(const Tensor& tensor, const Expr& index) {
   llvm::Type* type = memory_type(builder_, tensor.type());
   // Unrolled copies differ only in the constant at the end, and so share the pointer before it.
   const auto* sum = index.as<Binary>();
-  if (sum != nullptr && sum->op <= BinaryOp::Sub && sum->b.as_int()) {
+  if (sum != nullptr && is_additive(sum->op) && sum->b.as_int()) {
     return builder_.CreateGEP(type, address(tensor, sum->a),
                               value(sum->op == BinaryOp::Add ? sum->b : -sum->b));
   }

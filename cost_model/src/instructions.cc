@@ -23,7 +23,7 @@ double operation_count(const Expr& expr) {
   constexpr double transcendental = 16;
   if (const auto* node = expr.as<Unary>()) {
     if (node->op == UnaryOp::Sqrt) return division;
-    return node->op >= UnaryOp::Exp && node->op <= UnaryOp::Cos ? transcendental : 1;
+    return is_transcendental(node->op) ? transcendental : 1;
   }
   if (const auto* node = expr.as<Binary>()) {
     if (node->op == BinaryOp::Div || node->op == BinaryOp::Mod) return division;

@@ -59,4 +59,21 @@ std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& 
   return leaders;
 }
 
+std::vector<Record> records_near(std::span<const Record> records, const Target& target,
+                                 const Sizes& sizes) {
+  const auto is_timed = [&](const Record& record) {
+    return record.status == RecordStatus::Ok && record.is_for(target);
+  };
+  std::set<Sizes> recorded;
+  for (const Record& record : records) {
+    if (is_timed(record) && record.sizes.size() == sizes.size()) recorded.insert(record.sizes);
+  }
+  const Sizes nearest = nearest_sizes(sizes, {recorded.begin(), recorded.end()});
+  std::vector<Record> kept;
+  std::ranges::copy_if(records, std::back_inserter(kept), [&](const Record& record) {
+    return record.status != RecordStatus::Ok || (is_timed(record) && record.sizes == nearest);
+  });
+  return kept;
+}
+
 }  // namespace hone

@@ -1,6 +1,5 @@
 #include "hone/database/writer.h"
 
-#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -43,11 +42,7 @@ void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Recor
   if (!file_) file_.emplace(folder_ / fmt::format("{}-{}.jsonl", utc_now("%Y%m%d"), unique_name()));
   try {
     file_->write(lines);
-    // Waiting for the disk takes as long as a short race, and an estimate decides nothing.
-    const auto is_estimate = [](const Record& record) {
-      return record.status == RecordStatus::Ok && !record.confirmed;
-    };
-    if (!std::ranges::all_of(records, is_estimate)) file_->sync();
+    file_->sync();
   } catch (const Error&) {
     // The file may now end in a torn line, which would spoil the next one too.
     file_.reset();

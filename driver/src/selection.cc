@@ -67,7 +67,8 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
   Target recorded = job.target();
   for (const int threads : nearest_thread_counts(records, job.target())) {
     recorded.threads = threads;
-    if (auto best = best_recorded(job, task, records, recorded)) return std::move(*best);
+    const std::vector<Record> near = records_near(records, recorded, typical_sizes(task));
+    if (auto best = best_recorded(job, task, near, recorded)) return std::move(*best);
   }
   return selection_of(task.workload,
                       default_trace(task.workload, {job.target(), typical_sizes(task)}));

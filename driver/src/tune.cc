@@ -33,6 +33,19 @@ void check_runner(const RunnerInfo& runner, const Job& job) {
   }
 }
 
+/// The usual deadlines, stretched for kernels so large that their plain loops need longer.
+RunnerDeadlines deadlines_for(const Job& job) {
+  constexpr double usual_flops = 2e10;
+  double stretch = 1;
+  for (const TuningTask& task : job.tasks()) {
+    stretch = std::max(stretch, task.workload.flops(typical_sizes(task)) / usual_flops);
+  }
+  RunnerDeadlines deadlines;
+  for (double* seconds : {&deadlines.kernel, &deadlines.reference, &deadlines.reply})
+    *seconds *= stretch;
+  return deadlines;
+}
+
 /// Those of other models' workloads from which the job's tasks can take starting points.
 std::set<std::string> related_keys(const Job& job, const std::filesystem::path& database) {
   const Database catalogue = Database::load_workloads(database);
@@ -49,7 +62,7 @@ std::set<std::string> related_keys(const Job& job, const std::filesystem::path& 
 TuningSummary tune(const Job& job, TuningOptions options) {
   if (!job.options().database) fail<UsageError>("tuning needs a database folder");
   const LocalRunner process;
-  RunnerClient runner = process.connect();
+  RunnerClient runner = process.connect(deadlines_for(job));
   check_runner(runner.info(), job);
 
   DatabaseWriter writer(*job.options().database);

@@ -64,8 +64,7 @@ Rounding rounding_of(const Workload& workload) {
       rounding.precision = expr.type();
     }
     if (const auto* node = expr.as<Unary>()) {
-      rounding.quantises |=
-          node->op == UnaryOp::Floor || node->op == UnaryOp::Ceil || node->op == UnaryOp::Round;
+      rounding.quantises |= is_rounding(node->op);
     } else if (const auto* conversion = expr.as<Cast>()) {
       rounding.quantises |= is_float(conversion->value.type()) && !is_float(expr.type());
     }

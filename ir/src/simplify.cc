@@ -109,4 +109,9 @@ std::optional<Expr> stride_of(const Expr& index, const Var& var) {
   return stride.to_expr();
 }
 
+std::optional<int64_t> constant_stride(const Expr& index, const Var& var) {
+  const std::optional<Expr> stride = stride_of(index, var);
+  return stride ? stride->as_int() : std::nullopt;
+}
+
 }  // namespace hone

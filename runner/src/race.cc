@@ -18,13 +18,16 @@ struct Budget {
 constexpr Budget search_budget = {3, 11, 0.06};
 constexpr Budget confirm_budget = {9, 25, 0.3};
 
-/// Whether three quarters of the ratios lie beyond a margin that narrows with each round:
-/// 1.5, 1.125, 1.06, 1.03. From the third round, losing most is enough: it is the winners that must
-/// be told apart. They are given five rounds, since one will be the next rival.
+/// 1.5, 1.125, 1.06, 1.03, ...
+double margin_after(size_t rounds) { return 1 + 0.5 / static_cast<double>(rounds * rounds); }
+
+/// Whether three quarters of the ratios lie beyond the margin. From the third round, losing most is
+/// enough: it is the winners that must be told apart. They are given five rounds, since one will be
+/// the next rival.
 bool order_is_clear(std::vector<double> ratios) {
   std::ranges::sort(ratios);
   const size_t rounds = ratios.size();
-  const double margin = 1 + 0.5 / static_cast<double>(rounds * rounds);
+  const double margin = margin_after(rounds);
   const bool behind = ratios[rounds / 4] > margin || (rounds >= 3 && ratios[(rounds - 1) / 2] > 1);
   const bool ahead = rounds >= 5 && ratios[rounds - 1 - rounds / 4] < 1 / margin;
   return behind || ahead;
@@ -45,7 +48,7 @@ Measurement race(const Sampler& candidate, const Sampler& rival, double check_se
     spent += times.emplace_back(candidate());
     if (!rival) continue;
     ratios.push_back(times.back() / rival_times.back());
-    const bool check_agrees = ratios.size() > 1 || order_is_clear({check_seconds / rival_times[0]});
+    const bool check_agrees = ratios.size() > 1 || check_seconds > margin_after(1) * rival_times[0];
     if (effort == Effort::Search && check_agrees && order_is_clear(ratios)) break;
   }
   return {.seconds = median(times),

@@ -138,7 +138,9 @@ std::optional<std::string> ExpectedResult::first_difference(const std::byte* act
 bool ExpectedResult::is_flip(const std::byte* actual, int64_t element) const {
   const int64_t at = element * size_of(type_);
   const double step = is_float(type_) ? rms_ : 1;
-  return std::abs(element_at(actual + at, type_) - element_at(&bytes_[at], type_)) <= step;
+  const double given = element_at(actual + at, type_);
+  const double expected = element_at(&bytes_[at], type_);
+  return std::abs(given - expected) <= step || (std::abs(given) == 1 && given == -expected);
 }
 
 bool ExpectedResult::block_surely_matches(const std::byte* actual, int64_t begin,

@@ -53,7 +53,7 @@ class Writer {
     if constexpr (std::is_scalar_v<T>) {
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
     } else {
-      std::apply([this](const auto&... field) { (put(field), ...); },
+      std::apply([this](const auto&... field) { (this->put(field), ...); },
                  fields(const_cast<T&>(value)));
     }
   }
@@ -100,7 +100,7 @@ class Reader {
     } else if constexpr (std::is_scalar_v<T>) {
       take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else {
-      std::apply([this](auto&... field) { (get(field), ...); }, fields(value));
+      std::apply([this](auto&... field) { (this->get(field), ...); }, fields(value));
     }
   }
   void get(std::string& text) { text = take(next<uint64_t>()); }

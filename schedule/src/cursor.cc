@@ -51,7 +51,7 @@ Expr Cursor::extent(LoopId loop) const {
     for (const LoopId part : self.parts) extents.push_back(maximum(extent(part), 0));
     return element_count(extents);
   }
-  const Expr whole = extent(*self.split_from);
+  Expr whole = extent(*self.split_from);
   const auto [outer, inner, factor, tail] = schedule_->loops[*self.split_from].halves.value();
   if (loop == outer) return simplify(ceil_div(whole, factor));
   if (tail_length(whole, factor) == 0) return factor;

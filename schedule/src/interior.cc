@@ -24,7 +24,7 @@ std::optional<Expr> least_over(Expr index, const std::vector<Var>& loops) {
   for (size_t i = loops.size(); i-- > 0;) {
     const Var& loop = loops[i];
     if (!uses(index, loop)) continue;
-    const auto stride = stride_of(index, loop).value_or(loop).as_int();
+    const auto stride = constant_stride(index, loop);
     if (!stride) return std::nullopt;
     index = simplify(substitute(index, {{loop, *stride > 0 ? Expr(0) : loop.extent() - 1}}));
   }

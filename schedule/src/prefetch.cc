@@ -7,6 +7,35 @@
 
 namespace hone {
 
+namespace {
+
+/// The memory that inner loops move through, and that the loops just outside them read again.
+struct Panel {
+  int64_t elements = 0;
+  Expr position = 0;       // how far into it the loops are
+  int64_t iterations = 1;  // of all those loops together
+  Expr iterations_done = 0;
+  bool is_reread = false;
+};
+
+Panel panel_of(const Expr& offset, std::span<const Var> loops) {
+  Panel panel;
+  for (size_t i = loops.size(); i-- > 0;) {
+    const Interval& extent = loops[i].extent().range();
+    const std::optional<int64_t> stride = constant_stride(offset, loops[i]);
+    if (!extent.has_max() || !stride) break;
+    if (panel.is_reread && *stride != 0) break;  // this loop moves on to the next panel
+    panel.is_reread = *stride == 0;
+    panel.iterations_done = panel.iterations_done + loops[i] * panel.iterations;
+    panel.iterations *= extent.max;
+    panel.position = panel.position + loops[i] * *stride;
+    panel.elements = std::max(panel.elements, *stride * extent.max);
+  }
+  return panel;
+}
+
+}  // namespace
+
 Stmt prefetch_lines(const Load& element, const Expr& distance, int64_t lines) {
   std::vector<Stmt> hints;
   for (int64_t line = 0; line < lines; ++line) {
@@ -21,27 +50,13 @@ Stmt prefetch_lines(const Load& element, const Expr& distance, int64_t lines) {
 Stmt prefetch_next_panel(const Load& element, std::span<const Var> loops) {
   constexpr int64_t most_lines = 32;
   constexpr int64_t nearest_bytes = 2048;  // what memory delivers within its latency, and more
-  const Expr offset = element.tensor.offset(element.indices);
-  Expr progress = 0;  // the iterations so far, of those below
-  int64_t iterations = 1;
-  Expr into_panel = 0;
-  int64_t panel = 0;
-  bool repeats = false;
-  for (size_t i = loops.size(); i-- > 0;) {
-    const Interval& extent = loops[i].extent().range();
-    const auto stride = stride_of(offset, loops[i]).value_or(loops[i]).as_int();
-    if (!extent.has_max() || !stride || (repeats && *stride != 0)) break;
-    repeats = *stride == 0;
-    progress = progress + loops[i] * iterations;
-    iterations *= extent.max;
-    into_panel = into_panel + loops[i] * *stride;
-    panel = std::max(panel, *stride * extent.max);
-  }
+  const Panel panel = panel_of(element.tensor.offset(element.indices), loops);
   const int64_t bytes = size_of(element.tensor.type());
-  const int64_t step = ceil_div(panel, iterations);
+  const int64_t step = ceil_div(panel.elements, panel.iterations);
   const int64_t lines = std::min(ceil_div(step * bytes, cache_line_bytes), most_lines);
-  if (!repeats) return prefetch_lines(element, nearest_bytes / bytes, lines);
-  return prefetch_lines(element, panel - into_panel + progress * step, lines);
+  if (!panel.is_reread) return prefetch_lines(element, nearest_bytes / bytes, lines);
+  return prefetch_lines(element, panel.elements - panel.position + panel.iterations_done * step,
+                        lines);
 }
 
 }  // namespace hone

@@ -9,6 +9,14 @@
 namespace hone {
 namespace {
 
+/// Simplifies an extent without hiding its constant bound, which decides how much is allocated.
+Expr simplify_extent(const Expr& extent) {
+  const Expr simple = simplify(extent);
+  return simple.range().has_max() || !extent.range().has_max()
+             ? simple
+             : minimum(simple, extent.range().max);
+}
+
 /// Bounds index expressions while a stage's axes range over spans.
 class Bounder {
  public:
@@ -26,7 +34,7 @@ class Bounder {
       if (!part) return std::nullopt;
       total = {total.min + part->min, total.extent + part->extent - 1};
     }
-    return Span{simplify(total.min), simplify(total.extent)};
+    return Span{simplify(total.min), simplify_extent(total.extent)};
   }
 
  private:
@@ -60,7 +68,9 @@ class Bounder {
     if (b->min.range().min <= 0) return std::nullopt;
     if (node->op == BinaryOp::Mod) return Span{0, b->min};
     if (node->op != BinaryOp::Div) return std::nullopt;
-    return Span{a->min / b->min, simplify((a->min % b->min + a->extent - 1) / b->min + 1)};
+    const Expr quotients = simplify((a->min % b->min + a->extent - 1) / b->min + 1);
+    // Exactly one, rather than at most one, stays bounded when it is scaled by a symbol.
+    return Span{a->min / b->min, quotients.range().max == 1 ? 1 : quotients};
   }
 
   std::unordered_map<Var, Span> spans_;
@@ -119,6 +129,10 @@ Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor
 Region hull(const Region& a, const Region& b) {
   Region both;
   for (size_t dim = 0; dim < a.size(); ++dim) {
+    if (a[dim].min == b[dim].min && a[dim].extent == b[dim].extent) {
+      both.push_back(a[dim]);
+      continue;
+    }
     const Expr min = simplify(minimum(a[dim].min, b[dim].min));
     both.push_back({min, simplify(maximum(a[dim].min - min + a[dim].extent,
                                           b[dim].min - min + b[dim].extent))});

@@ -48,6 +48,13 @@ double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& 
   return elements;
 }
 
+/// Whether `sizes` leave every stage some elements.
+bool fits(const Workload& workload, const Sizes& sizes) {
+  return std::ranges::all_of(workload.stages(), [&](const Stage& stage) {
+    return elements_of(stage.tensor, workload, sizes) > 0;
+  });
+}
+
 /// Halves the largest size until the unscheduled loops need only seconds and modest memory.
 Sizes within_reason(const Workload& workload, Sizes sizes) {
   constexpr double most_flops = 4e9;
@@ -58,10 +65,17 @@ Sizes within_reason(const Workload& workload, Sizes sizes) {
   while (
       !sizes.empty() && std::ranges::max(sizes) > 1 &&
       (std::ranges::any_of(workload.stages(), too_large) || workload.flops(sizes) > most_flops)) {
-    int64_t& largest = *std::ranges::max_element(sizes);
-    largest /= 2;
+    Sizes smaller = sizes;
+    *std::ranges::max_element(smaller) /= 2;
+    if (!fits(workload, smaller)) break;
+    sizes = std::move(smaller);
   }
   return sizes;
+}
+
+/// The sizes nearest to `wanted` at which the task can be run.
+Sizes usable(const TuningTask& task, const Sizes& wanted) {
+  return nearest_sizes(within_reason(task.workload, wanted), task.allowed_sizes);
 }
 
 RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
@@ -85,38 +99,63 @@ bool has_node(const Workload& workload, const std::function<bool(const Expr&)>& 
 }
 
 bool rounds_to_whole(const Expr& node) {
-  if (const auto* operation = node.as<Unary>()) return operation->op >= UnaryOp::Floor;
+  if (const auto* operation = node.as<Unary>()) return is_rounding(operation->op);
   const auto* conversion = node.as<Cast>();
   return conversion != nullptr && is_float(conversion->value.type()) && !is_float(node.type());
+}
+
+/// Whether a result can leap when a float crosses a threshold, as in Greater or Sign. A choice
+/// between two varying values, as in LeakyRelu, is taken to be continuous.
+bool has_threshold(const Workload& workload) {
+  int unexplained = 0;
+  const auto orders_floats = [](const Expr& node) {
+    const auto* pair = node.as<Binary>();
+    return pair != nullptr && (pair->op == BinaryOp::Lt || pair->op == BinaryOp::Le) &&
+           is_float(pair->a.type());
+  };
+  for (const Stage& stage : workload.stages()) {
+    visit(stage.value, [&](const Expr& node) {
+      if (orders_floats(node)) ++unexplained;
+      const auto* choice = node.as<Select>();
+      if (choice != nullptr && orders_floats(choice->condition) &&
+          choice->if_true.as<Constant>() == nullptr && choice->if_false.as<Constant>() == nullptr) {
+        --unexplained;
+      }
+    });
+  }
+  return unexplained > 0;
 }
 
 /// Only a sum, reordered or fused with a product, can come out differently under another schedule.
 bool adds_floats(const Workload& workload) {
   const auto reduces_floats = [](const Stage& stage) {
-    return stage.is_reduction() && stage.reducer <= Reducer::Product &&
+    return stage.is_reduction() &&
+           (stage.reducer == Reducer::Sum || stage.reducer == Reducer::Product) &&
            is_float(stage.tensor.type());
   };
   return std::ranges::any_of(workload.stages(), reduces_floats) ||
          has_node(workload, [](const Expr& node) {
            const auto* operation = node.as<Binary>();
-           return operation != nullptr && operation->op <= BinaryOp::Sub && is_float(node.type());
+           return operation != nullptr && is_additive(operation->op) && is_float(node.type());
          });
+}
+
+double flip_share(const Workload& workload) {
+  if (!adds_floats(workload)) return 0;
+  if (has_node(workload, rounds_to_whole)) return 1e-3;
+  return has_threshold(workload) ? 1e-4 : 0;
 }
 
 }  // namespace
 
-Sizes typical_sizes(const TuningTask& task) {
-  return nearest_sizes(sizes_at(task.ranges, 0.5), task.allowed_sizes);
-}
+Sizes typical_sizes(const TuningTask& task) { return usable(task, sizes_at(task.ranges, 0.5)); }
 
 std::vector<RunnerCase> make_cases(const TuningTask& task) {
   std::vector<RunnerCase> cases;
   const auto add = [&](const Sizes& wanted, bool timed) {
-    const Sizes sizes = nearest_sizes(within_reason(task.workload, wanted), task.allowed_sizes);
-    const bool fits = std::ranges::all_of(task.workload.stages(), [&](const Stage& stage) {
-      return elements_of(stage.tensor, task.workload, sizes) > 0;
-    });
-    if ((fits || cases.empty()) && std::ranges::count(cases, sizes, &RunnerCase::symbols) == 0) {
+    const Sizes sizes = usable(task, wanted);
+    if ((fits(task.workload, sizes) || cases.empty()) &&
+        std::ranges::count(cases, sizes, &RunnerCase::symbols) == 0) {
       cases.push_back(make_case(task, sizes, timed));
     }
   };
@@ -149,7 +188,7 @@ Tolerance tolerance_for(const Workload& workload) {
              return node.type() == type && node.as<Load>() == nullptr;
            });
   };
-  const double flips = has_node(workload, rounds_to_whole) && adds_floats(workload) ? 1e-3 : 0;
+  const double flips = flip_share(workload);
   // One term dropped from a sum of n shifts it by 1 / sqrt(n) of the RMS, and rounding in another
   // order by about sqrt(n) units in the last place. These lie well between the two.
   if (computes_in(DType::F16)) return {1e-2, 1e-2, flips};

@@ -35,6 +35,7 @@ class OperandDescriber {
   }
 
   std::vector<OperandSpec> describe() && {
+    for (const Stage& stage : workload_.stages()) keep_sum_near_one(stage);
     // Later rules overrule earlier ones: a bad index is worse than a NaN, and that than a weak
     // check.
     for (const auto rule : {&OperandDescriber::separate_limits, &OperandDescriber::keep_in_domain,
@@ -47,6 +48,23 @@ class OperandDescriber {
   }
 
  private:
+  /// As trained weights do. A larger sum would saturate a function after it, so that the result's
+  /// RMS, and with it the tolerance, no longer followed the sum's rounding.
+  void keep_sum_near_one(const Stage& stage) {
+    const auto* product = stage.value.as<Binary>();
+    if (!stage.is_reduction() || !is_float(stage.tensor.type()) || product == nullptr ||
+        product->op != BinaryOp::Mul) {
+      return;
+    }
+    const auto terms = static_cast<double>(value_of(element_count(extents_of(stage.reduced))));
+    const std::vector<Load> loads = loads_in(product->b);
+    OperandSpec* factor = loads.size() == 1 ? spec_of(loads.front().tensor) : nullptr;
+    if (factor == nullptr || !is_float(factor->type)) return;
+    // Two uniform factors of [-1, 1] have a product whose RMS is a third.
+    factor->high = std::min(1.0, 3 / std::sqrt(terms));
+    factor->low = -factor->high;
+  }
+
   /// A clamp whose limits cross gives a constant, which would hide any fault before it.
   void separate_limits(const Expr& expr) {
     const auto* node = expr.as<Binary>();
@@ -106,7 +124,7 @@ class OperandDescriber {
     }
     const Stage* stage = stage_of(load->tensor);
     if (stage == nullptr) return cast(expr.type(), element);
-    const Expr term = greatest(stage->value, element);
+    Expr term = greatest(stage->value, element);
     if (!stage->is_reduction() || stage->reducer != Reducer::Sum) return term;
     return term * cast(expr.type(), value_of(element_count(extents_of(stage->reduced))));
   }

@@ -7,9 +7,9 @@
 #include "budget.h"
 #include "cases.h"
 #include "contest.h"
+#include "history.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/parallel.h"
-#include "hone/database/similarity.h"
 #include "scheduler.h"
 
 namespace hone {
@@ -33,20 +33,6 @@ double distance(const Features& a, const Features& b) {
     sum += std::abs(std::log1p(a.traits.values[i]) - std::log1p(b.traits.values[i]));
   }
   return sum;
-}
-
-std::vector<Decisions> find_precedents(const Workload& workload, const Database& database,
-                                       const Target& target) {
-  std::vector<Decisions> precedents;
-  for (const std::string& key : similar_keys(workload.text(), database.workloads())) {
-    const std::vector<Leader> leaders = rank_leaders(database.records(key), target);
-    if (leaders.empty() || leaders.front().hash == leaders.front().anchor) continue;
-    try {
-      precedents.push_back(parse_trace(leaders.front().trace).decisions());
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a later Hone wrote it
-    }
-  }
-  return precedents;
 }
 
 /// Everything that a run keeps for one task.
@@ -108,9 +94,8 @@ class Tuner {
     std::vector<std::optional<Entrant>> defaults(tasks_.size());
     parallel_for(tasks_.size(), [&](size_t task) {
       if (budget_.interrupted()) return;
-      defaults[task] = set_up(task, database.records(summary_.tasks[task].key));
-      searches_[task].precedents =
-          find_precedents(tasks_[task].workload, database, options_.target);
+      defaults[task] = set_up(task, own_records(tasks_[task], database));
+      searches_[task].precedents = find_precedents(tasks_[task], database, options_.target);
     });
     report();
     for (size_t task = 0; task < tasks_.size() && !budget_.interrupted(); ++task) {
@@ -128,6 +113,7 @@ class Tuner {
     TaskSearch& search = searches_[task];
     const Trace trace = search.explorer.default_trace();
     const std::string hash = trace.hash();
+    refuse_if_unusable(tasks_[task], hash, records, options_.target);
     search.default_features = features_of(task, trace);
     for (const auto& earlier : search.contest.resume(records, most_lessons / tasks_.size())) {
       search.lessons.push_back({task, features_of(task, earlier.trace), earlier.ratio});
@@ -260,6 +246,7 @@ class Tuner {
   /// The tasks' positions, highest `score` first.
   [[nodiscard]] std::vector<size_t> tasks_by(const std::function<double(size_t)>& score) const {
     std::vector<std::pair<double, size_t>> scored;
+    scored.reserve(tasks_.size());
     for (size_t task = 0; task < tasks_.size(); ++task) scored.emplace_back(-score(task), task);
     std::ranges::sort(scored);
     std::vector<size_t> order;

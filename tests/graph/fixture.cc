@@ -74,7 +74,10 @@ Array tabulate(DType type, const Ints& shape, const ElementFunction& element) {
   Ints indices(shape.size());
   for (int64_t i = 0; i < array.size(); ++i) {
     array.set(i, element(indices));
-    for (size_t dim = shape.size(); dim-- > 0 && ++indices[dim] == shape[dim];) indices[dim] = 0;
+    for (size_t dim = shape.size(); dim-- > 0;) {
+      if (++indices[dim] < shape[dim]) break;
+      indices[dim] = 0;
+    }
   }
   return array;
 }
@@ -122,12 +125,14 @@ Arrays run_plan(const Plan& plan, const Arrays& inputs, const Ints& sizes) {
 
 std::vector<std::string> call_names(const Plan& plan) {
   std::vector<std::string> names;
+  names.reserve(plan.calls.size());
   for (const Call& call : plan.calls) names.push_back(plan.tasks[call.task].name);
   return names;
 }
 
 std::vector<std::string> task_keys(const Plan& plan) {
   std::vector<std::string> keys;
+  keys.reserve(plan.tasks.size());
   for (const Task& task : plan.tasks) keys.push_back(task.workload.key());
   return keys;
 }

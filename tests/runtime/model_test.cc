@@ -99,9 +99,9 @@ TEST_F(Running, IsRightAtEverySizeAndThreadCount) {
 
 TEST_F(Running, ServesSeveralThreadsFromOneModel) {
   const Model model(write_model());
-  std::vector<std::jthread> callers;
-  for (int64_t caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&model, caller] {
+  std::vector<std::jthread> callers(4);
+  for (int64_t caller = 0; caller < std::ssize(callers); ++caller) {
+    callers[caller] = std::jthread([&model, caller] {
       Context context(model);
       for (int64_t n = 0; n < 20; ++n) expect_right_at(context, n * caller);
     });

@@ -30,6 +30,29 @@ TEST(Tolerance, AllowsFlipsOnlyWhereAFloatSumIsRounded) {
   EXPECT_EQ(flip_share(DType::I32), 0);
 }
 
+TEST(Tolerance, AllowsFewerFlipsAtAThresholdAndNoneAtABend) {
+  const Tensor x("x", DType::F32, {8});
+  const auto flip_share = [&](const std::function<Expr(const Expr&)>& finish) {
+    return tolerance_for(elementwise({{x}}, {8},
+                                     [&](const Indices& i) { return finish(x(i) * x(i) + x(i)); }))
+        .flip_share;
+  };
+  const Expr zero = constant(DType::F32, 0.0);
+  EXPECT_EQ(flip_share([&](const Expr& sum) { return sum > zero; }), 1e-4);
+  EXPECT_EQ(flip_share([&](const Expr& sum) { return select(sum < zero, sum * sum, sum); }), 0);
+}
+
+TEST(Cases, KeepALongSumNearOne) {
+  const auto operands = operands_of(dense(4, 4, 900));
+  EXPECT_EQ(operands[0].high, 1);
+  EXPECT_DOUBLE_EQ(operands[1].high, 0.1);
+}
+
+TEST(Cases, StandForAVastRangeByASizeThatCanBeRun) {
+  const TuningTask task{.workload = dense(Var::symbol("n"), 64, 64), .ranges = {{1, INT32_MAX}}};
+  EXPECT_LE(typical_sizes(task).at(0) * 64, 1 << 24);
+}
+
 /// y[i] = table[ids[i] + shift]
 Workload lookup(int64_t shift) {
   const Tensor table("table", DType::F32, {50});

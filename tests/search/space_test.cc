@@ -57,6 +57,28 @@ TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
   }
 }
 
+TEST(Winograd, KeepsOneBandOfASymbolicImageInEachTask) {
+  const Var height = Var::symbol("height");
+  const Var width = Var::symbol("width");
+  const Tensor x("x", DType::F32, {height + 2, width + 2, 64});
+  const Tensor w("w", DType::F32, {64, 64, 3, 3});
+  const Stage y = reduce("y", {height, width, 64}, Reducer::Sum, {64, 3, 3},
+                         [&](const Indices& i, const Indices& k) {
+                           return x(i[0] + k[1], i[1] + k[2], k[0]) * w(i[2], k[0], k[1], k[2]);
+                         });
+  const Workload workload({{x}, {w, true}}, {y}, {y.tensor}, {height, width});
+  const Kernel kernel =
+      lower(replay(workload, default_trace(workload, {resolve_target("x86-64-v3", 2), {64, 64}})));
+  int bounded = 0;
+  visit(kernel.run.body, [&](const Stmt& stmt) {
+    const auto* scope = stmt.as<Allocate>();
+    if (scope == nullptr) return;
+    EXPECT_TRUE(scope->tensor.span().as_int()) << scope->tensor.name();
+    ++bounded;
+  });
+  EXPECT_GE(bounded, 4);
+}
+
 TEST(Winograd, IsTheDefaultOnlyForDeepConvolutionsThatMoveByOnes) {
   const auto transforms = [](const Workload& workload) {
     return std::ranges::any_of(

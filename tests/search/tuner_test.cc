@@ -48,7 +48,7 @@ class FakeMeasurer : public Measurer {
   Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
                       const RunnerProgram* rival, Effort effort) override {
     const Decisions tiles = parse_trace(candidate.library).decisions();
-    const double unit = task.workload.flops() * 1e-10 * (1 + 2 * random_.unit());
+    const double unit = task.workload.flops(typical_sizes(task)) * 1e-10 * (1 + 2 * random_.unit());
     Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
     if (rival != nullptr) {
       const Decisions rival_tiles = parse_trace(rival->library).decisions();
@@ -244,6 +244,27 @@ TEST_F(Tuner, FailsLoudlyIfADefaultDoes) {
   measurer.status = [](const Decisions&) { return Status::Wrong; };
   EXPECT_THAT(error_of([&] { tune(); }),
               testing::ContainsRegex("default schedule of small.*wrong"));
+}
+
+TEST_F(Tuner, DoesNotSucceedWithADefaultThatCompilationWouldRefuse) {
+  measurer.status = [](const Decisions&) { return Status::Wrong; };
+  EXPECT_THAT(error_of([&] { tune(); }), HasSubstr("unusable"));
+  measurer.status = [](const Decisions&) { return Status::Ok; };
+  EXPECT_THAT(error_of([&] { tune(0); }), HasSubstr("recorded as wrong"));
+}
+
+TEST_F(Tuner, KeepsTheRecordsOfEachRangeApart) {
+  tasks = {{.workload = dense(Var::symbol("n"), 64, 64), .name = "any", .ranges = {{1, 4}}}};
+  tune();
+  tasks[0].ranges = {{1, 512}};
+  measurer.cost = [](const Decisions& one, Effort) { return one == tiles(2, 1, 2) ? 0.9 : 1; };
+  EXPECT_EQ(tune().trials, 26);
+  const auto chosen_at = [&](int64_t size) {
+    const auto near = records_near(records(), options.target, {size});
+    return parse_trace(rank_leaders(near, options.target).at(0).trace).decisions();
+  };
+  EXPECT_EQ(chosen_at(3), tiles(3, 3, 3));
+  EXPECT_EQ(chosen_at(1000), tiles(2, 1, 2));
 }
 
 TEST_F(Tuner, KeepsItsGainsWhenStopped) {

@@ -20,7 +20,7 @@ bool is_cheap(const Stage& stage) {
   visit(stage.value, [&](const Expr& part) {
     const auto* unary = part.as<Unary>();
     const auto* binary = part.as<Binary>();
-    if (unary != nullptr && unary->op >= UnaryOp::Sqrt && unary->op < UnaryOp::Floor) cheap = false;
+    if (unary != nullptr && is_slow(unary->op)) cheap = false;
     if (binary != nullptr && binary->op == BinaryOp::Pow) cheap = false;
   });
   return cheap;

@@ -197,7 +197,7 @@ Tensors define_dropout(const Node& node, GraphBuilder& graph) {
   };
   require(!node.has_input(2) || is_zero(2) || (node.has_input(1) && is_zero(1)),
           "training mode is not supported, since it is random");
-  const Expr kept = constant(node.opset() >= 10 ? DType::Bool : x.type(), int64_t{1});
+  Expr kept = constant(node.opset() >= 10 ? DType::Bool : x.type(), int64_t{1});
   return {x, graph.compute(x.shape(), [&](const Indices& /*i*/) { return kept; })};
 }
 

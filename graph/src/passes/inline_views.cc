@@ -20,7 +20,7 @@ void inline_views(Graph& graph) {
     stage.value = replace_loads(stage.value, [&](const Load& load) -> std::optional<Expr> {
       const auto view = views.find(load.tensor);
       if (view == views.end()) return std::nullopt;
-      const Expr direct = simplify(view->second->value_at(load.indices));
+      Expr direct = simplify(view->second->value_at(load.indices));
       const bool is_slower =
           stage.is_reduction() && divisions(*direct.as<Load>()) > divisions(load);
       if (is_slower || count_divisions(direct) > max_divisions) return std::nullopt;

@@ -97,7 +97,7 @@ double operation_cost(const Expr& value) {
     if (node.type() == DType::Index || node.type() == DType::Bool || !seen.insert(node).second)
       return;
     if (const auto* operation = node.as<Unary>()) {
-      cost += operation->op >= UnaryOp::Sqrt && operation->op <= UnaryOp::Cos ? slow : 1;
+      cost += is_slow(operation->op) ? slow : 1;
     } else if (const auto* pair = node.as<Binary>()) {
       cost += pair->op == BinaryOp::Div || pair->op == BinaryOp::Mod || pair->op == BinaryOp::Pow
                   ? slow

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "hone/database/record.h"
+#include "hone/ir/sizes.h"
 
 namespace hone {
 
@@ -29,5 +30,10 @@ struct Leader {
 ///   4. by hash.
 /// So the first one's `anchor` is the anchor that new measurements should refer to.
 std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target);
+
+/// Ratios at different sizes of a symbolic workload do not compare. This keeps those of `records`
+/// that were timed on `target` at the recorded sizes nearest to `sizes`, and every failure.
+std::vector<Record> records_near(std::span<const Record> records, const Target& target,
+                                 const Sizes& sizes);
 
 }  // namespace hone

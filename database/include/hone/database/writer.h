@@ -17,9 +17,8 @@ class DatabaseWriter {
   /// Creates `folder` if it is missing. Throws `Error` if files cannot be made in it.
   explicit DatabaseWriter(std::filesystem::path folder);
 
-  /// Adds `records`, which all belong to `workload`. When it returns they are in the file, and on
-  /// disk too unless all are mere estimates. Otherwise it throws `Error`, and what earlier calls
-  /// wrote is unharmed.
+  /// Adds `records`, which all belong to `workload`. When it returns they are on disk. Otherwise it
+  /// throws `Error`, and what earlier calls wrote is unharmed.
   void append(const WorkloadEntry& workload, std::span<const Record> records);
 
  private:

@@ -140,6 +140,11 @@ enum class BinaryOp : uint8_t {
 };
 
 constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
+constexpr bool is_additive(BinaryOp op) { return op == BinaryOp::Add || op == BinaryOp::Sub; }
+constexpr bool is_rounding(UnaryOp op) { return op >= UnaryOp::Floor; }
+constexpr bool is_transcendental(UnaryOp op) { return op >= UnaryOp::Exp && op <= UnaryOp::Cos; }
+/// Whether it takes many times as long as an addition.
+constexpr bool is_slow(UnaryOp op) { return op == UnaryOp::Sqrt || is_transcendental(op); }
 
 struct Constant {
   Scalar value;

@@ -16,5 +16,7 @@ namespace hone {
 
 /// How much `index` grows when `var` grows by one, if `index` is linear in `var`.
 [[nodiscard]] std::optional<Expr> stride_of(const Expr& index, const Var& var);
+/// The same, if it is also a number.
+[[nodiscard]] std::optional<int64_t> constant_stride(const Expr& index, const Var& var);
 
 }  // namespace hone
