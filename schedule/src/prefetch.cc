@@ -1,5 +1,7 @@
 #include "prefetch.h"
 
+#include <algorithm>
+
 #include "hone/core/arithmetic.h"
 #include "hone/core/cache_line.h"
 #include "hone/ir/simplify.h"
@@ -12,8 +14,9 @@ namespace {
 /// The memory that inner loops move through, and that the loops just outside them read again.
 struct Panel {
   int64_t elements = 0;
-  Expr position = 0;       // how far into it the loops are
-  int64_t iterations = 1;  // of all those loops together
+  Expr position = 0;    // how far into it the loops are
+  Expr iterations = 1;  // of all those loops together
+  int64_t least_iterations = 1;
   Expr iterations_done = 0;
   bool is_reread = false;
 };
@@ -27,7 +30,11 @@ Panel panel_of(const Expr& offset, std::span<const Var> loops) {
     if (panel.is_reread && *stride != 0) break;  // this loop moves on to the next panel
     panel.is_reread = *stride == 0;
     panel.iterations_done = panel.iterations_done + loops[i] * panel.iterations;
-    panel.iterations *= extent.max;
+    // How often a symbolic number of rows reads the panel is known only when the kernel runs.
+    const bool varies =
+        panel.is_reread && std::ranges::any_of(variables_in(loops[i].extent()), &Var::is_symbol);
+    panel.iterations = panel.iterations * (varies ? maximum(loops[i].extent(), 1) : extent.max);
+    panel.least_iterations *= varies ? 1 : extent.max;
     panel.position = panel.position + loops[i] * *stride;
     panel.elements = std::max(panel.elements, *stride * extent.max);
   }
@@ -52,11 +59,16 @@ Stmt prefetch_next_panel(const Load& element, std::span<const Var> loops) {
   constexpr int64_t nearest_bytes = 2048;  // what memory delivers within its latency, and more
   const Panel panel = panel_of(element.tensor.offset(element.indices), loops);
   const int64_t bytes = size_of(element.tensor.type());
-  const int64_t step = ceil_div(panel.elements, panel.iterations);
-  const int64_t lines = std::min(ceil_div(step * bytes, cache_line_bytes), most_lines);
+  const int64_t line = cache_line_bytes / bytes;
+  const int64_t lines =
+      std::min(ceil_div(panel.elements, panel.least_iterations * line), most_lines);
   if (!panel.is_reread) return prefetch_lines(element, nearest_bytes / bytes, lines);
-  return prefetch_lines(element, panel.elements - panel.position + panel.iterations_done * step,
-                        lines);
+
+  const Expr step = simplify(ceil_div(panel.elements, panel.iterations));
+  const Expr distance = panel.elements - panel.position + panel.iterations_done * step;
+  if (step.as_int()) return prefetch_lines(element, distance, lines);
+  return sequence({prefetch_lines(element, distance, 1),
+                   If{step > line, prefetch_lines(element, distance + line, lines - 1), {}}});
 }
 
 }  // namespace hone

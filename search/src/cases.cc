@@ -9,12 +9,13 @@
 namespace hone {
 namespace {
 
-/// The value `position` of the way through each range, on a logarithmic scale. Sizes far below the
-/// largest take too little time to matter, so the scale starts at a sixteenth of it.
+/// The value `position` of the way through each range, on a logarithmic scale. The very smallest
+/// sizes of a wide range are all overhead, so its scale starts a little above them.
 Sizes sizes_at(const std::vector<Interval>& ranges, double position) {
+  constexpr int64_t small = 8;
   Sizes sizes;
   for (const Interval& range : ranges) {
-    const auto low = static_cast<double>(std::max(range.min, range.max / 16));
+    const auto low = static_cast<double>(std::max(range.min, std::min(small, range.max / 16)));
     sizes.push_back(std::llround(low * std::pow(static_cast<double>(range.max) / low, position)));
   }
   return sizes;

@@ -103,7 +103,7 @@ TEST(Cases, CoverASymbolicRange) {
     EXPECT_TRUE(one.operands[1].cold);
   }
   using testing::Pair;
-  EXPECT_THAT(sizes, ElementsAre(Pair(512, true), Pair(128, true), Pair(32, true), Pair(1, false),
+  EXPECT_THAT(sizes, ElementsAre(Pair(512, true), Pair(64, true), Pair(8, true), Pair(1, false),
                                  Pair(71, false), Pair(4, false)));
 }
 
