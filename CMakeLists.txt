@@ -16,7 +16,7 @@ if(HONE_FUZZ)
 endif()
 
 # A module uses only those before it.
-foreach(module core runtime runner ir graph schedule codegen database cost_model search driver cli)
+foreach(module core runtime runner ir graph schedule gpu codegen database cost_model search driver cli)
   add_subdirectory(${module})
 endforeach()
 

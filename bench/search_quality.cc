@@ -116,7 +116,7 @@ class Experiment {
 
  private:
   Explorer explorer_for(CostModel& model, uint64_t seed) const {
-    Explorer explorer(task_, model, {cpu_space, {}, context_, seed});
+    Explorer explorer(task_, model, {built_in_space, {}, context_, seed});
     explorer.claim(explorer.default_trace().hash());
     return explorer;
   }

@@ -93,12 +93,18 @@ class CommandLine {
   CLI::Option* add_model_flags(CLI::App& command) {
     command
         .add_option("--target", model_.target,
-                    "native (the default), an LLVM processor name, a cloud tag or a JSON file")
+                    "native (the default), an LLVM processor name, a cloud tag, cuda, cuda:sm_90, "
+                    "opencl or a JSON file")
         ->option_text("TARGET");
     add_database_flag(command);
     add_threads(command, model_.threads, "The threads to run on (all that this process may use)");
     add_list(command, "--dim", "NAME=SIZE", model_.dims,
              "Fix a symbolic extent (batch=8), or give its range (batch=1..64)");
+    command.add_option("--precision", model_.precision, "Round the operands of products to fp16")
+        ->option_text("fp16")
+        ->check(CLI::IsMember({"fp16"}));
+    add_list(command, "--offload", "BACKEND", model_.backends,
+             "Let a library compute what it can: cblas, cublaslt, cutlass, cudnn or a JSON file");
     return command.add_option("MODEL.onnx", model_.model, "The model")->option_text(" ");
   }
 
@@ -112,6 +118,12 @@ class CommandLine {
         ->option_text("N")
         ->check(CLI::Range(0, INT32_MAX));
     app_.add_option("--seed", tune_.seed, "The seed of the search (0)")->option_text("N");
+    CLI::Option* token = app_.add_option("--token-file", tune_.token_file, "The runner's secret")
+                             ->option_text("FILE");
+    token->needs(
+        app_.add_option("--runner", tune_.runner, "A tune-runner to measure on (one of its own)")
+            ->option_text("HOST:PORT")
+            ->needs(token));
     app_.add_option("-o,--output", tune_.output, "Then compile to OUT.so and OUT.weights")
         ->option_text("OUT.so");
   }
@@ -141,7 +153,9 @@ class CommandLine {
     add_model_flags(command)->required();
     command.add_option("--task", show_.task, "Only the task whose key starts with KEY")
         ->option_text("KEY");
-    command.add_option("--as", show_.view, "graph, trace, loops, source (LLVM IR) or asm")
+    command
+        .add_option("--as", show_.view,
+                    "graph, trace, loops, source (LLVM IR, CUDA or OpenCL) or asm")
         ->option_text("STAGE")
         ->check(CLI::IsMember(view_names()))
         ->required();

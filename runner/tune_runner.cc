@@ -13,16 +13,17 @@ constexpr std::string_view usage =
     R"(Checks and times the kernels that `tune --runner HOST:PORT` sends.
 It executes the code of anyone who has the token.
 
-Usage: tune-runner [--listen HOST:PORT] [--device cpu] --token-file FILE
+Usage: tune-runner [--listen HOST:PORT] [--device DEVICE] --token-file FILE
 
   --listen HOST:PORT  Where to listen (default: any free port of 127.0.0.1)
-  --device DEVICE     What to run kernels on (default: cpu)
+  --device DEVICE     What to run kernels on: cpu (the default), cuda:N or opencl:N
   --token-file FILE   The secret that clients must have; `openssl rand -hex 32` prints a good one
   -h, --help          Print this text
 )";
 
 struct Options {
   Endpoint listen;
+  DeviceChoice device;
   std::string token_file;
   bool help = false;
 };
@@ -42,10 +43,10 @@ Options parse_options(std::span<const std::string_view> words) {
       options.listen = parse_endpoint(value());
     } else if (flag == "--token-file") {
       options.token_file = value();
-    } else if (flag != "--device") {
+    } else if (flag == "--device") {
+      options.device = parse_device(value());
+    } else {
       fail<UsageError>("unknown argument '{}'", words[i]);
-    } else if (const std::string_view device = value(); device != "cpu") {
-      fail<UsageError>("the device '{}' is not supported; this runner has 'cpu'", device);
     }
   }
   if (!options.help && options.token_file.empty()) fail<UsageError>("--token-file is required");
@@ -53,17 +54,28 @@ Options parse_options(std::span<const std::string_view> words) {
 }
 
 /// The other half of LocalRunner.
-[[noreturn]] void serve_parent() {
+void serve_parent() {
   const Channel parent = Channel::to_parent();
   const std::optional<std::string> token = parent.receive();
-  if (!token) fail("the parent process sent no token");
-  Listener listener(Endpoint{}, *token);
-  parent.send(to_string(listener.endpoint()));
-  serve_clients(listener);
+  const std::optional<std::string> device_name = parent.receive();
+  if (!token || !device_name) fail("the parent process sent no token");
+  try {
+    const DeviceChoice device = parse_device(*device_name);
+    const RunnerInfo info = describe_runner(device);
+    Listener listener(Endpoint{}, *token);
+    parent.send("");
+    parent.send(to_string(listener.endpoint()));
+    serve_clients(listener, device, info);
+  } catch (const Error& error) {
+    parent.send(error.what());
+  }
 }
 
 void run(const std::vector<std::string_view>& words) {
-  if (words.size() == 1 && words[0] == local_runner_flag) serve_parent();
+  if (words.size() == 1 && words[0] == local_runner_flag) {
+    serve_parent();
+    return;
+  }
   if (words.size() == 1 && words[0] == worker_flag) {
     serve_supervisor();
     return;
@@ -73,9 +85,10 @@ void run(const std::vector<std::string_view>& words) {
     fmt::print("{}", usage);
     return;
   }
+  const RunnerInfo info = describe_runner(options.device);
   Listener listener(options.listen, read_token(options.token_file));
   fmt::print(stderr, "tune-runner: listening on {}\n", listener.endpoint());
-  serve_clients(listener);
+  serve_clients(listener, options.device, info);
 }
 
 }  // namespace

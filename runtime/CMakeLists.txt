@@ -1,8 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+# Only the headers: the driver is loaded when a model needs it.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 
 hone_module(runtime PUBLIC hone_core PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-target_include_directories(hone_runtime SYSTEM PUBLIC ${DLPACK_INCLUDE_DIR})
+target_include_directories(hone_runtime SYSTEM PUBLIC ${DLPACK_INCLUDE_DIR} PRIVATE ${OPENCL_INCLUDE_DIR})
 
 # libhone_runtime.so: the same objects, with only the C API visible.
 add_library(hone_runtime_shared SHARED $<TARGET_OBJECTS:hone_runtime>)

@@ -36,7 +36,8 @@ install_build_packages() {
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
   install_packages g++ cmake ninja-build llvm-19-dev liblld-19-dev lld-19 zlib1g-dev libzstd-dev \
     libxgboost-dev libeigen3-dev nlohmann-json3-dev "$boost" libonnx-dev libprotobuf-dev \
-    protobuf-compiler libfmt-dev libcli11-dev libssl-dev libdlpack-dev libgtest-dev libgmock-dev
+    protobuf-compiler libfmt-dev libcli11-dev libssl-dev libdlpack-dev opencl-c-headers \
+    libgtest-dev libgmock-dev
 }
 
 # build PRESET [TARGET...]: configures, then builds the targets, or everything.

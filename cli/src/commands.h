@@ -27,6 +27,8 @@ struct ModelFlags {
   std::optional<std::string> database;
   std::optional<int> threads;
   std::vector<std::string> dims;
+  std::string precision;
+  std::vector<std::string> backends;
 };
 
 struct TuneFlags {
@@ -34,6 +36,8 @@ struct TuneFlags {
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   std::optional<std::string> output;
+  std::optional<std::string> runner;
+  std::string token_file;
 };
 
 struct CompileFlags {

@@ -25,17 +25,22 @@ using namespace std::chrono_literals;
 const std::map<std::string, View> views = {{"graph", View::Workload},
                                            {"trace", View::Trace},
                                            {"loops", View::Loops},
-                                           {"source", View::LlvmIr},
+                                           {"source", View::Source},
                                            {"asm", View::Assembly}};
 
 /// `options` brings the database and the stop flag.
 Job open_job(const ModelFlags& flags, JobOptions options) {
   options.target = resolve_target(flags.target, flags.threads.value_or(available_cores()));
   options.plan.dims = parse_dims(flags.dims);
+  options.plan.half_precision = !flags.precision.empty();
+  for (const std::string& backend : flags.backends)
+    options.backends.push_back(load_backend(backend));
   options.on_notice = [](const std::string& notice) { print_message("note", notice); };
   Job job(flags.model, std::move(options));
-  print_message("target",
-                fmt::format("{} ({})", job.target().name, counted(job.target().threads, "thread")));
+  const Target& target = job.target();
+  print_message("target", target.is_gpu() ? target.name
+                                          : fmt::format("{} ({})", target.name,
+                                                        counted(target.threads, "thread")));
   print_message("database", database_path(flags.database).string() +
                                 (job.options().database ? "" : " (none yet)"));
   return job;
@@ -60,9 +65,12 @@ std::string describe_compilation(const Job& job, const Compilation& compilation,
     if (kernel.from_database) ++tuned;
     json["kernels"].push_back({{"key", job.tasks()[i].workload.key()},
                                {"name", job.tasks()[i].name},
-                               {"source", kernel.from_database ? "database" : "default"},
+                               {"source", kernel.backend         ? "library"
+                                          : kernel.from_database ? "database"
+                                                                 : "default"},
                                {"trials", kernel.trials},
                                {"rewritten", kernel.rewritten}});
+    if (kernel.backend) json["kernels"].back()["backend"] = *kernel.backend;
   }
   return fmt::format("wrote {}: {}, {} from the database\n",
                      fmt::join(json["files"].get<std::vector<std::string>>(), " and "),
@@ -87,10 +95,11 @@ Json to_json(const TuningSummary& summary) {
           {"tasks", tasks}};
 }
 
-TuningSummary tune_with_progress(const Job& job, TuningOptions options) {
+TuningSummary tune_with_progress(const Job& job, TuningOptions options,
+                                 const std::optional<RemoteRunner>& remote) {
   ProgressDisplay display(options);
   options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
-  return tune(job, std::move(options));
+  return tune(job, std::move(options), remote);
 }
 
 std::vector<int> layout_free_positions(const Workload& workload) {
@@ -119,10 +128,12 @@ Report tune_command(const ModelFlags& model, const TuneFlags& flags) {
   if (flags.time) options.time = parse_duration(*flags.time);
   if (!flags.time && !flags.trials) options.time = 60s;
   if (flags.output) check_destination(*flags.output);
+  std::optional<RemoteRunner> remote;
+  if (flags.runner) remote = {parse_endpoint(*flags.runner), read_token(flags.token_file)};
   const Job job =
       open_job(model, {.database = database_path(model.database), .stop = &catch_stop_signals()});
 
-  const TuningSummary summary = tune_with_progress(job, options);
+  const TuningSummary summary = tune_with_progress(job, options, remote);
   Json json = to_json(summary);
   std::string text = task_table(summary).text() + totals(summary) + "\n";
   if (summary.interrupted) {
@@ -169,12 +180,14 @@ Report show_command(const ModelFlags& model, const ShowFlags& flags) {
 
   const std::vector<std::string> listings = show(job, positions, view);
   std::string text = view == View::Workload && !flags.task ? to_string(job.plan()) : "";
+  const bool is_gpu_code =
+      job.target().is_gpu() && (view == View::Source || view == View::Assembly);
+  const char* comment = is_gpu_code ? "//" : view == View::Source ? ";" : "#";
   Json tasks = Json::array();
   for (size_t i = 0; i < positions.size(); ++i) {
     const TuningTask& task = job.tasks()[positions[i]];
     if (!text.empty()) text += "\n";
-    text += fmt::format("{} {} {}\n{}", view == View::LlvmIr ? ';' : '#', task.name,
-                        task.workload.key(), listings[i]);
+    text += fmt::format("{} {} {}\n{}", comment, task.name, task.workload.key(), listings[i]);
     tasks.push_back({{"key", task.workload.key()}, {"name", task.name}, {"text", listings[i]}});
   }
   return job_report(job, model, text, {{"text", text}, {"tasks", tasks}});

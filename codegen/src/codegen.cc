@@ -17,8 +17,8 @@
 #include "flatten.h"
 #include "function.h"
 #include "hone/core/error.h"
-#include "hone/ir/verifier.h"
 #include "llvm_targets.h"
+#include "routines.h"
 
 namespace hone {
 namespace {
@@ -41,10 +41,9 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
                                features, {}, llvm::Reloc::PIC_));
 }
 
-void fill(llvm::Module& module, const Unit& unit, const Target& target) {
-  for (const auto& [symbol, nest] : unit.functions) {
-    verify(nest);
-    emit_kernel(module, symbol, flatten(nest), target);
+void fill(llvm::Module& module, const Unit& unit, Routines& routines, const Target& target) {
+  for (const auto& [symbol, nest] : routines.host_functions()) {
+    emit_kernel(module, symbol, flatten(nest), target, routines);
   }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
@@ -125,18 +124,20 @@ const llvm::Target& back_end(Architecture architecture) {
 }
 
 std::string generate(const Unit& unit, const Target& target, CodeForm form) {
+  Routines routines(unit, target);
+  if (target.is_gpu() && form != CodeForm::Object) return routines.listing(form);
   const auto machine = make_machine(target);
   llvm::LLVMContext context;
-  context.setDiscardValueNames(form != CodeForm::LlvmIr);
+  context.setDiscardValueNames(form != CodeForm::Source);
   llvm::Module module("hone", context);
   module.setTargetTriple(triple_of(target.architecture));
   module.setDataLayout(machine->createDataLayout());
-  fill(module, unit, target);
+  fill(module, unit, routines, target);
   optimise(module, *machine);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
-  if (form == CodeForm::LlvmIr) {
+  if (form == CodeForm::Source) {
     module.print(stream, nullptr);
   } else {
     emit_machine_code(module, static_cast<llvm::LLVMTargetMachine&>(*machine), form, stream);

@@ -1,7 +1,9 @@
 #include "flatten.h"
 
 #include "dot_product.h"
+#include "hone/core/error.h"
 #include "hone/core/overloaded.h"
+#include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
@@ -36,7 +38,13 @@ class Flattener {
                    [&](const Prefetch& hint) -> Stmt {
                      return Prefetch{tensors_.at(hint.tensor), {offset(hint.tensor, hint.indices)}};
                    },
-                   [&](const Block&) {
+                   [&](const Invoke& call) -> Stmt {
+                     Invoke flat{call.routine, call.settings, {}, call.numbers};
+                     for (const auto& [tensor, indices] : call.addresses)
+                       flat.addresses.push_back({tensors_.at(tensor), {offset(tensor, indices)}});
+                     return flat;
+                   },
+                   [&](const auto&) {
                      return map_children(stmt, [&](const Stmt& child) { return flatten(child); });
                    }},
         stmt.node().kind);
@@ -44,8 +52,13 @@ class Flattener {
 
  private:
   Stmt flatten(const For& loop) {
+    require(!is_gpu_loop(loop.kind), "loop {} is bound to a GPU's {}, but the target has none",
+            loop.var.name(), loop.kind);
     const Expr extent = flatten(loop.var.extent());
-    if (loop.kind != LoopKind::Unrolled && extent != 1) {
+    // Lanes cannot branch, as they would at a padded stage's guard.
+    const bool unrolls = loop.kind == LoopKind::Unrolled ||
+                         (loop.kind == LoopKind::Vectorized && loop.body.as<If>() != nullptr);
+    if (!unrolls && extent != 1) {
       // A new variable, since unrolling may have narrowed the extent.
       const Var var(loop.var.name(),
                     loop.kind == LoopKind::Vectorized ? bounded(extent, loop.var) : extent);

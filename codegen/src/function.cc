@@ -20,9 +20,10 @@ using llvm::Value;
 /// The statements of one function: a kernel, or the task of a parallel loop.
 class FunctionEmitter {
  public:
-  FunctionEmitter(llvm::Function* function, const Target& target)
+  FunctionEmitter(llvm::Function* function, const Target& target, Routines& routines)
       : function_(function),
         target_(target),
+        routines_(routines),
         builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
         status_(builder_.CreateAlloca(builder_.getInt32Ty())),
         values_(builder_, status_) {
@@ -37,6 +38,9 @@ class FunctionEmitter {
     std::unordered_set<Tensor> written;
     visit(nest.body, [&](const Stmt& stmt) {
       if (const auto* store = stmt.as<Store>()) written.insert(store->tensor);
+      if (const auto* call = stmt.as<Invoke>()) {
+        for (const Load& address : call->addresses) written.insert(address.tensor);
+      }
     });
     for (size_t i = 0; i < nest.buffers.size(); ++i) {
       const Tensor& buffer = nest.buffers[i];
@@ -84,6 +88,7 @@ class FunctionEmitter {
                                 branch.otherwise);
                           },
                           [&](const Allocate& scope) { emit(scope); },
+                          [&](const Invoke& call) { emit(call); }, [](const Barrier&) {},
                           [&](const Block& list) {
                             for (const Stmt& child : list.statements) emit(child);
                           },
@@ -150,6 +155,23 @@ class FunctionEmitter {
     scratch_used_ = outside;
   }
 
+  void emit(const Invoke& call) {
+    std::vector<Value*> addresses;
+    addresses.reserve(call.addresses.size());
+    for (const auto& [tensor, indices] : call.addresses) {
+      addresses.push_back(builder_.CreateGEP(memory_type(builder_, tensor.type()),
+                                             values_.places.at(tensor).address,
+                                             values_.emit(indices[0])));
+    }
+    std::vector<Value*> numbers;
+    numbers.reserve(call.numbers.size());
+    for (const Expr& number : call.numbers) numbers.push_back(values_.emit(number));
+    Value* result = call_host(offsetof(KernelHost, invoke), builder_.getInt32Ty(),
+                              {host_, routines_.describe(call, *function_->getParent()),
+                               array_of(addresses), array_of(numbers)});
+    return_if(builder_.CreateIsNotNull(result), result);
+  }
+
   /// Runs `outermost` and the parallel loops directly inside it as one range of iterations.
   void launch(const For& outermost) {
     std::vector<const For*> loops{&outermost};
@@ -165,18 +187,14 @@ class FunctionEmitter {
     for (const Var& var : captures.variables) words.push_back(values_.variables.at(var));
     for (const Tensor& tensor : captures.tensors)
       words.push_back(values_.places.at(tensor).address);
-    Value* closure = local(llvm::ArrayType::get(builder_.getInt64Ty(), words.size()));
-    for (size_t i = 0; i < words.size(); ++i) {
-      builder_.CreateStore(words[i],
-                           builder_.CreateConstGEP1_64(builder_.getInt64Ty(), closure, i));
-    }
+    Value* closure = array_of(words);
 
     llvm::Type* i32 = builder_.getInt32Ty();
     llvm::Type* i64 = builder_.getInt64Ty();
     llvm::Function* task = llvm::Function::Create(
         llvm::FunctionType::get(i32, {builder_.getPtrTy(), i64, i64, i32}, false),
         llvm::Function::InternalLinkage, function_->getName() + "_task", function_->getParent());
-    FunctionEmitter(task, target_).emit_task(*this, captures, loops);
+    FunctionEmitter(task, target_, routines_).emit_task(*this, captures, loops);
     Value* result = call_host(offsetof(KernelHost, parallel_for), i32,
                               {host_, values_.emit(count), task, closure});
     return_if(builder_.CreateIsNotNull(result), result);
@@ -268,6 +286,15 @@ class FunctionEmitter {
                                arguments);
   }
 
+  /// Stores pointers or 64-bit integers on the stack.
+  Value* array_of(const std::vector<Value*>& words) {
+    Value* array = local(llvm::ArrayType::get(builder_.getInt64Ty(), words.size()));
+    for (size_t i = 0; i < words.size(); ++i) {
+      builder_.CreateStore(words[i], builder_.CreateConstGEP1_64(builder_.getInt64Ty(), array, i));
+    }
+    return array;
+  }
+
   /// Element `position` of an array of pointers or 64-bit integers.
   Value* word(llvm::Type* type, Value* array, size_t position) {
     return builder_.CreateLoad(type, builder_.CreateConstGEP1_64(type, array, position));
@@ -281,6 +308,7 @@ class FunctionEmitter {
 
   llvm::Function* function_;
   const Target& target_;
+  Routines& routines_;
   Builder builder_;
   llvm::AllocaInst* status_;
   ValueEmitter values_;
@@ -293,12 +321,12 @@ class FunctionEmitter {
 }  // namespace
 
 void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest,
-                 const Target& target) {
+                 const Target& target, Routines& routines) {
   llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
   auto* type = llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()),
                                        {pointer, pointer, pointer}, false);
   FunctionEmitter(llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module),
-                  target)
+                  target, routines)
       .emit_kernel(nest);
 }
 

@@ -3,16 +3,13 @@
 
 #include "hone/core/target.h"
 #include "hone/ir/stmt.h"
-
-namespace llvm {
-class Module;
-}
+#include "routines.h"
 
 namespace hone {
 
 /// Adds a flattened loop nest to `module` as a `KernelFunction`, with a task for each parallel
 /// loop.
 void emit_kernel(llvm::Module& module, const std::string& symbol, const LoopNest& nest,
-                 const Target& target);
+                 const Target& target, Routines& routines);
 
 }  // namespace hone

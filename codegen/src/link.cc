@@ -1,41 +1,16 @@
 #include <lld/Common/Driver.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/raw_ostream.h>
 
-#include <filesystem>
-#include <fstream>
 #include <mutex>
 
 #include "hone/codegen/codegen.h"
 #include "hone/core/error.h"
+#include "hone/core/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace hone {
 namespace {
-
-/// lld reads and writes only files.
-class LinkFolder {
- public:
-  LinkFolder() {
-    llvm::SmallString<128> made;
-    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hone-link", made)) {
-      fail("cannot make a temporary folder to link in: {}", error.message());
-    }
-    path_ = made.c_str();
-  }
-  LinkFolder(const LinkFolder&) = delete;
-  LinkFolder& operator=(const LinkFolder&) = delete;
-  ~LinkFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::string file(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
 
 void run_lld(const std::vector<std::string>& arguments) {
   std::vector<const char*> pointers;
@@ -53,20 +28,15 @@ void run_lld(const std::vector<std::string>& arguments) {
 }  // namespace
 
 std::string link_library(const std::vector<std::string>& objects) {
-  const LinkFolder folder;
+  const TemporaryFolder folder;
   const std::string output = folder.file("library.so");
   std::vector<std::string> arguments{"ld.lld",     "-shared", "--threads=1",
                                      "-Bsymbolic", "-o",      output};
   for (const std::string& object : objects) {
-    arguments.push_back(folder.file(fmt::format("{}.o", arguments.size())));
-    if (!(std::ofstream(arguments.back(), std::ios::binary) << object << std::flush)) {
-      fail("cannot write {}", arguments.back());
-    }
+    arguments.push_back(folder.write(fmt::format("{}.o", arguments.size()), object));
   }
   run_lld(arguments);
-  const auto library = llvm::MemoryBuffer::getFile(output);
-  if (!library) fail("cannot read {}: {}", output, library.getError().message());
-  return (*library)->getBuffer().str();
+  return read_whole_file(output);
 }
 
 }  // namespace hone

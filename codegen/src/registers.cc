@@ -1,5 +1,6 @@
 #include "registers.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "hone/ir/simplify.h"
@@ -65,6 +66,11 @@ int64_t vector_width(const Var& lane) {
 }
 
 std::optional<RegisterFile> divide_into_registers(const Allocate& scope) {
+  const auto takes_address = [&](const Stmt& stmt) {
+    const auto* call = stmt.as<Invoke>();
+    return call != nullptr && std::ranges::count(call->addresses, scope.tensor, &Load::tensor) > 0;
+  };
+  if (contains(scope.body, takes_address)) return std::nullopt;
   AccessCollector collector(scope.tensor);
   collector.collect(scope.body, std::nullopt);
   return collector.result();

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "gpu_targets.h"
 #include "hone/core/error.h"
 #include "llvm_targets.h"
 
@@ -116,7 +117,8 @@ Target processor_target(const std::string& processor) {
   }
   fail<UsageError>(
       "unknown target '{}'; give native, an LLVM processor such as x86-64-v3, skylake-avx512 or "
-      "neoverse-n1, a cloud tag such as aws/cpu/c5.12xlarge, or a .json file",
+      "neoverse-n1, a cloud tag such as aws/cpu/c5.12xlarge, cuda, cuda:sm_90, opencl, or a .json "
+      "file",
       processor);
 }
 
@@ -205,6 +207,7 @@ std::string spelling_in_file(const std::string& path) {
 }  // namespace
 
 Target resolve_target(const std::string& spelling, int threads) {
+  if (auto gpu = resolve_gpu_target(spelling)) return *gpu;
   std::string plain = spelling.ends_with(".json") ? spelling_in_file(spelling) : spelling;
   const std::string processor = plain.substr(0, plain.find(','));
   if (processor == "native") plain.replace(0, processor.size(), native_spelling());

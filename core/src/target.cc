@@ -9,6 +9,11 @@ std::string_view to_string(Architecture architecture) {
   return architecture == Architecture::X86_64 ? "x86_64" : "aarch64";
 }
 
+std::string_view to_string(DeviceKind kind) {
+  constexpr std::array<std::string_view, 3> names{"cpu", "cuda", "opencl"};
+  return names.at(static_cast<size_t>(kind));
+}
+
 bool Target::has(std::string_view feature) const {
   return std::ranges::find(features, feature) != features.end();
 }

@@ -51,6 +51,9 @@ class ExecutionCounter {
     for (const Stmt& stmt : block.statements) walk(stmt, at);
   }
 
+  static void walk(const Barrier& /*barrier*/, const Position& /*at*/) {}
+  static void walk(const Invoke& /*call*/, const Position& /*at*/) {}
+
   void walk(const If& branch, const Position& at) {
     features_.events.add(Event::Branch, at.times * copies(at));
     walk(bindings_.value(branch.condition) != 0 ? branch.then : branch.otherwise, at);

@@ -43,6 +43,15 @@ constexpr double prior_price(Event event) {
     case Event::ColdMiss: return 10;
     case Event::PrefetchedColdMiss: return 7;
     case Event::Launch: return 2000;
+    case Event::WarpInstruction: return 0.3;
+    case Event::IdleIssue: return 0.2;
+    case Event::MatrixInstruction: return 2;
+    case Event::SharedWavefront: return 0.7;
+    case Event::GlobalSector: return 0.6;
+    case Event::BlockBarrier: return 40;
+    case Event::MemoryWait: return 300;
+    case Event::DeviceLine: return 4;
+    case Event::GpuLaunch: return 3000;
     case Event::Count: break;
   }
   return 0;

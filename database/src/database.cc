@@ -114,6 +114,10 @@ Database Database::load_if(const fs::path& folder, const Filter& wanted) {
   return database;
 }
 
+void Database::ignore_if(const std::function<bool(const Record&)>& unwanted) {
+  for (auto& [key, records] : records_) std::erase_if(records, unwanted);
+}
+
 std::vector<std::string> Database::keys() const {
   std::vector<std::string> keys;
   keys.reserve(records_.size());

@@ -85,7 +85,8 @@ void HostKernels::prepare(const Workload& task, size_t step, const std::vector<v
 
 void HostKernels::call(const std::string& symbol, const std::vector<void*>& buffers) {
   const KernelStatus status = library_->kernel(symbol)(buffers.data(), nullptr, &host_);
-  if (status != KernelStatus::Done) fail("a kernel that prepares weights {}", describe(status));
+  if (status != KernelStatus::Done)
+    fail("a kernel that prepares weights {}", host_.explain(status));
 }
 
 }  // namespace hone

@@ -4,8 +4,26 @@
 
 namespace hone {
 
+namespace {
+
+JobOptions fitted_to_target(JobOptions options) {
+  options.plan.for_gpu |= options.target.is_gpu();
+  for (const Backend& backend : options.backends) {
+    if (backend.device == options.target.device &&
+        backend.capability <= options.target.gpu.capability)
+      continue;
+    fail<UsageError>(
+        "the backend {} is for {}{}, but the target is {}", backend.name, to_string(backend.device),
+        backend.capability > 0 ? fmt::format(":sm_{} and later", backend.capability) : "",
+        options.target.name);
+  }
+  return options;
+}
+
+}  // namespace
+
 Job::Job(const std::filesystem::path& model, JobOptions options)
-    : options_(std::move(options)),
+    : options_(fitted_to_target(std::move(options))),
       plan_(make_plan(model, options_.plan)),
       tasks_(tuning_tasks(plan_, options_.target)) {
   for (const ModelSymbol& symbol : plan_.symbols) {

@@ -72,6 +72,10 @@ Manifest::Call to_call(const Call& call, const WeightOffsets& offsets, const Pla
   for (size_t i = 0; i < offsets.size(); ++i) {
     if (offsets[i]) arguments[i] = {Manifest::Space::Weights, 0, *offsets[i]};
   }
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    const Operand& operand = task.workload.operands()[i];
+    if (operand.by_value) arguments[i].by_value = size_of(operand.tensor.type());
+  }
   return {kernel_symbol(task), fmt::format("{}", fmt::join(call.nodes, ", ")), std::move(arguments),
           to_formulas(call.symbols, plan)};
 }
@@ -85,11 +89,13 @@ std::string kernel_symbol(const Task& task) {
 Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
   const Plan& plan = job.plan();
   const Target& target = job.target();
-  Manifest manifest{.target = {target.name, target.architecture, target.features, target.threads},
+  Manifest manifest{.target = {target.name, target.architecture, target.features, target.threads,
+                               target.device, target.gpu.capability},
                     .inputs = to_ports(plan.inputs, plan),
                     .outputs = to_ports(plan.outputs, plan),
                     .weights_hash = weights.hash,
                     .weights_bytes = weights.bytes,
+                    .half_precision = job.options().plan.half_precision,
                     .source_digests = weights.source_digests};
   for (const auto& [name, range] : job.options().plan.dims) {
     manifest.dims.push_back({name, range.min, range.max});

@@ -9,7 +9,8 @@ std::vector<std::string> generate_objects(const Job& job, const std::vector<Name
   std::vector<std::string> objects(functions.size());
   parallel_for(functions.size(), [&](size_t i) {
     job.check_stop();
-    objects[i] = generate({.functions = {functions[i]}}, target);
+    objects[i] =
+        generate({.functions = {functions[i]}, .backends = job.options().backends}, target);
   });
   return objects;
 }

@@ -40,7 +40,7 @@ std::vector<Array> Reference::evaluate(const Workload& workload, std::vector<voi
   }
   const KernelFunction kernel = library_.kernel(symbol_of(workload));
   const KernelStatus status = kernel(buffers.data(), sizes.data(), &host_);
-  require(status == KernelStatus::Done, "the reference {}", describe(status));
+  require(status == KernelStatus::Done, "the reference {}", host_.explain(status));
   return results;
 }
 

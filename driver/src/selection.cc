@@ -70,8 +70,22 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
     const std::vector<Record> near = records_near(records, recorded, typical_sizes(task));
     if (auto best = best_recorded(job, task, near, recorded)) return std::move(*best);
   }
-  return selection_of(task.workload,
-                      default_trace(task.workload, {job.target(), typical_sizes(task)}));
+  const SpaceContext context{job.target(), typical_sizes(task)};
+  for (const Backend& backend : job.options().backends) {
+    if (auto trace = offloaded_trace(task.workload, context, backend))
+      return selection_of(task.workload, std::move(*trace));
+  }
+  return selection_of(task.workload, default_trace(task.workload, context));
+}
+
+bool needs_other_backend(const Job& job, const Record& record) {
+  if (record.trace.find(Offload::name) == std::string::npos) return false;
+  try {
+    const std::optional<std::string> backend = parse_trace(record.trace).backend();
+    return backend && std::ranges::count(job.options().backends, *backend, &Backend::name) == 0;
+  } catch (const Error&) {
+    return false;  // It is reported if it is ever chosen.
+  }
 }
 
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {
@@ -79,10 +93,13 @@ void announce_fallbacks(const Job& job, const std::vector<Selection>& selections
   for (const Selection& selection : selections) ++tasks_by_threads[selection.recorded_threads];
   tasks_by_threads.erase(job.target().threads);
   for (const auto& [threads, count] : tasks_by_threads) {
-    job.options().on_notice(fmt::format(
-        "no record for {} of {} on this target with {}; using {}", count,
-        counted(std::ssize(selections), "task"), counted(job.target().threads, "thread"),
-        threads ? "the records for " + counted(*threads, "thread") : "default schedules"));
+    job.options().on_notice(
+        fmt::format("no record for {} of {} on this target{}; using {}", count,
+                    counted(std::ssize(selections), "task"),
+                    job.target().is_gpu() ? "" : " with " + counted(job.target().threads, "thread"),
+                    threads ? "the records for " + counted(*threads, "thread")
+                    : job.options().backends.empty() ? "default schedules"
+                                                     : "libraries and default schedules"));
   }
 }
 
@@ -101,6 +118,7 @@ Database load_records(const Job& job, std::set<std::string> keys) {
 
   for (const TuningTask& task : job.tasks()) keys.insert(task.workload.key());
   Database database = Database::load(*job.options().database, keys);
+  database.ignore_if(std::bind_front(needs_other_backend, std::cref(job)));
   if (const std::vector<SkippedLine>& skipped = database.skipped(); !skipped.empty()) {
     job.options().on_notice(fmt::format("skipped {} of the database, starting at {}",
                                         counted(std::ssize(skipped), "unreadable line"),

@@ -14,12 +14,12 @@ std::string show_loops(const Kernel& kernel) {
                      to_string(*kernel.prepare), to_string(kernel.run));
 }
 
-std::string show_schedule(const Task& task, const Selection& selection, const Target& target,
-                          View view) {
+std::string show_schedule(const Task& task, const Selection& selection, const Job& job, View view) {
   if (view == View::Trace) return to_string(selection.trace);
   if (view == View::Loops) return show_loops(selection.kernel);
-  return generate({.functions = {{kernel_symbol(task), selection.kernel.run}}}, target,
-                  view == View::LlvmIr ? CodeForm::LlvmIr : CodeForm::Assembly);
+  return generate({.functions = {{kernel_symbol(task), selection.kernel.run}},
+                   .backends = job.options().backends},
+                  job.target(), view == View::Source ? CodeForm::Source : CodeForm::Assembly);
 }
 
 }  // namespace
@@ -43,9 +43,8 @@ std::vector<std::string> show(const Job& job, const std::vector<size_t>& positio
   std::vector<std::string> texts;
   for (const size_t position : positions) {
     const Task& task = job.plan().tasks.at(position);
-    texts.push_back(view == View::Workload
-                        ? task.workload.text()
-                        : show_schedule(task, selections[position], job.target(), view));
+    texts.push_back(view == View::Workload ? task.workload.text()
+                                           : show_schedule(task, selections[position], job, view));
   }
   return texts;
 }

@@ -16,6 +16,12 @@ namespace {
 
 void check_runner(const RunnerInfo& runner, const Job& job) {
   const Target& target = job.target();
+  if (target.device != runner.device ||
+      !runs_capability(runner.capability, target.gpu.capability)) {
+    fail("cannot tune for {}: the runner on {} uses {} ({}{})", target.name, runner.machine,
+         runner.processor, to_string(runner.device),
+         runner.device == DeviceKind::Cuda ? fmt::format(":sm_{}", runner.capability) : "");
+  }
   if (target.architecture != runner.architecture) {
     fail("cannot tune for {}: it is {}, but the runner on {} is {}", target.name,
          to_string(target.architecture), runner.machine, to_string(runner.architecture));
@@ -59,14 +65,22 @@ std::set<std::string> related_keys(const Job& job, const std::filesystem::path& 
 
 }  // namespace
 
-TuningSummary tune(const Job& job, TuningOptions options) {
+TuningSummary tune(const Job& job, TuningOptions options,
+                   const std::optional<RemoteRunner>& remote) {
   if (!job.options().database) fail<UsageError>("tuning needs a database folder");
-  const LocalRunner process;
-  RunnerClient runner = process.connect(deadlines_for(job));
+  std::optional<LocalRunner> process;
+  try {
+    if (!remote) process.emplace("", job.target().device);
+  } catch (const Error& error) {
+    fail("cannot tune for {}: {}", job.target().name, error.what());
+  }
+  RunnerClient runner = remote ? RunnerClient(remote->endpoint, remote->token, deadlines_for(job))
+                               : process->connect(deadlines_for(job));
   check_runner(runner.info(), job);
 
   DatabaseWriter writer(*job.options().database);
-  RunnerMeasurer measurer(runner, job.target());
+  RunnerMeasurer measurer(runner, job.target(), job.options().backends);
+  options.backends = job.options().backends;
   options.target = job.target();
   options.stop = job.options().stop;
   options.on_notice = job.options().on_notice;

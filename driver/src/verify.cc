@@ -20,6 +20,8 @@ namespace {
 /// The source, with the extents that the library was compiled for.
 Job job_like(const Manifest& library, const std::filesystem::path& source) try {
   JobOptions options{.target = resolve_target("native", 1)};
+  options.plan.for_gpu = library.target.device != DeviceKind::Cpu;
+  options.plan.half_precision = library.half_precision;
   for (const auto& [name, min, max] : library.dims) options.plan.dims[name] = {min, max};
   return {source, std::move(options)};
 } catch (const UsageError& error) {

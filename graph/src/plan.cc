@@ -54,7 +54,8 @@ void name_first_readers(Graph& graph) {
 /// Turns groups into calls, and finds storage for the tensors that pass between them.
 class Planner {
  public:
-  explicit Planner(const Graph& graph) : graph_(graph), constants_(graph.constants()) {
+  Planner(const Graph& graph, bool for_gpu)
+      : graph_(graph), for_gpu_(for_gpu), constants_(graph.constants()) {
     plan_.symbols = graph.symbols;
     plan_.conditions = graph.conditions;
     plan_.built_in = graph.built_in;
@@ -71,7 +72,7 @@ class Planner {
   Plan run(const std::vector<FusionGroup>& groups) && {
     std::vector<FusedKernel> kernels;
     for (const FusionGroup& group : groups) {
-      kernels.push_back(make_kernel(graph_, group, constants_));
+      kernels.push_back(make_kernel(graph_, group, constants_, for_gpu_));
       for (const Tensor& operand : kernels.back().operands) ++pending_reads_[operand];
     }
     for (size_t i = 0; i < groups.size(); ++i) {
@@ -129,6 +130,7 @@ class Planner {
   }
 
   const Graph& graph_;
+  bool for_gpu_;
   std::unordered_set<Tensor> constants_;
   std::unordered_map<Tensor, Storage> storages_;
   std::unordered_map<Tensor, int> pending_reads_;
@@ -151,12 +153,13 @@ Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   run(merge_duplicates, "merge_duplicates");
   run(make_products_integer, "make_products_integer");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");
+  if (options.half_precision) run(halve_product_operands, "halve_product_operands");
   run(split_axes, "split_axes");
   run(place_outputs, "place_outputs");
   run(choose_layouts, "choose_layouts");
   run(inline_views, "inline_views");
   run(keep_needed, "keep_needed");
-  Plan plan = Planner(graph).run(group_into_kernels(graph));
+  Plan plan = Planner(graph, options.for_gpu).run(group_into_kernels(graph));
   if (options.check_passes) check_well_formed(plan);
   return plan;
 }

@@ -46,7 +46,8 @@ class Machine {
                      run(scope.body);
                      memory_.erase(scope.tensor);
                    },
-                   [](const Prefetch&) {},
+                   [](const Prefetch&) {}, [](const Barrier&) {},
+                   [&](const Invoke& call) { run(call.definition); },
                    [&](const Block& block) {
                      for (const Stmt& child : block.statements) run(child);
                    }},

@@ -116,6 +116,14 @@ void print(const Stmt& stmt, size_t depth, std::string& text) {
             print(scope.body, depth, text);
           },
           [&](const Prefetch& hint) { line("prefetch " + element(hint.tensor, hint.indices)); },
+          [&](const Barrier&) { line("barrier"); },
+          [&](const Invoke& call) {
+            const auto address = [](const Load& at) {
+              return "&" + element(at.tensor, at.indices);
+            };
+            line(fmt::format("invoke {}({}) on {}", call.routine, joined(call.addresses, address),
+                             call.numbers));
+          },
           [&](const Block& block) {
             for (const Stmt& child : block.statements) print(child, depth, text);
           }},
@@ -125,8 +133,8 @@ void print(const Stmt& stmt, size_t depth, std::string& text) {
 }  // namespace
 
 std::string_view to_string(LoopKind kind) {
-  constexpr std::array<std::string_view, 5> names{"serial", "parallel", "vectorized", "unrolled",
-                                                  "tensorized"};
+  constexpr std::array<std::string_view, 7> names{
+      "serial", "parallel", "vectorized", "unrolled", "tensorized", "blocks", "threads"};
   return names.at(static_cast<size_t>(kind));
 }
 

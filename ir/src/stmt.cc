@@ -8,20 +8,26 @@ namespace hone {
 
 Stmt::Stmt() : Stmt(Block{}) {}
 
-std::optional<std::pair<Load, Load>> byte_factors(const Expr& value) {
-  const auto widened_byte = [](const Expr& factor) -> const Load* {
+std::optional<std::pair<Load, Load>> narrow_factors(const Expr& value) {
+  const auto narrow = [](const Expr& factor) -> const Load* {
     const auto* widened = factor.as<Cast>();
     if (widened == nullptr) return nullptr;
-    const DType type = widened->value.type();
-    return type == DType::I8 || type == DType::U8 ? widened->value.as<Load>() : nullptr;
+    const DType from = widened->value.type();
+    const bool fits = factor.type() == DType::I32
+                          ? from == DType::I8 || from == DType::U8
+                          : factor.type() == DType::F32 && from == DType::F16;
+    return fits ? widened->value.as<Load>() : nullptr;
   };
   const auto* product = value.as<Binary>();
-  if (product == nullptr || product->op != BinaryOp::Mul || value.type() != DType::I32)
-    return std::nullopt;
-  const Load* a = widened_byte(product->a);
-  const Load* b = widened_byte(product->b);
+  if (product == nullptr || product->op != BinaryOp::Mul) return std::nullopt;
+  const Load* a = narrow(product->a);
+  const Load* b = narrow(product->b);
   if (a == nullptr || b == nullptr) return std::nullopt;
   return std::pair(*a, *b);
+}
+
+std::optional<std::pair<Load, Load>> byte_factors(const Expr& value) {
+  return value.type() == DType::I32 ? narrow_factors(value) : std::nullopt;
 }
 
 Stmt sequence(const std::vector<Stmt>& statements) {
@@ -52,6 +58,10 @@ Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& func
           [&](const Allocate& scope) -> Stmt {
             return Allocate{scope.tensor, function(scope.body)};
           },
+          [&](Invoke call) -> Stmt {
+            call.definition = function(call.definition);
+            return call;
+          },
           [&](const Block& block) {
             std::vector<Stmt> statements;
             std::ranges::transform(block.statements, std::back_inserter(statements), function);
@@ -68,6 +78,7 @@ void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& fu
                           function(branch.otherwise);
                         },
                         [&](const Allocate& scope) { function(scope.body); },
+                        [&](const Invoke& call) { function(call.definition); },
                         [&](const Block& block) {
                           for (const Stmt& child : block.statements) function(child);
                         },
@@ -80,6 +91,12 @@ void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
   for_each_child(stmt, [&](const Stmt& child) { visit(child, function); });
 }
 
+bool contains(const Stmt& stmt, const std::function<bool(const Stmt&)>& matches) {
+  bool found = matches(stmt);
+  for_each_child(stmt, [&](const Stmt& child) { found = found || contains(child, matches); });
+  return found;
+}
+
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& function) {
   std::visit(Overloaded{[&](const For& loop) { function(loop.var.extent()); },
                         [&](const If& branch) { function(branch.condition); },
@@ -90,22 +107,32 @@ void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& fun
                         [&](const Prefetch& hint) {
                           for (const Expr& index : hint.indices) function(index);
                         },
+                        [&](const Invoke& call) {
+                          for (const auto& [tensor, indices] : call.addresses)
+                            function(tensor(indices));
+                          for (const Expr& number : call.numbers) function(number);
+                        },
                         [](const auto&) {}},
              stmt.node().kind);
 }
 
+void for_each_access(const Stmt& stmt, const std::function<void(const Load&, bool)>& function) {
+  for_each_expr(stmt, [&](const Expr& expr) {
+    for (const Load& load : loads_in(expr)) function(load, false);
+  });
+  if (const auto* store = stmt.as<Store>()) {
+    if (store->reducer) function({store->tensor, store->indices}, false);
+    function({store->tensor, store->indices}, true);
+  }
+}
+
 std::vector<bool> used_buffers(const LoopNest& nest) {
   std::vector<bool> used(nest.buffers.size());
-  const auto mark = [&](const Tensor& tensor) {
-    const auto found = std::ranges::find(nest.buffers, tensor);
+  const auto mark = [&](const Load& element, bool /*writes*/) {
+    const auto found = std::ranges::find(nest.buffers, element.tensor);
     if (found != nest.buffers.end()) used[found - nest.buffers.begin()] = true;
   };
-  visit(nest.body, [&](const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) mark(store->tensor);
-    for_each_expr(stmt, [&](const Expr& expr) {
-      for (const Load& load : loads_in(expr)) mark(load.tensor);
-    });
-  });
+  visit(nest.body, [&](const Stmt& stmt) { for_each_access(stmt, mark); });
   return used;
 }
 

@@ -70,6 +70,13 @@ Expr substitute(const Expr& expr, const Substitution& substitution) {
   });
 }
 
+Expr unwidened(const Expr& expr) {
+  const auto* conversion = expr.as<Cast>();
+  const bool widens =
+      conversion != nullptr && size_of(conversion->value.type()) < size_of(expr.type());
+  return widens ? conversion->value : expr;
+}
+
 bool uses(const Expr& expr, const Var& var) {
   bool found = false;
   visit(expr, [&](const Expr& node) { found |= node.is(var); });

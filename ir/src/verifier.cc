@@ -48,7 +48,7 @@ class Verifier {
       check(scope->body, around);
       tensors_.erase(scope->tensor);
     } else {
-      for (const Stmt& child : stmt.as<Block>()->statements) check(child, around);
+      for_each_child(stmt, [&](const Stmt& child) { check(child, around); });
     }
   }
 
@@ -59,7 +59,8 @@ class Verifier {
     ensure(!around.in_vectorized, "loop {} is inside a vectorized loop", name);
     ensure(!parallel || around.in_parallel == around.directly_in_parallel,
            "parallel loop {} is inside another, but not directly", name);
-    ensure(parallel || loop.kind == LoopKind::Serial || loop.var.extent().range().has_max(),
+    ensure(parallel || is_gpu_loop(loop.kind) || loop.kind == LoopKind::Serial ||
+               loop.var.extent().range().has_max(),
            "{} loop {} has no constant bound", loop.kind, name);
     ensure(variables_.insert(loop.var).second, "variable {} is defined twice", name);
     check(loop.body, {around.in_parallel || parallel, parallel, loop.kind == LoopKind::Vectorized});

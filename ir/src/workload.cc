@@ -95,8 +95,9 @@ std::vector<Stage> live_stages(const std::vector<Stage>& stages,
 std::string canonical_text(const Workload& workload) {
   std::string text;
   for (const Var& symbol : workload.symbols()) text += fmt::format("symbol {}\n", symbol.name());
-  for (const auto& [tensor, layout_free] : workload.operands()) {
-    text += fmt::format("{} {}\n", layout_free ? "constant" : "operand", to_string(tensor));
+  for (const auto& [tensor, layout_free, by_value] : workload.operands()) {
+    text += fmt::format("{} {}{}\n", layout_free ? "constant" : "operand", to_string(tensor),
+                        by_value ? " by value" : "");
   }
   for (const Stage& stage : workload.stages()) text += fmt::format("stage {}\n", to_string(stage));
   for (const Tensor& result : workload.results()) text += fmt::format("result {}\n", result.name());
@@ -117,9 +118,11 @@ Workload::Workload(const std::vector<Operand>& operands, const std::vector<Stage
   require(!results.empty(), "a workload needs a result");
   Renamer renamer;
   for (const Var& symbol : symbols) symbols_.push_back(renamer.copy_symbol(symbol));
-  for (const auto& [tensor, layout_free] : operands) {
+  for (const auto& [tensor, layout_free, by_value] : operands) {
+    require(!by_value || tensor.span() == 1, "operand {} is too large to pass by value",
+            tensor.name());
     operands_.push_back(
-        {renamer.copy_tensor(tensor, fmt::format("x{}", operands_.size())), layout_free});
+        {renamer.copy_tensor(tensor, fmt::format("x{}", operands_.size())), layout_free, by_value});
   }
   for (const Stage& stage : live_stages(stages, results)) {
     stages_.push_back(renamer.copy_stage(stage, fmt::format("t{}", stages_.size())));

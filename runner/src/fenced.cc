@@ -15,12 +15,12 @@ namespace {
 constexpr int64_t guard_bytes = 8 * huge_page_bytes;
 constexpr int64_t widest_margin = int64_t{64} << 10;
 
+}  // namespace
+
 bool is_all_nan(std::span<const std::byte> bytes) {
   return bytes.empty() || (bytes[0] == nan_byte &&
                            std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
-
-}  // namespace
 
 FencedBuffer::FencedBuffer(int64_t bytes) {
   allocate(round_up(bytes, page_bytes()));
@@ -59,7 +59,7 @@ void FencedBuffer::make_read_only() {
 
 bool FencedBuffer::margins_intact() const { return is_all_nan(before_) && is_all_nan(after_); }
 
-FencedHost::FencedHost(int threads) : KernelHost{}, pool_(threads), slots_(threads + 1) {
+FencedHost::FencedHost(int threads) : pool_(threads), slots_(threads + 1) {
   parallel_for = [](KernelHost* host, int64_t count, KernelTask task, void* closure) {
     return static_cast<FencedHost*>(host)->pool_.parallel_for(count, task, closure);
   };

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "hone/runtime/invoking_host.h"
 #include "hone/runtime/pages.h"
 #include "hone/runtime/thread_pool.h"
 
@@ -12,6 +13,8 @@ namespace hone {
 
 /// A NaN in every float type, and one that arithmetic on other values does not produce.
 inline constexpr std::byte nan_byte{0xff};
+
+bool is_all_nan(std::span<const std::byte> bytes);
 
 /// A buffer, aligned to 64, between guard pages. What lies between it and them is a margin of NaNs.
 class FencedBuffer {
@@ -39,7 +42,7 @@ class FencedBuffer {
 };
 
 /// The runtime's threads, with fenced scratch memory.
-class FencedHost : public KernelHost {
+class FencedHost : public InvokingHost {
  public:
   explicit FencedHost(int threads);
 

@@ -27,11 +27,14 @@ std::filesystem::path find_program() {
 
 }  // namespace
 
-LocalRunner::LocalRunner(const std::filesystem::path& program)
+LocalRunner::LocalRunner(const std::filesystem::path& program, DeviceKind device)
     : token_(random_token()),
       process_(std::make_unique<ChildProcess>(program.empty() ? find_program() : program,
                                               local_runner_flag)) {
   process_->channel().send(token_);
+  process_->channel().send(to_string(device));
+  const std::string problem = process_->channel().receive(startup_seconds).value_or("");
+  if (!problem.empty()) throw Error(problem);
   const std::optional<std::string> address = process_->channel().receive(startup_seconds);
   if (!address) fail("tune-runner did not start: it {}", describe_ending(process_->stop()));
   endpoint_ = parse_endpoint(*address);

@@ -26,13 +26,11 @@ std::string processor_description() {
   return std::string(to_string(host_architecture()));
 }
 
-RunnerInfo describe_machine() {
-  return {host_architecture(), host_features(), available_cores(), host_name(),
-          processor_description()};
-}
-
 class Server {
  public:
+  Server(const DeviceChoice& device, const RunnerInfo& info)
+      : hello_(encode(info)), supervisor_(device) {}
+
   /// A connection beyond the limit is closed.
   void admit(Connection connection) {
     if (connections_ >= max_connections) return;
@@ -56,15 +54,22 @@ class Server {
     }
   }
 
-  std::string hello_ = encode(describe_machine());
+  std::string hello_;
   Supervisor supervisor_;
   std::atomic<int> connections_ = 0;
 };
 
 }  // namespace
 
-void serve_clients(Listener& listener) {
-  Server server;
+RunnerInfo describe_runner(const DeviceChoice& device) {
+  const DeviceInfo own =
+      device.kind == DeviceKind::Cpu ? DeviceInfo{processor_description()} : describe_gpu(device);
+  return {host_architecture(), host_features(), available_cores(), host_name(), own.name,
+          device.kind,         own.capability};
+}
+
+void serve_clients(Listener& listener, const DeviceChoice& device, const RunnerInfo& info) {
+  Server server(device, info);
   while (true) {
     try {
       server.admit(listener.accept());

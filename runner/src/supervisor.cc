@@ -52,7 +52,8 @@ Reply Supervisor::serve(const std::string& message) {
 }
 
 std::optional<Reply> Supervisor::attempt(const std::string& message, const Request& request) {
-  ChildProcess& worker = worker_ ? *worker_ : worker_.emplace("/proc/self/exe", worker_flag);
+  if (!worker_) worker_.emplace("/proc/self/exe", worker_flag).channel().send(to_string(device_));
+  ChildProcess& worker = *worker_;
   const Channel& channel = worker.channel();
   channel.send(message);
 

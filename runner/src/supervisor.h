@@ -4,6 +4,7 @@
 #include <string>
 
 #include "child_process.h"
+#include "hone/runtime/device.h"
 #include "recent_cache.h"
 #include "wire.h"
 
@@ -12,6 +13,8 @@ namespace hone {
 /// Has requests served by a worker process, which it replaces after any failure.
 class Supervisor {
  public:
+  explicit Supervisor(DeviceChoice device) : device_(device) {}
+
   /// Answers an encoded Request. Callers take turns, so that no two time at once.
   Reply serve(const std::string& message);
 
@@ -19,6 +22,7 @@ class Supervisor {
   /// Nothing if the worker had died before it began on this request.
   std::optional<Reply> attempt(const std::string& message, const Request& request);
 
+  DeviceChoice device_;
   std::mutex turn_;
   std::optional<ChildProcess> worker_;
   /// What slow references computed, kept here so that it outlives workers.

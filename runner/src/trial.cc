@@ -8,34 +8,15 @@
 #include "eviction.h"
 #include "hone/core/median.h"
 #include "hone/core/random.h"
-#include "hone/runtime/pooled_host.h"
 
 namespace hone {
 namespace {
 
 using Status = Measurement::Status;
 
-constexpr double shortest_sample_seconds = 150e-6;
-constexpr double clock_resolution_seconds = 1e-9;
-
-class Watchdog {
- public:
-  explicit Watchdog(double seconds) { set(static_cast<int64_t>(seconds * 1e6)); }
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
-  ~Watchdog() { set(0); }
-
- private:
-  static void set(int64_t microseconds) {
-    const itimerval timer = {.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
-  }
-};
-
-void check_status(KernelStatus status) {
-  if (status == KernelStatus::Done) return;
-  throw Fault(status == KernelStatus::OutOfMemory ? Status::Failed : Status::Wrong,
-              std::string(describe(status)));
+void set_alarm(int64_t microseconds) {
+  const itimerval timer = {.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+  setitimer(ITIMER_REAL, &timer, nullptr);
 }
 
 void check_margins_of(const std::vector<FencedBuffer>& buffers, std::string_view role) {
@@ -47,6 +28,9 @@ void check_margins_of(const std::vector<FencedBuffer>& buffers, std::string_view
 }
 
 }  // namespace
+
+Watchdog::Watchdog(double seconds) { set_alarm(static_cast<int64_t>(seconds * 1e6)); }
+Watchdog::~Watchdog() { set_alarm(0); }
 
 LoadedProgram::LoadedProgram(RunnerProgram program) : spec(std::move(program)) {
   try {
@@ -87,34 +71,47 @@ void LoadedCase::expect(std::string_view bytes, Tolerance tolerance) {
   }
 }
 
-Trial::Trial(const LoadedProgram& program, const LoadedCase& data,
-             std::vector<FencedBuffer>& prepared, FencedHost& host, double deadline)
-    : program_(&program), data_(&data), prepared_(&prepared), host_(&host), deadline_(deadline) {}
+Trial::Trial(const LoadedProgram& program, LoadedCase& data, Prepared& prepared, FencedHost& host,
+             double deadline)
+    : program_(program), data_(data), prepared_(prepared), deadline_(deadline), host_(host) {}
+
+void Trial::check_status(KernelStatus status, const InvokingHost& host) {
+  if (status == KernelStatus::Done) return;
+  if (status == KernelStatus::RoutineFailed) throw Fault(Status::Crashed, host.explain(status));
+  throw Fault(status == KernelStatus::OutOfMemory ? Status::Failed : Status::Wrong,
+              host.explain(status));
+}
+
+bool Trial::is_cold() const { return std::ranges::any_of(data_.spec.operands, &OperandSpec::cold); }
+
+void Trial::set_up() {
+  const std::vector<int64_t>& sizes = program_.spec.prepared_bytes;
+  prepared_.on_host.resize(std::max(prepared_.on_host.size(), sizes.size()));
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    prepared_.on_host[i].reuse_for(sizes[i]);
+    poison(prepared_.on_host[i].bytes(), DType::F32);
+  }
+  if (program_.prepare != nullptr) call_checked(program_.prepare, addresses(true));
+
+  for (size_t i = 0; i < data_.results.size(); ++i) {
+    poison(data_.results[i].bytes(), data_.spec.results[i].type);
+  }
+}
 
 double Trial::run_checked() {
-  const std::vector<int64_t>& sizes = program_->spec.prepared_bytes;
-  prepared_->resize(std::max(prepared_->size(), sizes.size()));
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    (*prepared_)[i].reuse_for(sizes[i]);
-    poison((*prepared_)[i].bytes(), DType::F32);
-  }
-  if (program_->prepare != nullptr) call_checked(program_->prepare, addresses(true));
-
-  for (size_t i = 0; i < data_->results.size(); ++i) {
-    poison(data_->results[i].bytes(), data_->spec.results[i].type);
-  }
+  set_up();
   // With a thread asleep, its share and any race with it would go untested.
-  host_->pool().wake();
+  host_.pool().wake();
   const Clock::time_point start = Clock::now();
-  call_checked(program_->run, addresses(false));
+  call_checked(program_.run, addresses(false));
   const double seconds = seconds_since(start);
   check_margins();
   return seconds;
 }
 
 void Trial::compare() const {
-  for (size_t i = 0; i < data_->results.size(); ++i) {
-    if (auto difference = data_->expected[i].first_difference(data_->results[i].bytes().data())) {
+  for (size_t i = 0; i < data_.results.size(); ++i) {
+    if (auto difference = data_.expected[i].first_difference(data_.results[i].bytes().data())) {
       throw Fault(Status::Wrong, fmt::format("gave a wrong result {}: {}", i, *difference));
     }
   }
@@ -125,57 +122,57 @@ double Trial::sample() {
   const std::vector<void*> buffers = addresses(false);
   const std::vector<std::span<std::byte>> cold = cold_memory();
   std::vector<double> times;
-  host_->pool().wake();
+  host_.pool().wake();
   const Clock::time_point first_start = Clock::now();
   while (times.empty() || seconds_since(first_start) < shortest_sample_seconds) {
-    for (const std::span<std::byte> bytes : cold) evict(bytes, host_->pool());
+    for (const std::span<std::byte> bytes : cold) evict(bytes, host_.pool());
     const Clock::time_point start = Clock::now();
-    const KernelStatus status = program_->run(buffers.data(), data_->spec.symbols.data(), host_);
+    const KernelStatus status = program_.run(buffers.data(), data_.spec.symbols.data(), &host_);
     times.push_back(seconds_since(start));
-    check_status(status);
+    check_status(status, host_);
   }
   return std::max(median(std::move(times)), clock_resolution_seconds);
 }
 
 bool Trial::run_reads(size_t operand) const {
-  return std::ranges::count(program_->spec.prepare_only_operands, static_cast<int>(operand)) == 0;
+  return std::ranges::count(program_.spec.prepare_only_operands, static_cast<int>(operand)) == 0;
 }
 
 std::vector<void*> Trial::addresses(bool for_prepare) const {
   std::vector<void*> buffers;
-  buffers.reserve(data_->operands.size() + data_->results.size());
-  for (size_t i = 0; i < data_->operands.size(); ++i) {
-    buffers.push_back(for_prepare || run_reads(i) ? data_->operands[i].bytes().data() : nullptr);
+  buffers.reserve(data_.operands.size() + data_.results.size());
+  for (size_t i = 0; i < data_.operands.size(); ++i) {
+    buffers.push_back(for_prepare || run_reads(i) ? data_.operands[i].bytes().data() : nullptr);
   }
-  for (const FencedBuffer& result : data_->results) buffers.push_back(result.bytes().data());
-  for (size_t i = 0; i < program_->spec.prepared_bytes.size(); ++i) {
-    buffers.push_back((*prepared_)[i].bytes().data());
+  for (const FencedBuffer& result : data_.results) buffers.push_back(result.bytes().data());
+  for (size_t i = 0; i < program_.spec.prepared_bytes.size(); ++i) {
+    buffers.push_back(prepared_.on_host[i].bytes().data());
   }
   return buffers;
 }
 
 std::vector<std::span<std::byte>> Trial::cold_memory() const {
-  const std::vector<OperandSpec>& operands = data_->spec.operands;
+  const std::vector<OperandSpec>& operands = data_.spec.operands;
   std::vector<std::span<std::byte>> cold;
-  if (std::ranges::none_of(operands, &OperandSpec::cold)) return cold;
+  if (!is_cold()) return cold;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i].cold && run_reads(i)) cold.push_back(data_->operands[i].bytes());
+    if (operands[i].cold && run_reads(i)) cold.push_back(data_.operands[i].bytes());
   }
-  for (size_t i = 0; i < program_->spec.prepared_bytes.size(); ++i) {
-    cold.push_back((*prepared_)[i].bytes());
+  for (size_t i = 0; i < program_.spec.prepared_bytes.size(); ++i) {
+    cold.push_back(prepared_.on_host[i].bytes());
   }
   return cold;
 }
 
 void Trial::call_checked(KernelFunction kernel, const std::vector<void*>& buffers) {
   const Watchdog watchdog(deadline_);
-  check_status(host_->call_checked(kernel, buffers.data(), data_->spec.symbols.data()));
+  check_status(host_.call_checked(kernel, buffers.data(), data_.spec.symbols.data()), host_);
 }
 
 void Trial::check_margins() const {
-  check_margins_of(data_->results, "result");
-  check_margins_of(*prepared_, "prepared buffer");
-  if (!host_->scratch_intact()) throw Fault(Status::Wrong, "wrote outside its scratch memory");
+  check_margins_of(data_.results, "result");
+  check_margins_of(prepared_.on_host, "prepared buffer");
+  if (!host_.scratch_intact()) throw Fault(Status::Wrong, "wrote outside its scratch memory");
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fenced.h"
+#include "fenced_device.h"
 #include "hone/core/error.h"
 #include "hone/runner/messages.h"
 #include "hone/runtime/shared_library.h"
@@ -41,33 +42,62 @@ struct LoadedCase {
   std::vector<FencedBuffer> operands;
   std::vector<FencedBuffer> results;
   std::vector<ExpectedResult> expected;
+  /// For a runner with a GPU: copies of the operands, then of the results.
+  std::vector<FencedDeviceBuffer> on_device;
 };
 
-/// One program on one case. It refers to all that it is given. Every method throws Fault.
+/// What a program's `prepare` made for one case.
+struct Prepared {
+  std::vector<FencedBuffer> on_host;
+  std::vector<FencedDeviceBuffer> on_device;
+};
+
+/// Ends the process with SIGALRM, unless it is destroyed within `seconds`.
+class Watchdog {
+ public:
+  explicit Watchdog(double seconds);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+};
+
+/// One program on one case, on the CPU. It refers to all that it is given. Every method throws
+/// Fault.
 class Trial {
  public:
-  Trial(const LoadedProgram& program, const LoadedCase& data, std::vector<FencedBuffer>& prepared,
-        FencedHost& host, double deadline);
+  Trial(const LoadedProgram& program, LoadedCase& data, Prepared& prepared, FencedHost& host,
+        double deadline);
+  virtual ~Trial() = default;
 
-  /// Prepares and runs on poisoned memory, and returns the seconds that the run took.
-  double run_checked();
+  /// Prepares and runs on poisoned memory, and returns the seconds that a run takes.
+  virtual double run_checked();
   /// Compares the results, as they stand, with the expected ones.
-  void compare() const;
+  virtual void compare() const;
   /// The seconds of one run; a short kernel is run several times. `prepared` must be filled.
-  double sample();
+  virtual double sample();
+
+ protected:
+  static constexpr double shortest_sample_seconds = 150e-6;
+  static constexpr double clock_resolution_seconds = 1e-9;
+
+  /// Fills the prepared buffers and poisons the results.
+  void set_up();
+  [[nodiscard]] std::vector<void*> addresses(bool for_prepare) const;
+  [[nodiscard]] bool is_cold() const;
+  static void check_status(KernelStatus status, const InvokingHost& host);
+
+  const LoadedProgram& program_;
+  LoadedCase& data_;
+  Prepared& prepared_;
+  double deadline_;
 
  private:
-  [[nodiscard]] std::vector<void*> addresses(bool for_prepare) const;
   [[nodiscard]] std::vector<std::span<std::byte>> cold_memory() const;
   [[nodiscard]] bool run_reads(size_t operand) const;
   void call_checked(KernelFunction kernel, const std::vector<void*>& buffers);
   void check_margins() const;
 
-  const LoadedProgram* program_;
-  const LoadedCase* data_;
-  std::vector<FencedBuffer>* prepared_;
-  FencedHost* host_;
-  double deadline_;
+  FencedHost& host_;
 };
 
 }  // namespace hone

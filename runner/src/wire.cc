@@ -15,10 +15,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 auto fields(RunnerInfo& m) {
-  return std::tie(m.architecture, m.features, m.cores, m.machine, m.processor);
+  return std::tie(m.architecture, m.features, m.cores, m.machine, m.processor, m.device,
+                  m.capability);
 }
 auto fields(OperandSpec& m) {
-  return std::tie(m.type, m.elements, m.low, m.high, m.nonzero, m.cold);
+  return std::tie(m.type, m.elements, m.low, m.high, m.nonzero, m.cold, m.by_value);
 }
 auto fields(ResultSpec& m) { return std::tie(m.type, m.elements); }
 auto fields(RunnerCase& m) { return std::tie(m.symbols, m.operands, m.results, m.timed); }
@@ -41,6 +42,7 @@ auto fields(WorkerNote& m) { return std::tie(m.kind, m.key, m.data); }
 // The greatest value of each type that travels as one byte.
 constexpr bool last(bool /*type*/) { return true; }
 constexpr auto last(Architecture /*type*/) { return Architecture::AArch64; }
+constexpr auto last(DeviceKind /*type*/) { return DeviceKind::OpenCl; }
 constexpr auto last(DType /*type*/) { return DType::Index; }
 constexpr auto last(Effort /*type*/) { return Effort::Confirm; }
 constexpr auto last(Measurement::Status /*type*/) { return Measurement::Status::RivalFailed; }

@@ -7,9 +7,9 @@
 #include <memory>
 
 #include "child_process.h"
+#include "device_trial.h"
 #include "race.h"
 #include "recent_cache.h"
-#include "trial.h"
 #include "wire.h"
 
 namespace hone {
@@ -26,7 +26,7 @@ struct LoadedTask {
   std::vector<LoadedCase> cases;
   /// The latest rival, which has been checked, and its prepared buffers for each case.
   std::unique_ptr<LoadedProgram> rival;
-  std::vector<std::vector<FencedBuffer>> rival_prepared;
+  std::vector<Prepared> rival_prepared;
 };
 
 /// Counts twice all that is held twice: results with the expected ones, and operands with the
@@ -43,6 +43,7 @@ int64_t estimate_bytes(const RunnerTask& task) {
 class Worker {
  public:
   void serve() {
+    choice_ = parse_device(supervisor_.receive().value_or("cpu"));
     while (const std::optional<std::string> message = supervisor_.receive()) {
       const Reply reply = answer(decode<Request>(*message));
       supervisor_.send(encode(WorkerNote{.kind = Kind::Finished, .data = encode(reply)}));
@@ -83,6 +84,7 @@ class Worker {
     if (!host_ || host_->pool().threads() != request.task.threads) {
       host_ = std::make_unique<FencedHost>(request.task.threads);
     }
+    ready_device();
     LoadedTask& task = load_task(request);
     if (request.rival && (!task.rival || task.rival->spec != *request.rival)) {
       load_rival(task, *request.rival, request.kernel_deadline);
@@ -92,27 +94,39 @@ class Worker {
     const LoadedProgram candidate(request.candidate);
     std::vector<Measurement> races;
     for (size_t i = 0; i < task.cases.size(); ++i) {
-      Trial trial = trial_of(candidate, task.cases[i], prepared_, request.kernel_deadline);
-      const double check_seconds = trial.run_checked();
-      trial.compare();
+      const auto trial = trial_of(candidate, task.cases[i], prepared_, request.kernel_deadline);
+      const double check_seconds = trial->run_checked();
+      trial->compare();
       if (!task.cases[i].spec.timed) continue;
 
-      Sampler rival;
-      if (request.rival) {
-        rival = [other = trial_of(*task.rival, task.cases[i], task.rival_prepared[i],
-                                  request.kernel_deadline)]() mutable { return other.sample(); };
-      }
-      races.push_back(race([&] { return trial.sample(); }, rival, check_seconds, request.effort));
+      const auto other = request.rival ? trial_of(*task.rival, task.cases[i],
+                                                  task.rival_prepared[i], request.kernel_deadline)
+                                       : nullptr;
+      const Sampler rival = other ? Sampler([&] { return other->sample(); }) : nullptr;
+      races.push_back(race([&] { return trial->sample(); }, rival, check_seconds, request.effort));
       // The candidate ran last. One that may be chosen must also be right when it is run again.
-      if (races.back().ratio < 1) trial.compare();
+      if (races.back().ratio < 1) trial->compare();
     }
     return combine(races);
   }
 
-  Trial trial_of(const LoadedProgram& program, const LoadedCase& data,
-                 std::vector<FencedBuffer>& prepared, double deadline) {
+  void ready_device() {
+    constexpr int requests_between_unloads = 256;
+    if (choice_.kind == DeviceKind::Cpu) return;
+    if (!device_) {
+      device_ = Device::open(choice_);
+      gpu_ = std::make_unique<FencedDeviceHost>(*device_);
+    }
+    if (++requests_ % requests_between_unloads == 0) device_->unload();
+  }
+
+  std::unique_ptr<Trial> trial_of(const LoadedProgram& program, LoadedCase& data,
+                                  Prepared& prepared, double deadline) {
     symbols_ = data.spec.symbols;
-    return {program, data, prepared, *host_, deadline};
+    if (gpu_ && running_ != Kind::RunningReference) {
+      return std::make_unique<DeviceTrial>(program, data, prepared, *host_, *gpu_, deadline);
+    }
+    return std::make_unique<Trial>(program, data, prepared, *host_, deadline);
   }
 
   LoadedTask& load_task(const Request& request) {
@@ -133,14 +147,14 @@ class Worker {
     return tasks_.insert(std::move(key), std::move(task), estimate_bytes(spec));
   }
 
-  std::string reference_results(const LoadedProgram& reference, const LoadedCase& data,
+  std::string reference_results(const LoadedProgram& reference, LoadedCase& data,
                                 const std::string& key, const Request& request) {
     supervisor_.send(encode(WorkerNote{Kind::Recall, key}));
     std::string results = supervisor_.receive().value_or("");
     if (!results.empty()) return results;
 
     const double seconds =
-        trial_of(reference, data, prepared_, request.reference_deadline).run_checked();
+        trial_of(reference, data, prepared_, request.reference_deadline)->run_checked();
     results = data.result_bytes();
     if (seconds > slow_reference_seconds) {
       supervisor_.send(encode(WorkerNote{Kind::Remember, key, results}));
@@ -154,18 +168,22 @@ class Worker {
     auto rival = std::make_unique<LoadedProgram>(spec);
     for (size_t i = 0; i < task.cases.size(); ++i) {
       if (!task.cases[i].spec.timed) continue;
-      Trial trial = trial_of(*rival, task.cases[i], task.rival_prepared[i], deadline);
-      trial.run_checked();
-      trial.compare();
+      const auto trial = trial_of(*rival, task.cases[i], task.rival_prepared[i], deadline);
+      trial->run_checked();
+      trial->compare();
     }
     task.rival = std::move(rival);
   }
 
   Channel supervisor_ = Channel::to_parent();
   std::unique_ptr<FencedHost> host_;
+  DeviceChoice choice_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<FencedDeviceHost> gpu_;
+  int64_t requests_ = 0;
   RecentCache<LoadedTask> tasks_{task_cache_bytes};
   /// Every candidate uses these again, since faulting in new pages would cost more than running it.
-  std::vector<FencedBuffer> prepared_;
+  Prepared prepared_;
   // What is being run, and at which sizes.
   Kind running_ = Kind::RunningReference;
   std::vector<int64_t> symbols_;

@@ -138,7 +138,7 @@ void Binding::evaluate_all() {
   for (size_t i = 0; i < calls_.size(); ++i) {
     evaluate(manifest_->calls[i].symbols, calls_[i].symbols);
     calls_[i].offsets.clear();
-    for (const auto& [space, index, offset] : manifest_->calls[i].arguments) {
+    for (const auto& [space, index, offset, by_value] : manifest_->calls[i].arguments) {
       const int64_t base = space == Manifest::Space::Arena ? slot_offsets_[index] : 0;
       calls_[i].offsets.push_back(base + offset.evaluate(symbols_));
     }

@@ -1,11 +1,7 @@
 #include <algorithm>
-#include <chrono>
-#include <new>
 
-#include "binding.h"
+#include "executor.h"
 #include "hone/core/error.h"
-#include "hone/runtime/pooled_host.h"
-#include "model_state.h"
 
 namespace hone {
 namespace {
@@ -41,49 +37,15 @@ void check_memory(const Manifest& manifest, Tensors inputs, Tensors outputs) {
 
 struct Context::State {
   State(std::shared_ptr<const Model::State> loaded, int threads)
-      : model(std::move(loaded)), binding(model->manifest), host(threads) {}
-
-  void grow_arena() {
-    if (arena.data() != nullptr && arena.size() >= binding.arena_bytes()) return;
-    arena = {};
-    try {
-      arena = Pages::allocate(binding.arena_bytes());
-    } catch (const std::bad_alloc&) {
-      fail("cannot allocate {} bytes for intermediate tensors", binding.arena_bytes());
-    }
-  }
-
-  [[nodiscard]] void* base_of(const Manifest::Argument& argument, Tensors inputs,
-                              Tensors outputs) const {
-    switch (argument.space) {
-      case Manifest::Space::Input: return inputs[argument.index].data;
-      case Manifest::Space::Output: return outputs[argument.index].data;
-      case Manifest::Space::Weights: return model->weights.data();
-      case Manifest::Space::Arena: return arena.data();
-      case Manifest::Space::None: break;
-    }
-    return nullptr;
-  }
-
-  void run_call(size_t position, Tensors inputs, Tensors outputs) {
-    const Manifest::Call& call = model->manifest.calls[position];
-    const Binding::Call& bound = binding.calls()[position];
-    buffers.clear();
-    for (size_t i = 0; i < call.arguments.size(); ++i) {
-      auto* base = static_cast<std::byte*>(base_of(call.arguments[i], inputs, outputs));
-      buffers.push_back(base == nullptr ? nullptr : base + bound.offsets[i]);
-    }
-    const KernelStatus status =
-        model->kernels[position](buffers.data(), bound.symbols.data(), &host);
-    if (status != KernelStatus::Done) fail("the kernel for {} {}", call.label, describe(status));
-    if (observer) observer({position, buffers, bound.symbols});
-  }
+      : model(std::move(loaded)),
+        binding(model->manifest),
+        threads(model->gpu ? 1 : threads),
+        executor(model->gpu ? make_gpu_executor(*model) : make_cpu_executor(*model, threads)) {}
 
   std::shared_ptr<const Model::State> model;
   Binding binding;
-  PooledHost host;
-  Pages arena;
-  std::vector<void*> buffers;
+  int threads;
+  std::unique_ptr<Executor> executor;
   std::function<void(const FinishedCall&)> observer;
 };
 
@@ -100,7 +62,7 @@ Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
-int Context::threads() const { return state_->host.threads(); }
+int Context::threads() const { return state_->threads; }
 
 void Context::observe(std::function<void(const FinishedCall&)> observer) {
   state_->observer = std::move(observer);
@@ -112,21 +74,13 @@ const std::vector<std::vector<int64_t>>& Context::output_shapes(Tensors inputs) 
 }
 
 void Context::run(Tensors inputs, Tensors outputs, std::span<double> call_seconds) {
-  using Clock = std::chrono::steady_clock;
   const Manifest& manifest = state_->model->manifest;
-  const bool profiled = !call_seconds.empty();
-  ensure(!profiled || call_seconds.size() == manifest.calls.size(),
+  ensure(call_seconds.empty() || call_seconds.size() == manifest.calls.size(),
          "a profile has one time for each call");
   state_->binding.bind(inputs);
   state_->binding.check_outputs(outputs);
   check_memory(manifest, inputs, outputs);
-  state_->grow_arena();
-
-  for (size_t i = 0; i < manifest.calls.size(); ++i) {
-    const Clock::time_point start = profiled ? Clock::now() : Clock::time_point();
-    state_->run_call(i, inputs, outputs);
-    if (profiled) call_seconds[i] = std::chrono::duration<double>(Clock::now() - start).count();
-  }
+  state_->executor->run({state_->binding, inputs, outputs, call_seconds, state_->observer});
 }
 
 std::vector<Array> Context::run(std::span<const Array> inputs) {

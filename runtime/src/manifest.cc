@@ -79,15 +79,24 @@ static void from_json(const Json& json, Architecture& architecture) {
   architecture = parse_name<Architecture>(names, json);
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Machine, name, architecture, features, threads)
+static void to_json(Json& json, DeviceKind kind) { json = to_string(kind); }
+
+static void from_json(const Json& json, DeviceKind& kind) {
+  using enum DeviceKind;
+  kind =
+      parse_name<DeviceKind>(std::array{to_string(Cpu), to_string(Cuda), to_string(OpenCl)}, json);
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Machine, name, architecture, features, threads, device,
+                                   capability)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Symbol, name, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Condition, left, right, message)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Port, name, type, shape)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Argument, space, index, offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Argument, space, index, offset, by_value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Call, kernel, label, arguments, symbols)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, conditions, inputs, outputs,
                                    arena_slots, weights_hash, weights_bytes, calls, dims,
-                                   source_digests)
+                                   half_precision, source_digests)
 
 namespace {
 
@@ -111,7 +120,7 @@ void check_formulas(const Manifest& manifest, const std::vector<Formula>& formul
 void check_call(const Manifest& manifest, const Manifest::Call& call) {
   using enum Manifest::Space;
   check_formulas(manifest, call.symbols);
-  for (const auto& [space, index, offset] : call.arguments) {
+  for (const auto& [space, index, offset, by_value] : call.arguments) {
     check_formula(manifest, offset);
     if (space == Input) check_index(index, manifest.inputs.size(), "input");
     if (space == Output) check_index(index, manifest.outputs.size(), "output");

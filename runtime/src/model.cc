@@ -30,6 +30,19 @@ std::string read_model_library(const std::filesystem::path& path) {
   return image;
 }
 
+void check_gpu(const Manifest::Machine& target) {
+  DeviceInfo gpu;
+  try {
+    gpu = describe_gpu({target.device});
+  } catch (const Error& error) {
+    fail("it was compiled for {}, but {}", target.name, error.what());
+  }
+  if (!runs_capability(gpu.capability, target.capability)) {
+    fail("it was compiled for {}, but this machine's {} is sm_{}", target.name, gpu.name,
+         gpu.capability);
+  }
+}
+
 void check_machine(const Manifest::Machine& target) {
   if (target.architecture != host_architecture()) {
     fail("it was compiled for {} ({}), but this machine is {}", target.name,
@@ -49,6 +62,7 @@ Manifest runnable_manifest(std::string_view image) {
   if (!json) fail("it is not a model that Hone compiled");
   Manifest manifest = parse_manifest(*json);
   check_machine(manifest.target);
+  if (manifest.target.device != DeviceKind::Cpu) check_gpu(manifest.target);
   return manifest;
 }
 
@@ -59,6 +73,11 @@ Model::State::State(const std::filesystem::path& path, std::string_view image)
       library(image),
       weights(weights_path(path), manifest.weights_hash, manifest.weights_bytes) {
   for (const Manifest::Call& call : manifest.calls) kernels.push_back(library.kernel(call.kernel));
+  if (manifest.target.device == DeviceKind::Cpu) return;
+  gpu = std::make_unique<ModelDevice>(manifest.target.device);
+  gpu->device->upload(gpu->weights.reserve(manifest.weights_bytes),
+                      {weights.data(), static_cast<size_t>(manifest.weights_bytes)});
+  gpu->device->finish();
 }
 
 Model::Model(const std::filesystem::path& library) {

@@ -4,7 +4,7 @@
 
 namespace hone {
 
-PooledHost::PooledHost(int threads) : KernelHost{}, pool_(threads), slots_(threads + 1) {
+PooledHost::PooledHost(int threads) : pool_(threads), slots_(threads + 1) {
   parallel_for = [](KernelHost* host, int64_t count, KernelTask task, void* closure) {
     return static_cast<PooledHost*>(host)->pool_.parallel_for(count, task, closure);
   };
@@ -17,15 +17,6 @@ PooledHost::PooledHost(int threads) : KernelHost{}, pool_(threads), slots_(threa
     }
     return pages.data();
   };
-}
-
-std::string_view describe(KernelStatus status) {
-  switch (status) {
-    case KernelStatus::Done: return "finished";
-    case KernelStatus::OutOfMemory: return "ran out of memory";
-    case KernelStatus::IndexOutOfRange: return "met an index that is out of range";
-  }
-  return "returned an unknown status";
 }
 
 }  // namespace hone

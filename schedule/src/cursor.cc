@@ -7,6 +7,7 @@
 #include "hone/core/error.h"
 #include "hone/ir/polynomial.h"
 #include "hone/ir/simplify.h"
+#include "padding.h"
 
 namespace hone {
 namespace {
@@ -34,11 +35,9 @@ std::optional<int64_t> tail_length(const Expr& extent, int64_t factor) {
 
 Cursor::Cursor(const StageSchedule& schedule, const Region& region)
     : schedule_(&schedule), values_(schedule.loops.size()) {
-  for (const Region& spans : {region, whole_region(extents_of(schedule.stage.reduced))}) {
-    for (const auto& [min, extent] : spans) {
-      origin_.push_back(min);
-      extents_.emplace_back(extent);
-    }
+  for (const auto& [min, extent] : domain_for(schedule, region)) {
+    origin_.push_back(min);
+    extents_.emplace_back(extent);
   }
   extents_.resize(schedule.loops.size());
 }

@@ -79,7 +79,8 @@ void Draft::require_plain_loops(const std::string& name, std::string_view action
     return other.location && other.location->stage == name;
   });
   const bool changed = own.loops.size() > own.stage.axes.size() + own.stage.reduced.size() ||
-                       own.cache_write || !own.prefetches.empty() || !own.panel_prefetches.empty();
+                       own.cache_write || !own.prefetches.empty() ||
+                       !own.panel_prefetches.empty() || own.is_padded() || own.offload;
   require(!hosts && !changed, "cannot {} stage {}: its loops are already scheduled; do this first",
           action, name);
 }

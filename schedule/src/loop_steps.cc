@@ -20,6 +20,14 @@ Loop& serial_loop(StageSchedule& stage, const LoopRef& loop, std::string_view ac
   return stage.loops[stage.order[serial_position(stage, loop, action)]];
 }
 
+/// Lets the iterations of `loop` run at the same time.
+void share_out(Draft& draft, const LoopRef& loop, LoopKind kind, std::string_view action) {
+  Loop& target = serial_loop(draft.stage(loop.stage), loop, action);
+  require(!target.reduces, "cannot {} loop {}: it reduces; factor the reduction first", action,
+          loop);
+  target.kind = kind;
+}
+
 /// The stage of `loop`, once it is known to have room there for a prefetch of `tensor`.
 StageSchedule& prefetching_stage(Draft& draft, const LoopRef& loop, const std::string& tensor) {
   StageSchedule& stage = draft.stage(loop.stage);
@@ -96,11 +104,10 @@ void Reorder::apply(Draft& draft) const {
 }
 
 void Parallel::apply(Draft& draft) const {
-  Loop& target = serial_loop(draft.stage(loop.stage), loop, "parallelise");
-  require(!target.reduces, "cannot parallelise loop {}: it reduces; factor the reduction first",
-          loop);
-  target.kind = LoopKind::Parallel;
+  share_out(draft, loop, LoopKind::Parallel, "parallelise");
 }
+void BindBlocks::apply(Draft& draft) const { share_out(draft, loop, LoopKind::GpuBlock, "bind"); }
+void BindThreads::apply(Draft& draft) const { share_out(draft, loop, LoopKind::GpuThread, "bind"); }
 
 void Vectorize::apply(Draft& draft) const {
   StageSchedule& stage = draft.stage(loop.stage);
@@ -117,8 +124,9 @@ void Unroll::apply(Draft& draft) const {
 void Tensorize::apply(Draft& draft) const {
   StageSchedule& stage = draft.stage(loop.stage);
   Loop& target = serial_loop(stage, loop, "tensorize");
-  require(target.reduces && stage.stage.reducer == Reducer::Sum && byte_factors(stage.stage.value),
-          "cannot tensorize loop {}: it does not sum products of 8-bit integers", loop);
+  require(
+      target.reduces && stage.stage.reducer == Reducer::Sum && narrow_factors(stage.stage.value),
+      "cannot tensorize loop {}: it does not sum products of 8-bit integers or of halves", loop);
   target.kind = LoopKind::Tensorized;
 }
 
@@ -138,6 +146,24 @@ void PrefetchAhead::apply(Draft& draft) const {
 
 void PrefetchNext::apply(Draft& draft) const {
   prefetching_stage(draft, loop, tensor).panel_prefetches.push_back(*this);
+}
+
+void DoubleBuffer::apply(Draft& draft) const {
+  serial_loop(draft.stage(loop.stage), loop, "double-buffer").double_buffered = true;
+}
+
+void Pad::apply(Draft& draft) const {
+  constexpr int64_t largest = 1 << 16;
+  StageSchedule& padded = draft.stage(stage);
+  const size_t axes = padded.stage.axes.size() + padded.stage.reduced.size();
+  require(multiples.size() == axes, "stage {} has {} axes, but is given {} multiples", stage, axes,
+          multiples.size());
+  for (const int64_t multiple : multiples) {
+    require(0 < multiple && multiple <= largest,
+            "cannot pad stage {} to multiples of {}; they must be from 1 to {}", stage, multiple,
+            largest);
+  }
+  padded.multiples = multiples;
 }
 
 void Specialize::apply(Draft& draft) const {

@@ -4,10 +4,13 @@
 #include <utility>
 
 #include "cursor.h"
+#include "double_buffer.h"
 #include "hone/core/error.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
+#include "hone/schedule/offload.h"
 #include "interior.h"
+#include "padding.h"
 #include "prefetch.h"
 #include "regions.h"
 #include "scratch.h"
@@ -17,6 +20,8 @@ namespace {
 
 constexpr int64_t most_lanes = 256;
 constexpr int64_t most_unrolled_copies = 1024;
+/// A GPU's compiler does its own unrolling, and one tensor-core instruction stands for many copies.
+constexpr int64_t most_copies_in_gpu_block = 16 * most_unrolled_copies;
 
 using Loops = std::span<const LoopId>;
 using Body = std::function<Stmt(const Cursor&)>;
@@ -38,7 +43,11 @@ void check_fit(const Draft& draft, const StageSchedule& schedule) {
   for (const PrefetchAhead& prefetch : schedule.prefetches) schedule.require_room_in(prefetch.loop);
   for (const PrefetchNext& next : schedule.panel_prefetches) schedule.require_room_in(next.loop);
   if (!schedule.location) return;
-  draft.stage(schedule.location->stage).require_room_in(*schedule.location);
+  const StageSchedule& host = draft.stage(schedule.location->stage);
+  require(!schedule.offload && !host.offload,
+          "stage {} cannot be computed at {}: a library computes one of the two", schedule.name(),
+          *schedule.location);
+  host.require_room_in(*schedule.location);
   for (const StageSchedule* reader : draft.readers(schedule.stage.tensor)) {
     require(draft.runs_inside(*reader, *schedule.location),
             "stage {} is computed at {}, but {} reads it outside", schedule.name(),
@@ -54,15 +63,24 @@ class Lowering {
   Stmt whole_stages(bool prepared) {
     std::vector<Stmt> statements;
     std::vector<Tensor> temporaries;
+    std::map<std::string, std::vector<Stmt>> definitions;  // by the last stage of a library call
     for (const StageSchedule& schedule : draft_.stages()) {
       if (schedule.location || schedule.prepared != prepared) continue;
       const Tensor& tensor = schedule.stage.tensor;
       const Region whole = whole_region(tensor.shape());
+      const bool is_inner = schedule.offload && schedule.offload->stage != schedule.name();
       if (!prepared && !draft_.is_result(tensor)) {
         const auto kept = scratch_.emplace(tensor, scratch_for(schedule, whole, tensor.name()));
-        temporaries.push_back(kept.first->second.tensor);
+        if (!is_inner) temporaries.push_back(kept.first->second.tensor);
       }
-      statements.push_back(produce(schedule, whole));
+      Stmt loops = produce(schedule, whole);
+      if (schedule.offload) {
+        std::vector<Stmt>& definition = definitions[schedule.offload->stage];
+        definition.push_back(loops);
+        if (is_inner) continue;
+        loops = library_call(*schedule.offload, sequence(definition));
+      }
+      statements.push_back(loops);
     }
     Stmt body = sequence(statements);
     for (const Tensor& tensor : temporaries) body = Allocate{tensor, body};
@@ -72,6 +90,23 @@ class Lowering {
  private:
   /// Whether a nest evaluates the formula, and so needs the stages computed at its loops.
   enum class Reads : bool { No, Yes };
+
+  [[nodiscard]] Stmt library_call(const Offload& offload, Stmt definition) const {
+    const auto call = match_pattern(draft_, offload.stage, offload.pattern);
+    require(call.has_value(), "stage {} no longer ends a {}", offload.stage, offload.pattern);
+    std::vector<std::string> covered;
+    for (const StageSchedule& other : draft_.stages()) {
+      if (!other.offload || other.offload->stage != offload.stage) continue;
+      covered.push_back(other.name());
+      if (other.name() != offload.stage)
+        definition = Allocate{scratch_.at(other.stage.tensor).tensor, definition};
+    }
+    require(covered == call->stages, "the {} that ends in stage {} has changed", offload.pattern,
+            offload.stage);
+    return describe_call(*call, offload.backend, definition, [&](const Load& element) {
+      return *localise(element.tensor(element.indices)).as<Load>();
+    });
+  }
 
   Stmt produce(const StageSchedule& schedule, const Region& region) {
     const Cursor start(schedule, region);
@@ -137,7 +172,10 @@ class Lowering {
               [&](const Cursor&) { return identity(stage.reducer, stage.tensor.type()); });
         },
         [&] {
-          return start_from([&](const Cursor& at) { return localise(stage.tensor(element(at))); });
+          return start_from([&](const Cursor& at) {
+            return select(is_stored(at), localise(stage.tensor(element(at))),
+                          identity(stage.reducer, stage.tensor.type()));
+          });
         });
     const Stmt update = nest(outside, loops, Reads::Yes, [&](const Cursor& at) -> Stmt {
       return Store{tile.tensor, slot(at), formula(at), stage.reducer};
@@ -156,8 +194,11 @@ class Lowering {
     require(!(parallel && in_parallel_), "parallel loop {} is inside another; fuse them",
             at.schedule().ref(loop));
     in_parallel_ |= parallel;
-    // A fused loop that is not a vector needs no counter of its own, and so no division.
-    const bool by_parts = !self.parts.empty() && self.kind != LoopKind::Vectorized;
+    const bool was_in_block =
+        std::exchange(in_gpu_block_, in_gpu_block_ || self.kind == LoopKind::GpuBlock);
+    // Most fused loops need no counter of their own, and so no division.
+    const bool by_parts =
+        !self.parts.empty() && self.kind != LoopKind::Vectorized && !self.double_buffered;
     if (by_parts) (void)at.extent(loop);
     Stmt result =
         enter(at, by_parts ? Loops(self.parts) : loops.first(1), self.kind, [&](Cursor entered) {
@@ -170,7 +211,12 @@ class Lowering {
           });
         });
     in_parallel_ &= !parallel;
-    return result;
+    in_gpu_block_ = was_in_block;
+    // An extent of 1 leaves no loop, and `result` may then be an inner one.
+    const auto* made = result.as<For>();
+    const bool doubles = self.double_buffered && made != nullptr &&
+                         made->kind == LoopKind::Serial && at.extent(loop) != 1;
+    return doubles ? double_buffered(*made) : result;
   }
 
   static Expr fused_value(const Cursor& at, Loops parts) {
@@ -184,13 +230,13 @@ class Lowering {
     const LoopRef loop = at.schedule().ref(loops[0]);
     const Expr extent = at.extent(loops[0]);
     if (extent.range().max <= 0) return {};
-    if (extent == 1) {
+    if (extent == 1 && !is_gpu_loop(kind)) {
       at.enter(loops[0], 0);
       return enter(at, loops.subspan(1), kind, body);
     }
     const int64_t outside = unrolled_copies_;
-    const int64_t limit =
-        kind == LoopKind::Vectorized ? most_lanes : most_unrolled_copies / outside;
+    const int64_t copies = in_gpu_block_ ? most_copies_in_gpu_block : most_unrolled_copies;
+    const int64_t limit = kind == LoopKind::Vectorized ? most_lanes : copies / outside;
     const bool unrolls = kind == LoopKind::Unrolled || kind == LoopKind::Tensorized;
     if (unrolls || kind == LoopKind::Vectorized) {
       require(extent.range().max <= limit,
@@ -256,23 +302,29 @@ class Lowering {
   [[nodiscard]] std::unordered_map<Tensor, Region> regions_needed(const Cursor& at,
                                                                   const LoopRef& loop) const {
     std::unordered_map<Tensor, Region> regions;
-    const auto add_reads = [&](const Stage& reader, const Region& domain) {
+    const auto add_reads = [&](const StageSchedule& reader, const Region& domain) {
       for (const StageSchedule& producer : draft_.stages()) {
         const Tensor& tensor = producer.stage.tensor;
-        if (!draft_.runs_inside(producer, loop) || std::ranges::count(reader.inputs(), tensor) == 0)
-          continue;
-        const Region read = footprint(reader, domain, tensor);
+        if (!draft_.runs_inside(producer, loop) || !reader.reads(tensor)) continue;
+        const Region read =
+            footprint(reader.stage, domain, tensor, clamping_between(reader, producer));
         const auto [place, is_new] = regions.emplace(tensor, read);
         if (!is_new) place->second = hull(place->second, read);
       }
     };
-    add_reads(at.schedule().stage, at.domain());
+    add_reads(at.schedule(), at.domain());
     for (size_t i = draft_.stages().size(); i-- > 0;) {
-      const Stage& stage = draft_.stages()[i].stage;
-      if (!regions.contains(stage.tensor)) continue;
-      Region domain = regions.at(stage.tensor);
-      std::ranges::copy(whole_region(extents_of(stage.reduced)), std::back_inserter(domain));
-      add_reads(stage, domain);
+      const StageSchedule& reader = draft_.stages()[i];
+      if (!regions.contains(reader.stage.tensor)) continue;
+      Region& region = regions.at(reader.stage.tensor);
+      // One that is computed further in is rounded up from wherever each of its parts starts.
+      for (size_t dim = 0; reader.is_padded() && reader.location != loop && dim < region.size();
+           ++dim) {
+        region[dim].extent = region[dim].extent + (reader.multiples[dim] - 1);
+      }
+      const Region domain = domain_for(reader, region);
+      std::copy_n(domain.begin(), region.size(), region.begin());
+      add_reads(reader, domain);
     }
     return regions;
   }
@@ -337,18 +389,37 @@ class Lowering {
   }
 
   [[nodiscard]] Expr formula(const Cursor& at) const {
-    return localise(simplify(at_start(at, at.schedule().stage.value)));
+    const Stage& stage = at.schedule().stage;
+    Expr value = at_start(at, stage.value);
+    if (needs_guard(draft_, at.schedule())) {
+      Indices terms;
+      for (const Var& axis : stage.reduced) terms.push_back(at_start(at, axis));
+      const Expr inside = in_bounds(element(at), stage.tensor.shape()) &&
+                          in_bounds(terms, extents_of(stage.reduced));
+      value = select(inside, value,
+                     identity(stage.is_reduction() ? stage.reducer : Reducer::Sum, value.type()));
+    }
+    return localise(simplify(value));
+  }
+
+  /// Only a stage that is computed in a loop has room for its padding.
+  static Expr is_stored(const Cursor& at) {
+    const StageSchedule& schedule = at.schedule();
+    if (!schedule.is_padded() || schedule.location) return boolean(true);
+    return in_bounds(element(at), schedule.stage.tensor.shape());
   }
 
   [[nodiscard]] Stmt store(const Cursor& at, const Expr& value,
                            std::optional<Reducer> reducer = {}) const {
     const Expr target = localise(at.schedule().stage.tensor(element(at)));
-    return Store{target.as<Load>()->tensor, target.as<Load>()->indices, value, reducer};
+    const Store store{target.as<Load>()->tensor, target.as<Load>()->indices, value, reducer};
+    return branch(is_stored(at), [&] { return Stmt(store); }, [] { return Stmt(); });
   }
 
   const Draft& draft_;
   std::unordered_map<Tensor, Scratch> scratch_;
   bool in_parallel_ = false;
+  bool in_gpu_block_ = false;
   int64_t unrolled_copies_ = 1;
   /// Those around the statement that is being built, within its task.
   std::vector<Var> serial_loops_;
@@ -370,6 +441,9 @@ Kernel lower(const Schedule& schedule) {
   std::ranges::copy(workload.results(), std::back_inserter(buffers));
   std::ranges::copy(kernel.prepared, std::back_inserter(buffers));
   kernel.run = {workload.symbols(), buffers, Lowering(draft).whole_stages(false)};
+  for (const Operand& operand : workload.operands()) {
+    if (operand.by_value) kernel.run.by_value.push_back(operand.tensor);
+  }
   if (kernel.prepared.empty()) return kernel;
 
   kernel.prepare = {{}, buffers, Lowering(draft).whole_stages(true)};

@@ -106,10 +106,11 @@ Region whole_region(const Shape& shape) {
   return region;
 }
 
-Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor) {
+Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor,
+                 Clamping clamping) {
   const Bounder bounder(reader, domain);
   std::optional<Region> total;
-  std::vector<bool> may_overreach(tensor.rank());
+  std::vector<bool> may_overreach(tensor.rank(), clamping == Clamping::Always);
   for_each_load(reader.value, false, [&](const Load& load, bool guarded) {
     if (load.tensor != tensor) return;
     Region region;
@@ -121,7 +122,8 @@ Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor
   });
   if (!total) fail<Bug>("stage {} does not read {}", reader.tensor.name(), tensor.name());
   for (size_t dim = 0; dim < tensor.rank(); ++dim) {
-    if (may_overreach[dim]) (*total)[dim] = clamp((*total)[dim], tensor.dim(dim));
+    if (may_overreach[dim] && clamping != Clamping::Never)
+      (*total)[dim] = clamp((*total)[dim], tensor.dim(dim));
   }
   return *total;
 }

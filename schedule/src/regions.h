@@ -16,9 +16,17 @@ using Region = std::vector<Span>;
 
 Region whole_region(const Shape& shape);
 
+/// How a footprint is kept within its tensor.
+enum class Clamping : uint8_t {
+  WhereNeeded,  // the reader stays within its own bounds
+  Always,
+  Never,
+};
+
 /// A box around what `reader` reads of `tensor` while its axes, then its reduced axes, range over
-/// `domain`. It lies within the tensor, and grows with the domain.
-Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor);
+/// `domain`. It grows with the domain.
+Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor,
+                 Clamping clamping);
 
 /// The smallest box around both.
 Region hull(const Region& a, const Region& b);

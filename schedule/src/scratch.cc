@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "hone/core/cache_line.h"
+#include "hone/core/error.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
@@ -29,6 +30,14 @@ Expr staggered(const Expr& stride, DType type) {
   return crowds ? stride + cache_line_bytes / size_of(type) : stride;
 }
 
+/// The most that a padded extent can be. The tensor's own is no limit to it.
+Expr padded_bound(const Expr& extent, const std::string& stage) {
+  if (extent.range().has_max()) return std::max<int64_t>(extent.range().max, 0);
+  require(std::ranges::all_of(variables_in(extent), &Var::is_symbol),
+          "the part of padded stage {} that is needed has no bound", stage);
+  return maximum(extent, 0);
+}
+
 }  // namespace
 
 Scratch scratch_for(const StageSchedule& producer, const Region& region, const std::string& name) {
@@ -36,7 +45,9 @@ Scratch scratch_for(const StageSchedule& producer, const Region& region, const s
   Shape shape;
   Indices origin;
   for (size_t dim = 0; dim < tensor.rank(); ++dim) {
-    shape.push_back(upper_bound(region[dim].extent, tensor.dim(dim)));
+    const Expr& extent = region[dim].extent;
+    shape.push_back(producer.is_padded() ? padded_bound(extent, tensor.name())
+                                         : upper_bound(extent, tensor.dim(dim)));
     origin.push_back(region[dim].min);
   }
   const std::vector<size_t> order = stored_order(producer);
@@ -45,7 +56,11 @@ Scratch scratch_for(const StageSchedule& producer, const Region& region, const s
   for (size_t i = order.size(); i-- > 0;) {
     const size_t dim = order[i];
     strides[dim] = next;
-    if (shape[dim] != 1) next = staggered(next * shape[dim], tensor.type());
+    if (shape[dim] == 1) continue;
+    const bool is_row = next == 1;
+    next = next * shape[dim];
+    next =
+        producer.row_gap ? next + (is_row ? *producer.row_gap : 0) : staggered(next, tensor.type());
   }
   return {Tensor(name, tensor.type(), shape, strides), origin};
 }

@@ -137,6 +137,49 @@ std::string RewriteLayout::apply(Draft& draft) const {
   return copy;
 }
 
+std::string CacheFactor::apply(Draft& draft) const {
+  Stage& product = draft.stage(stage).stage;
+  const auto* term = product.value.as<Binary>();
+  require(product.is_reduction() && term != nullptr && term->op == BinaryOp::Mul &&
+              !draft.stage(stage).prepared,
+          "cannot cache a factor of stage {}: it does not reduce products at run time", stage);
+  require(factor == 0 || factor == 1, "a product has the factors 0 and 1, not {}", factor);
+  const Expr value = unwidened(factor == 0 ? term->a : term->b);
+
+  std::vector<Var> unlisted = variables_in(value);
+  std::erase_if(unlisted, std::mem_fn(&Var::is_symbol));
+  std::vector<Var> listed;
+  for (const std::string& axis : axes) {
+    const auto found = std::ranges::find(unlisted, axis, &Var::name);
+    require(found != unlisted.end(), "factor {} of stage {} has no further axis {}", factor, stage,
+            axis);
+    listed.push_back(*found);
+    unlisted.erase(found);
+  }
+  require(unlisted.empty(), "factor {} of stage {} also uses {}", factor, stage,
+          as_indices(unlisted));
+
+  const Stage copy = compute(draft.unused_name(stage + (factor == 0 ? "_left" : "_right")),
+                             extents_of(listed), [&](const Indices& i) {
+                               Substitution renamed;
+                               for (const Var& axis : listed)
+                                 renamed.emplace(axis, i[renamed.size()]);
+                               return simplify(substitute(value, renamed));
+                             });
+  const Expr cached = cast(product.value.type(), copy.tensor(as_indices(listed)));
+  product.value = factor == 0 ? cached * term->b : term->a * cached;
+  draft.insert_before(stage, StageSchedule(copy));
+  return copy.tensor.name();
+}
+
+void SpaceRows::apply(Draft& draft) const {
+  constexpr int64_t widest = 256;
+  require_movable(draft, draft.stage(stage), "space the rows of");
+  require(0 <= gap && gap <= widest, "the gap between rows must be from 0 to {}, not {}", widest,
+          gap);
+  draft.stage(stage).row_gap = gap;
+}
+
 std::string FactorReduction::apply(Draft& draft) const {
   StageSchedule& target = draft.stage(loop.stage);
   draft.require_plain_loops(loop.stage, "factor");

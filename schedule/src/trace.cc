@@ -83,6 +83,13 @@ Decisions Trace::decisions() const {
   return values;
 }
 
+std::optional<std::string> Trace::backend() const {
+  for (const Step& step : steps) {
+    if (const auto* offload = std::get_if<Offload>(&step)) return offload->backend;
+  }
+  return std::nullopt;
+}
+
 std::string Trace::hash() const {
   std::string text;
   for (const Step& step : steps) {

@@ -215,7 +215,8 @@ std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const St
   const bool filter_first = uses(product->a, last);
   const Expr& image = filter_first ? product->b : product->a;
   const Expr& filter = filter_first ? product->a : product->b;
-  const auto* weight = filter.as<Load>();
+  const Expr stored_filter = unwidened(filter);
+  const auto* weight = stored_filter.as<Load>();
   const auto in_filter = [&](const Var& axis) { return uses(filter, axis); };
   if (weight == nullptr || !draft.is_layout_free(weight->tensor) || uses(image, last) ||
       std::ranges::count_if(stage.axes, in_filter) != 1 || !in_filter(last)) {

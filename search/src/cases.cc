@@ -85,6 +85,7 @@ RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
       .symbols = sizes, .operands = describe_operands(workload, sizes), .timed = timed};
   for (size_t i = 0; i < result.operands.size(); ++i) {
     result.operands[i].cold = task.cold_weights && workload.operands()[i].layout_free;
+    result.operands[i].by_value = workload.operands()[i].by_value;
   }
   for (const Tensor& tensor : workload.results()) {
     result.results.push_back({tensor.type(), evaluate(tensor.span(), workload.symbols(), sizes)});

@@ -109,6 +109,15 @@ std::optional<double> Contest::enter(const Entrant& entrant) {
   return ran(record) ? std::optional(record.anchor_ratio) : std::nullopt;
 }
 
+void Contest::enter_library(const Entrant& entrant) {
+  // That is a fault of this machine's set-up, and no record should hold it against the schedule.
+  if (!entrant.program) throw Error(entrant.build_error);
+  const Record record = challenge(entrant);
+  if (ran(record) || !options_.on_notice) return;
+  options_.on_notice(fmt::format("the backend {} will not be used for {}: {}",
+                                 entrant.trace.backend().value_or(""), task_.name, record.detail));
+}
+
 Record Contest::challenge(const Entrant& entrant) {
   Record record;
   // Among near equals most leads are luck, and a second short race is the cheapest way to tell.

@@ -45,6 +45,9 @@ class Contest {
   /// it failed.
   std::optional<double> enter(const Entrant& entrant);
 
+  /// Races a schedule that calls a library, as no trial. Throws `Error` if it did not build.
+  void enter_library(const Entrant& entrant);
+
   /// The schedules that beat the anchor and are too close to the champion to tell apart.
   [[nodiscard]] std::vector<Standing> finalists() const;
   /// Times a finalist afresh against the anchor.

@@ -99,12 +99,23 @@ class Tuner {
     });
     report();
     for (size_t task = 0; task < tasks_.size() && !budget_.interrupted(); ++task) {
-      const std::optional<Entrant>& entrant = defaults[task];
-      if (!entrant) continue;
       TaskSearch& search = searches_[task];
-      search.contest.enter_default(*entrant);
-      if (search.lessons.empty()) search.lessons = {{task, search.default_features, 1}};
+      if (const std::optional<Entrant>& entrant = defaults[task]) {
+        search.contest.enter_default(*entrant);
+        if (search.lessons.empty()) search.lessons = {{task, search.default_features, 1}};
+      }
+      enter_libraries(task);
       report();
+    }
+  }
+
+  void enter_libraries(size_t task) {
+    TaskSearch& search = searches_[task];
+    for (const Backend& backend : options_.backends) {
+      const auto trace = offloaded_trace(tasks_[task].workload,
+                                         {options_.target, typical_sizes(tasks_[task])}, backend);
+      if (trace && search.explorer.claim(trace->hash()))
+        search.contest.enter_library(search.contest.build(*trace));
     }
   }
 
@@ -116,6 +127,8 @@ class Tuner {
     refuse_if_unusable(tasks_[task], hash, records, options_.target);
     search.default_features = features_of(task, trace);
     for (const auto& earlier : search.contest.resume(records, most_lessons / tasks_.size())) {
+      // A library's time says nothing about loops.
+      if (earlier.trace.backend()) continue;
       search.lessons.push_back({task, features_of(task, earlier.trace), earlier.ratio});
     }
     int64_t earlier_trials = 0;
@@ -200,8 +213,9 @@ class Tuner {
   [[nodiscard]] Leads leads(size_t task) const {
     Leads leads;
     for (const Contest::Standing& standing : searches_[task].contest.standings()) {
-      leads.fastest.push_back(standing.trace);
+      if (!standing.trace.backend()) leads.fastest.push_back(standing.trace);
     }
+    if (leads.fastest.empty()) leads.fastest.push_back(searches_[task].explorer.default_trace());
     const auto similarity = [&](size_t other) {
       return -distance(searches_[task].default_features, searches_[other].default_features);
     };

@@ -1,60 +1,11 @@
 // Every operation on every type, scalar and vectorized, against the interpreter.
 #include <gmock/gmock.h>
 
-#include <limits>
-
 #include "hone/ir/printer.h"
-#include "support/run_kernel.h"
+#include "support/exact_operations.h"
 
 namespace hone {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-std::vector<Scalar> awkward_values(DType type) {
-  if (is_float(type))
-    return {0.0, -0.0, 1.0, -2.5, 0.5, 3.5, 300.25, -1e20, infinity, -infinity, std::nan("")};
-  std::vector<Scalar> values{infinity, -infinity};
-  for (const int64_t value : {0, 1, -1, 2, 7, -7, 100, -128, 70000}) values.emplace_back(value);
-  return values;
-}
-
-/// Each pair of awkward values, through each formula that accepts `type`.
-std::pair<Workload, Arrays> exact_operations(DType type) {
-  const std::vector<Scalar> values = awkward_values(type);
-  const int64_t count = std::ssize(values);
-  const Tensor a("a", type, {count * count});
-  const Tensor b("b", type, {count * count});
-  Arrays operands{allocate(a), allocate(b)};
-  for (int64_t i = 0; i < count * count; ++i) {
-    operands[0].set(i, values[i / count]);
-    operands[1].set(i, values[i % count]);
-  }
-
-  std::vector<Stage> stages;
-  std::vector<Tensor> results;
-  const auto add = [&](const std::function<Expr(const Indices&)>& formula) {
-    try {
-      stages.push_back(compute("t", a.shape(), formula));
-      results.push_back(stages.back().tensor);
-    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): not an operation on this type
-    }
-  };
-  using enum UnaryOp;
-  for (const UnaryOp op : {Neg, Abs, Not, Sqrt, Floor, Ceil, Round})
-    add([&](const Indices& i) { return unary(op, a(i)); });
-  using enum BinaryOp;
-  for (const BinaryOp op : {Add, Sub, Mul, Div, Mod, Min, Max, And, Or, Eq, Ne, Lt, Le}) {
-    add([&](const Indices& i) { return binary(op, a(i), b(i)); });
-  }
-  for (const DType to :
-       {DType::Bool, DType::I8, DType::U8, DType::I32, DType::U64, DType::F16, DType::F32}) {
-    add([&](const Indices& i) { return cast(to, a(i)); });
-  }
-  add([&](const Indices& i) { return maximum(constant(type, int64_t{0}), a(i)); });
-  add([&](const Indices& i) { return cast(DType::I32, (i[0] - 50) / 7 * 10 + (i[0] - 50) % 7); });
-  return {Workload({{a}, {b}}, stages, results), operands};
-}
 
 Kernel vectorized(const Workload& workload, int64_t lanes) {
   Schedule schedule(workload);
@@ -75,10 +26,7 @@ TEST_P(Operations, MatchTheInterpreter) {
     EXPECT_TRUE(same_values(CompiledKernel(vectorized(workload, lanes))(operands), want));
 }
 
-INSTANTIATE_TEST_SUITE_P(Types, Operations,
-                         testing::Values(DType::Bool, DType::I8, DType::U8, DType::I32, DType::I64,
-                                         DType::U64, DType::F16, DType::F32, DType::F64),
-                         [](const auto& type) { return std::string(to_string(type.param)); });
+INSTANTIATE_TEST_SUITE_P(Types, Operations, element_types, name_of_type);
 
 TEST(InlineMaths, StaysWithinItsStatedError) {
   std::vector<double> points{0, infinity, -infinity, std::nan(""), 1e-30, -1e38, 1e38, 88.7, 88.8};

@@ -24,7 +24,7 @@ const Workload& workload_of(const Plan& plan, size_t call) {
 std::string signature(const Plan& plan, size_t call) {
   const Workload& workload = workload_of(plan, call);
   std::string text;
-  for (const auto& [tensor, layout_free] : workload.operands()) {
+  for (const auto& [tensor, layout_free, by_value] : workload.operands()) {
     text += (layout_free ? "free" : "") + to_string(tensor.shape()) + " ";
   }
   const Tensor& result = workload.results().at(0);

@@ -27,7 +27,7 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
   for (const char* target : {"neoverse-n1,l1=4", "x86-64-v3,l1=4", "skylake-avx512,l1=4"}) {
     for (int point = 0; point < 6; ++point) {
       Schedule schedule(GetParam().workload, {.random = point == 0 ? nullptr : &random});
-      cpu_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
+      built_in_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
       ASSERT_TRUE(
           oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(schedule.trace())))
           << to_string(schedule.trace());
@@ -47,7 +47,7 @@ TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
       const std::string decision = sample.workload.results()[0].name() + ".winograd";
       for (const char* target : {"x86-64-v3", "skylake-avx512"}) {
         Schedule schedule(sample.workload, {{{decision, tile}}, &random});
-        cpu_space(schedule, {resolve_target(target, 2)});
+        built_in_space(schedule, {resolve_target(target, 2)});
         const Trace& trace = schedule.trace();
         ASSERT_EQ(trace.decisions().at(decision), tile) << height << "x" << width;
         ASSERT_TRUE(oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(trace)))
@@ -119,7 +119,7 @@ TEST(DefaultSchedule, GathersNeitherSumsNorGroups) {
   const Workload workload = samples::grouped_product(30, 6);
   const Target target = resolve_target("skylake-avx512", 2);
   const Kernel kernel = lower(replay(workload, default_trace(workload, {target})));
-  EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::LlvmIr),
+  EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::Source),
               testing::Not(testing::HasSubstr("gather")));
 }
 
@@ -131,7 +131,7 @@ TEST(DefaultSchedule, KeepsAProductsSumsInRegistersAndRewritesOnlyItsConstant) {
     EXPECT_THAT(kernel.rewritten, testing::ElementsAre(1));
     EXPECT_THAT(to_string(kernel.run), testing::HasSubstr("parallel for"));
     // Scratch memory and gathers would both show as these.
-    const std::string code = generate({{{"run", kernel.run}}}, target, CodeForm::LlvmIr);
+    const std::string code = generate({{{"run", kernel.run}}}, target, CodeForm::Source);
     EXPECT_THAT(code, testing::Not(testing::HasSubstr("gather")));
     EXPECT_THAT(code, testing::Not(testing::HasSubstr("= call ptr")));
   }

@@ -40,8 +40,9 @@ inline Arrays interpret(const Kernel& kernel, const Arrays& operands, const Size
 
 class CompiledKernel {
  public:
-  explicit CompiledKernel(const Kernel& kernel, const Target& target = resolve_target("native", 2))
-      : kernel_(kernel), library_(link_library({generate(unit_of(kernel), target)})) {}
+  explicit CompiledKernel(const Kernel& kernel, const Target& target = resolve_target("native", 2),
+                          const Backend& backend = load_backend("cblas"))
+      : kernel_(kernel), library_(link_library({generate(unit_of(kernel, backend), target)})) {}
 
   Arrays operator()(const Arrays& operands, const Sizes& sizes = {}) const {
     static PooledHost host(2);
@@ -51,13 +52,13 @@ class CompiledKernel {
                       for (Array& buffer : buffers) pointers.push_back(buffer.bytes.data());
                       const KernelStatus status =
                           library_.kernel(symbol)(pointers.data(), values.data(), &host);
-                      if (status != KernelStatus::Done) fail("the kernel {}", describe(status));
+                      if (status != KernelStatus::Done) fail("the kernel {}", host.explain(status));
                     });
   }
 
  private:
-  static Unit unit_of(const Kernel& kernel) {
-    Unit unit{{{"run", kernel.run}}};
+  static Unit unit_of(const Kernel& kernel, const Backend& backend) {
+    Unit unit{.functions = {{"run", kernel.run}}, .backends = {backend}};
     if (kernel.prepare) unit.functions.push_back({"prepare", *kernel.prepare});
     return unit;
   }

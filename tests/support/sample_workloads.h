@@ -133,6 +133,8 @@ struct Sample {
   std::string name;
   Workload workload;
   std::vector<std::vector<int64_t>> sizes = {{}};
+  /// How far a result may be off, where it is no sum of small integers.
+  double margin = 0;
 };
 
 inline void PrintTo(const Sample& sample, std::ostream* out) { *out << sample.name; }

@@ -31,8 +31,8 @@ struct KernelDraft {
 /// Gives an operand that is read through a reshape the shape that it is read in.
 ///   x[m, k / 8, k % 8]  ->  x[m, k]          x[m, h * 8 + d]  ->  x[m, h, d]
 /// Slices that are reshaped, such as the three parts of a stacked Q, K and V, become strided
-/// operands of their own.
-void reshape_operands(KernelDraft& draft);
+/// operands of their own, if they start at a multiple of `alignment` bytes.
+void reshape_operands(KernelDraft& draft, int64_t alignment);
 
 /// Joins neighbouring axes wherever every formula walks them as one.
 ///   y[h, w, k] = sum(x[h, w, c] * f[k, c])   ->   y[p, k] = sum(x[p, c] * f[k, c])

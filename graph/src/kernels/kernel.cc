@@ -108,7 +108,8 @@ void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_or
 }  // namespace
 
 FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
-                        const std::unordered_set<Tensor>& constants) {
+                        const std::unordered_set<Tensor>& constants, bool for_gpu) {
+  constexpr int64_t gpu_alignment = 16;
   KernelDraft draft{.results = group.results};
   for (const size_t member : group.members) draft.stages.push_back(graph.definitions[member].stage);
   merge_elementwise_stages(draft);
@@ -117,7 +118,7 @@ FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
   }
 
   apply_layouts(draft, graph, loop_orders(graph, group));
-  reshape_operands(draft);
+  reshape_operands(draft, for_gpu ? gpu_alignment : 1);
   coalesce_axes(draft);
   DraftSymbols bound = bind_symbols(draft);
 
@@ -127,7 +128,10 @@ FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
   std::vector<Tensor> arguments;
   std::vector<Expr> offsets;
   for (const DraftOperand& operand : draft.operands) {
-    operands.push_back({operand.tensor, !is_preparation && operand.is_constant});
+    const bool by_value =
+        for_gpu && !is_preparation && operand.tensor.span() == 1 &&
+        (operand.is_constant || std::ranges::count(graph.inputs, operand.argument) > 0);
+    operands.push_back({operand.tensor, !is_preparation && operand.is_constant, by_value});
     arguments.push_back(operand.argument);
     offsets.push_back(operand.offset);
   }

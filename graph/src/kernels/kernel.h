@@ -19,6 +19,6 @@ struct FusedKernel {
 /// The simplest workload that computes `group`: dimensions are in memory order, none is a unit, and
 /// those that are always walked together are one. Operands and symbols are in order of appearance.
 FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
-                        const std::unordered_set<Tensor>& constants);
+                        const std::unordered_set<Tensor>& constants, bool for_gpu);
 
 }  // namespace hone

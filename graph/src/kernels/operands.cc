@@ -81,9 +81,11 @@ std::optional<Window> window_of(const Load& load) {
   return window;
 }
 
-bool are_split_windows(const std::vector<Load>& loads) {
-  return std::ranges::all_of(loads, [](const Load& load) {
-    return window_of(load).value_or(Window{}).splits_a_dimension;
+bool are_split_windows(const std::vector<Load>& loads, int64_t alignment) {
+  return std::ranges::all_of(loads, [&](const Load& load) {
+    const Window window = window_of(load).value_or(Window{});
+    return window.splits_a_dimension &&
+           simplify(window.offset * size_of(load.tensor.type()) % alignment) == 0;
   });
 }
 
@@ -110,7 +112,7 @@ void read_through_windows(KernelDraft& draft, const DraftOperand& whole) {
 
 }  // namespace
 
-void reshape_operands(KernelDraft& draft) {
+void reshape_operands(KernelDraft& draft, int64_t alignment) {
   for (const DraftOperand& operand : std::vector(draft.operands)) {
     const Tensor& old = operand.tensor;
     const std::vector<Load> loads = loads_of(draft, old);
@@ -121,7 +123,7 @@ void reshape_operands(KernelDraft& draft) {
     } else if (std::ranges::any_of(loads, divides_less_if_flat)) {
       draft.replace(old, Tensor(old.name(), old.type(), {old.span()}),
                     [&](const Indices& indices) { return Indices{old.offset(indices)}; });
-    } else if (!operand.is_constant && are_split_windows(loads)) {
+    } else if (!operand.is_constant && are_split_windows(loads, alignment)) {
       read_through_windows(draft, operand);
     }
   }

@@ -23,6 +23,11 @@ void make_products_integer(Graph& graph);
 /// Expects no dead definitions, and leaves some.
 void fold_scales_and_shifts(Graph& graph);
 
+/// Rounds the operands of each f32 product to f16, where they are computed, so that they are stored
+/// and moved as such. Sums stay in f32, as does all that anything else reads.
+///   sum(x * w)   ->   h = f16(x);  v = f16(w);  sum(f32(h) * f32(v))
+void halve_product_operands(Graph& graph);
+
 /// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
 /// elementwise reader come to share plain axes, which a kernel joins again wherever it can.
 ///   y[i] = f(x[i / 8, i % 8])   ->   y'[a, b] = f(x[a, b]),  and y is a view of y'

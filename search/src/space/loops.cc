@@ -29,12 +29,21 @@ Loops split_axes(Schedule& schedule, Loops& axes, const std::vector<size_t>& ord
   return outer;
 }
 
+LoopRef fused(Schedule& schedule, const Loops& loops) {
+  return loops.size() == 1 ? loops[0] : schedule.apply(Fuse{loops});
+}
+
 TaskLoop parallelise(Schedule& schedule, const Sizer& size, const Stage& head, const Loops& loops,
                      const std::vector<int64_t>& task) {
-  TaskLoop result{loops.size() == 1 ? loops[0] : schedule.apply(Fuse{loops})};
-  schedule.apply(Parallel{result.loop});
+  TaskLoop result{fused(schedule, loops), {}, task};
+  if (size.target().is_gpu()) {
+    schedule.apply(BindBlocks{result.loop});
+  } else {
+    schedule.apply(Parallel{result.loop});
+  }
   for (size_t axis = 0; axis < task.size(); ++axis) {
-    result.counts.push_back(ceil_div(size.extent(head.axes[axis]), task[axis]));
+    result.counts.push_back(task[axis] == 0 ? 1
+                                            : ceil_div(size.extent(head.axes[axis]), task[axis]));
   }
   return result;
 }

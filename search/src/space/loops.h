@@ -13,6 +13,8 @@ struct TaskLoop {
   LoopRef loop;
   /// Along each axis of the group, how many tasks there are.
   std::vector<int64_t> counts;
+  /// Along each, the extent of one; 0 if it is the whole.
+  std::vector<int64_t> shape;
 };
 
 Loops joined(std::initializer_list<Loops> parts);
@@ -26,7 +28,10 @@ std::vector<size_t> order_with(size_t rank, size_t axis, size_t place);
 Loops split_axes(Schedule& schedule, Loops& axes, const std::vector<size_t>& order,
                  const std::vector<int64_t>& factors, Tail tail);
 
-/// Makes one parallel loop of `loops`, which cut `head` into pieces of the shape `task`.
+LoopRef fused(Schedule& schedule, const Loops& loops);
+
+/// Makes one loop over threads, or a GPU's blocks, of `loops`, which cut `head` into pieces of the
+/// shape `task`.
 TaskLoop parallelise(Schedule& schedule, const Sizer& size, const Stage& head, const Loops& loops,
                      const std::vector<int64_t>& task);
 

@@ -126,7 +126,9 @@ LoopRef schedule_images(Schedule& schedule, const Sizer& size, const WinogradSta
 std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& size,
                                             const Group& group) {
   constexpr double hopeless = 1.6;
-  if (!match_convolution_3x3(schedule.draft(), group.core)) return std::nullopt;
+  const auto convolution = match_convolution_3x3(schedule.draft(), group.core);
+  // Transformed filters are f32, which would undo what fp16 weights save.
+  if (!convolution || convolution->filter.as<Load>() == nullptr) return std::nullopt;
   const auto cost = [&](int64_t tile) { return estimated_cycles(size, group.core, tile); };
   std::vector<int64_t> tiles{direct, 2, 4};
   const double least = cost(std::ranges::min(tiles, {}, cost));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/codegen/backend.h"
 #include "hone/core/target.h"
 #include "hone/ir/stmt.h"
 
@@ -25,11 +26,18 @@ struct NamedText {
 struct Unit {
   std::vector<NamedNest> functions;
   std::vector<NamedText> texts;
+  /// Those that the functions invoke.
+  std::vector<Backend> backends;
 };
 
-enum class CodeForm : uint8_t { Object, Assembly, LlvmIr };
+enum class CodeForm : uint8_t {
+  Object,
+  Assembly,  // for CUDA, the kernels' PTX; OpenCL has none
+  Source,    // LLVM IR, or a GPU's kernels in CUDA C++ or OpenCL C
+};
 
-/// The bytes of an ELF object file, or a listing of the same code.
+/// The bytes of an ELF object file, or a listing of the same code. For a GPU, each function
+/// launches kernels whose code it carries.
 [[nodiscard]] std::string generate(const Unit& unit, const Target& target,
                                    CodeForm form = CodeForm::Object);
 

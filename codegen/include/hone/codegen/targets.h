@@ -10,8 +10,12 @@ namespace hone {
 /// - an LLVM processor name, optionally with changes: "skylake-avx512",
 /// "znver4,-avx512vnni,l2=512";
 /// - a cloud tag: "aws/cpu/c5.12xlarge";
+/// - a GPU, whatever `threads`: "cuda" for this machine's first, "cuda:sm_90", "opencl";
 /// - the path of a JSON file that describes one.
 /// Throws `UsageError` for anything else.
 Target resolve_target(const std::string& spelling, int threads);
+
+/// The plainest processor that has these instruction sets.
+Target baseline_target(Architecture architecture, std::vector<std::string> features = {});
 
 }  // namespace hone

@@ -48,6 +48,16 @@ enum class Event : uint8_t {
   ColdMiss,            // the first use of a line of a cold buffer
   PrefetchedColdMiss,  // the same, for a buffer that the nest prefetches
   Launch,
+  // On a GPU, they are counted on the busiest multiprocessor.
+  WarpInstruction,
+  IdleIssue,  // a turn in which too few warps are resident for one to be ready
+  MatrixInstruction,
+  SharedWavefront,  // a pass through shared memory; a bank conflict makes another
+  GlobalSector,     // 32 bytes
+  BlockBarrier,
+  MemoryWait,  // a trip to the device's memory that no other block's work can hide
+  DeviceLine,  // a multiprocessor's share of the buffers, in cache lines
+  GpuLaunch,
   Count
 };
 
@@ -69,6 +79,12 @@ enum class Trait : uint8_t {
   HotTrips,        // of that loop
   HotOuterTrips,   // of the rolled loop around it
   HotChainLength,  // the updates of one element before the loops move on to others
+  // These are of a GPU's longest kernel.
+  BlocksPerProcessor,
+  ThreadsPerBlock,
+  ResidentWarps,
+  SharedBytes,
+  Registers,
   Count
 };
 
@@ -78,7 +94,7 @@ struct Features {
 };
 
 /// Describes `nest` as it would run on `target`, with `sizes` for its symbols. The `cold` buffers
-/// start outside the caches.
+/// start outside the caches. Library calls count for nothing. Refuses what a GPU has no room for.
 [[nodiscard]] Features extract_features(const LoopNest& nest, const Target& target,
                                         const std::vector<int64_t>& sizes = {},
                                         const std::vector<Tensor>& cold = {});

@@ -36,6 +36,9 @@ class Database {
   /// Reads only what the keys stand for, and no record.
   static Database load_workloads(const std::filesystem::path& folder);
 
+  /// Forgets some records, here and not on disk.
+  void ignore_if(const std::function<bool(const Record&)>& unwanted);
+
   [[nodiscard]] const std::map<std::string, WorkloadEntry>& workloads() const { return workloads_; }
   /// The keys that have records.
   [[nodiscard]] std::vector<std::string> keys() const;

@@ -25,6 +25,8 @@ struct CompiledKernel {
   int64_t trials = 0;
   /// The positions of the operands whose layout was rewritten while weights were prepared.
   std::vector<int> rewritten;
+  /// The backend that it calls, if any.
+  std::optional<std::string> backend;
 };
 
 struct Compilation {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/codegen/backend.h"
 #include "hone/core/error.h"
 #include "hone/core/target.h"
 #include "hone/graph/plan.h"
@@ -27,6 +28,8 @@ struct JobOptions {
   /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.
   std::optional<std::filesystem::path> database;
   PlanOptions plan;
+  /// Those that work may be handed to. Records that need any other are passed over.
+  std::vector<Backend> backends;
   /// Called with each sentence that the user must see.
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
   /// Another thread or a signal handler may set it to end the work early.

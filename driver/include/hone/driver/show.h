@@ -8,7 +8,7 @@
 namespace hone {
 
 /// The stages that a task passes through.
-enum class View : uint8_t { Workload, Trace, Loops, LlvmIr, Assembly };
+enum class View : uint8_t { Workload, Trace, Loops, Source, Assembly };
 
 /// The position of the one task whose key starts with `prefix`. Throws `UsageError`.
 size_t find_task(const Job& job, const std::string& prefix);

@@ -19,6 +19,10 @@ struct PlanOptions {
   std::map<std::string, Interval> dims;
   /// Whether to check that the graph is well formed after every pass, and the plan at the end.
   bool check_passes = false;
+  /// Whether kernels take scalars by value, and need their other operands aligned to 16 bytes.
+  bool for_gpu = false;
+  /// Whether the operands of f32 products are stored as f16.
+  bool half_precision = false;
 };
 
 /// An extent that is known only when the model runs. It is a whole dimension of some input.

@@ -23,6 +23,9 @@ using Substitution = std::unordered_map<Var, Expr>;
 /// Replaces variables, all at once. It does not simplify.
 Expr substitute(const Expr& expr, const Substitution& substitution);
 
+/// What `expr` casts to a larger type, or else `expr` itself.
+Expr unwidened(const Expr& expr);
+
 bool uses(const Expr& expr, const Var& var);
 /// Each distinct variable, symbols included, in order of appearance.
 std::vector<Var> variables_in(const Expr& expr);

@@ -11,6 +11,8 @@ struct Operand {
   Tensor tensor;
   /// Computed from constants alone, so a schedule may rearrange it ahead of time.
   bool layout_free = false;
+  /// One element that the host has before the model runs, so a GPU kernel takes it as an argument.
+  bool by_value = false;
 };
 
 /// What one kernel computes, with nothing about how. It is immutable and canonical: two workloads

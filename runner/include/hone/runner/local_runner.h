@@ -14,7 +14,9 @@ class ChildProcess;
 class LocalRunner {
  public:
   /// With no `program`, takes the `tune-runner` beside the running executable, or in ../bin.
-  explicit LocalRunner(const std::filesystem::path& program = {});
+  /// It runs kernels on the first device of the kind.
+  explicit LocalRunner(const std::filesystem::path& program = {},
+                       DeviceKind device = DeviceKind::Cpu);
   LocalRunner(const LocalRunner&) = delete;
   LocalRunner& operator=(const LocalRunner&) = delete;
   ~LocalRunner();

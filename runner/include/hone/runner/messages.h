@@ -17,8 +17,10 @@ struct RunnerInfo {
   std::vector<std::string> features;
   int cores = 1;
   std::string machine;
-  /// The processor's own description, for people.
+  /// The processor's or the GPU's own description, for people.
   std::string processor;
+  DeviceKind device = DeviceKind::Cpu;
+  int capability = 0;  // CUDA's
   bool operator==(const RunnerInfo&) const = default;
 };
 
@@ -31,6 +33,8 @@ struct OperandSpec {
   bool nonzero = false;
   /// Evicted from every cache before each timed run.
   bool cold = false;
+  /// A GPU's kernel is given its address on the host.
+  bool by_value = false;
   bool operator==(const OperandSpec&) const = default;
 };
 
@@ -64,6 +68,7 @@ struct Tolerance {
 
 struct RunnerTask {
   /// The bytes of a shared library that exports the KernelFunction `run`, on operands and results.
+  /// It runs on the CPU whatever the runner's device, as does a program's `prepare`.
   std::string reference;
   int threads = 1;
   Tolerance tolerance;

@@ -20,6 +20,8 @@ struct Manifest {
     Architecture architecture = Architecture::X86_64;
     std::vector<std::string> features;
     int threads = 1;
+    DeviceKind device = DeviceKind::Cpu;
+    int capability = 0;  // CUDA's
     bool operator==(const Machine&) const = default;
   };
   /// Each symbol must be, by itself, an extent of some input, which gives it its value.
@@ -50,6 +52,8 @@ struct Manifest {
     int64_t index = 0;
     /// In bytes. For weights, what `WeightsWriter::append` returned.
     Formula offset;
+    /// For a GPU's kernel that takes it by value: its size in bytes. It stays with the host.
+    int64_t by_value = 0;
     bool operator==(const Argument&) const = default;
   };
   struct Call {
@@ -77,6 +81,8 @@ struct Manifest {
 
   /// The `--dim` flags that it was compiled with, those that fixed an extent included.
   std::vector<Symbol> dims;
+  /// Whether it was compiled with `--precision fp16`.
+  bool half_precision = false;
   /// A digest of each of the model's constants, in the plan's order; empty if no kernel needs it.
   std::vector<std::string> source_digests;
 

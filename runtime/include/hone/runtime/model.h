@@ -20,9 +20,10 @@ class Model {
 
   [[nodiscard]] const Manifest& manifest() const;
 
+  struct State;
+
  private:
   friend class Context;
-  struct State;
   std::shared_ptr<const State> state_;
 };
 

@@ -25,6 +25,7 @@ struct Loop {
   bool reduces = false;
   LoopKind kind = LoopKind::Serial;
   bool specialized = false;
+  bool double_buffered = false;
   std::optional<LoopId> split_from;
   std::optional<Halves> halves;
   std::vector<LoopId> parts;  // what it was fused from
@@ -46,8 +47,14 @@ struct StageSchedule {
   std::optional<LoopRef> cache_write;
   std::vector<PrefetchAhead> prefetches;
   std::vector<PrefetchNext> panel_prefetches;
+  /// Empty unless it is padded.
+  std::vector<int64_t> multiples;
+  std::optional<int64_t> row_gap;
+  /// The library call that computes it, with the other stages of the pattern.
+  std::optional<Offload> offload;
 
   [[nodiscard]] const std::string& name() const { return stage.tensor.name(); }
+  [[nodiscard]] bool is_padded() const { return !multiples.empty(); }
   [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
   /// Where `loop` stands in `order`. Refuses one that is not there, listing those that are.
   [[nodiscard]] size_t position(const LoopRef& loop) const;

@@ -50,6 +50,10 @@ class Schedule {
                                                  const std::vector<LoopRef>& loops,
                                                  const std::optional<LoopRef>& preferred);
 
+  /// Whether every decision takes its default.
+  [[nodiscard]] bool takes_defaults() const {
+    return sampler_.random == nullptr && sampler_.decisions.empty();
+  }
   [[nodiscard]] const Workload& workload() const { return draft_.workload(); }
   [[nodiscard]] const Draft& draft() const { return draft_; }
   [[nodiscard]] const Trace& trace() const { return trace_; }

@@ -105,7 +105,9 @@ struct Unroll {
 
 /// Runs up to four steps of a sum of 8-bit products as one dot-product instruction for each vector.
 /// That takes `loop` directly around the vectorized loop, one operand contiguous along it, and the
-/// other packed as [..., lane, 4]. Where they are not, it is merely unrolled.
+/// other packed as [..., lane, 4]. On a GPU it takes 32 bytes' worth of steps, of 8-bit or 16-bit
+/// products from shared memory, and runs them on tensor cores; see `hone/gpu/kernel.h`. Where the
+/// loops are not so, it is merely unrolled.
 struct Tensorize {
   static constexpr std::string_view name = "tensorize";
   LoopRef loop;
@@ -222,8 +224,78 @@ struct Winograd {
   WinogradStages apply(Draft& draft) const;
 };
 
+/// Shares a stage's outermost loop among the blocks of a GPU. A stage that is computed at that loop
+/// lies in shared memory, or in registers if no thread reads what another wrote.
+struct BindBlocks {
+  static constexpr std::string_view name = "bind_blocks";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Shares a loop's iterations among the threads of a GPU block.
+struct BindThreads {
+  static constexpr std::string_view name = "bind_threads";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Lets a stage's loops run past its bounds, so that every tile is whole and tails are predicated.
+/// The extent of each axis, then of each reduced axis, is rounded up to its one of `multiples`.
+/// A stage that is computed in a loop also covers whatever its readers' padding reaches, with
+/// zeros.
+struct Pad {
+  static constexpr std::string_view name = "pad";
+  std::string stage;
+  std::vector<int64_t> multiples;
+  HONE_FIELDS(stage, multiples)
+  void apply(Draft& draft) const;
+};
+
+/// Makes the left (0) or right (1) factor of a sum of products a stage of its own, and returns it.
+/// It has a dimension for each of `axes`, which are all that the factor uses. A widening cast stays
+/// with the product.
+///   t[i, j] = sum(k, r) x[i + r, k] * w[j, k, r]   ->   a[i, r, k] = x[i + r, k];  t = sum(a * w)
+struct CacheFactor {
+  static constexpr std::string_view name = "cache_factor";
+  std::string stage;
+  int64_t factor = 0;
+  std::vector<std::string> axes;
+  HONE_FIELDS(stage, factor, axes)
+  std::string apply(Draft& draft) const;
+};
+
+/// Leaves a gap after each row of a stage in scratch memory, so that rows start in different banks.
+struct SpaceRows {
+  static constexpr std::string_view name = "space_rows";
+  std::string stage;
+  int64_t gap = 0;  // in elements
+  HONE_FIELDS(stage, gap)
+  void apply(Draft& draft) const;
+};
+
+/// Computes the stages at `loop` one iteration ahead, into a second copy of their memory.
+struct DoubleBuffer {
+  static constexpr std::string_view name = "double_buffer";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(Draft& draft) const;
+};
+
+/// Hands the pattern that ends in `stage` to a backend's library. See `hone/schedule/offload.h`.
+struct Offload {
+  static constexpr std::string_view name = "offload";
+  std::string stage;
+  std::string pattern;
+  std::string backend;
+  HONE_FIELDS(stage, pattern, backend)
+  void apply(Draft& draft) const;
+};
+
 using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
                           ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
-                          PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd>;
+                          PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd, BindBlocks,
+                          BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload>;
 
 }  // namespace hone

@@ -1,5 +1,6 @@
 #pragma once
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,8 @@ struct Trace {
 
   [[nodiscard]] std::vector<Sample> samples() const;
   [[nodiscard]] Decisions decisions() const;
+  /// The backend that it hands work to, if any.
+  [[nodiscard]] std::optional<std::string> backend() const;
   /// 16 hexadecimal digits that identify the schedule. Samples are left out, so traces that reach
   /// the same steps through other decisions have the same hash.
   [[nodiscard]] std::string hash() const;

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "hone/codegen/backend.h"
 #include "hone/runner/client.h"
 #include "hone/schedule/lower.h"
 #include "hone/search/task.h"
@@ -26,15 +27,20 @@ class Measurer {
 class RunnerMeasurer final : public Measurer {
  public:
   /// `runner` must outlive it.
-  RunnerMeasurer(RunnerClient& runner, Target target);
+  RunnerMeasurer(RunnerClient& runner, Target target, std::vector<Backend> backends = {});
 
   [[nodiscard]] RunnerProgram build(const Schedule& schedule) const override;
   Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
                       const RunnerProgram* rival, Effort effort) override;
 
  private:
+  [[nodiscard]] RunnerProgram build_for(const Target& target, const Schedule& schedule) const;
+
   RunnerClient& runner_;
   Target target_;
+  /// The runner's processor, which runs references and prepares weights.
+  Target host_;
+  std::vector<Backend> backends_;
   std::map<std::string, RunnerTask> described_;  // by key
 };
 

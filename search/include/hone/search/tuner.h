@@ -68,9 +68,11 @@ struct TuningOptions {
   /// Called with a sentence that the user must see, such as that a candidate was wrong.
   std::function<void(const std::string&)> on_notice;
 
-  Space space = cpu_space;
+  Space space = built_in_space;
   /// If there is one, only the candidates that it accepts are measured. Defaults always are.
   Filter filter;
+  /// Each is raced once on every task that it takes, outside the budgets.
+  std::vector<Backend> backends;
   /// Called once for each task.
   std::function<std::unique_ptr<Strategy>()> make_strategy = [] { return make_evolution(); };
   std::function<std::unique_ptr<CostModel>()> make_cost_model = make_boosted_model;

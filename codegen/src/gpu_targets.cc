@@ -1,0 +1,76 @@
+#include "gpu_targets.h"
+
+#include <array>
+#include <charconv>
+
+#include "hone/codegen/targets.h"
+#include "hone/core/error.h"
+#include "hone/runtime/device.h"
+
+namespace hone {
+namespace {
+
+struct CudaGeneration {
+  int capability, processors;
+  int64_t cache_mib;
+};
+
+// A common card of each generation. The last that is not newer than the target counts.
+constexpr std::array<CudaGeneration, 7> generations{{{75, 40, 4},
+                                                     {80, 108, 40},
+                                                     {86, 72, 6},
+                                                     {89, 58, 48},
+                                                     {90, 132, 50},
+                                                     {100, 148, 126},
+                                                     {120, 84, 64}}};
+
+int capability_of(const std::string& spelling) {
+  constexpr std::string_view prefix = "cuda:sm_";
+  if (spelling == "cuda") {
+    try {
+      return describe_gpu({DeviceKind::Cuda}).capability;
+    } catch (const Error& error) {
+      fail(
+          "the target cuda is this machine's GPU, but {}; to compile without one, name it, as in "
+          "cuda:sm_90",
+          error.what());
+    }
+  }
+  int capability = 0;
+  const char* end = spelling.data() + spelling.size();
+  if (!spelling.starts_with(prefix) ||
+      std::from_chars(spelling.data() + prefix.size(), end, capability).ptr != end) {
+    fail<UsageError>("unknown target '{}'; a CUDA target is cuda, or like cuda:sm_90", spelling);
+  }
+  return capability;
+}
+
+}  // namespace
+
+Target baseline_target(Architecture architecture, std::vector<std::string> features) {
+  const std::string processor = architecture == Architecture::X86_64 ? "x86-64" : "generic";
+  return {processor, architecture, processor, std::move(features)};
+}
+
+std::optional<Target> resolve_gpu_target(const std::string& spelling) {
+  if (spelling != "opencl" && !spelling.starts_with("cuda")) return std::nullopt;
+  Target target = baseline_target(host_architecture());
+  target.name = spelling;
+  target.device = spelling == "opencl" ? DeviceKind::OpenCl : DeviceKind::Cuda;
+  if (target.device == DeviceKind::OpenCl) return target;
+
+  const int capability = capability_of(spelling);
+  if (capability < generations[0].capability) {
+    fail<UsageError>("Hone needs sm_{} or later, but the target {} is sm_{}",
+                     generations[0].capability, spelling, capability);
+  }
+  target.name = fmt::format("cuda:sm_{}", capability);
+  for (const CudaGeneration& generation : generations) {
+    if (generation.capability > capability) break;
+    target.gpu = {capability, generation.processors, 1024, int64_t{48} << 10};
+    target.l3_bytes = generation.cache_mib << 20;
+  }
+  return target;
+}
+
+}  // namespace hone

@@ -1,0 +1,39 @@
+#include "hone/core/temporary_folder.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "hone/core/descriptor.h"
+#include "hone/core/error.h"
+
+namespace hone {
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "hone-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) fail("cannot make {}: {}", pattern, errno_text());
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string TemporaryFolder::write(const std::string& name, std::string_view contents) const {
+  std::string path = file(name);
+  if (!(std::ofstream(path, std::ios::binary) << contents << std::flush)) {
+    fail("cannot write {}: {}", path, errno_text());
+  }
+  return path;
+}
+
+std::string read_whole_file(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) fail("cannot read {}: {}", path.string(), errno_text());
+  std::ostringstream contents;
+  contents << stream.rdbuf();
+  return std::move(contents).str();
+}
+
+}  // namespace hone

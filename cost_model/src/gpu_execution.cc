@@ -1,0 +1,241 @@
+#include "gpu_execution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include "hone/core/arithmetic.h"
+#include "hone/core/cache_line.h"
+#include "hone/ir/simplify.h"
+#include "prices.h"
+
+namespace hone {
+namespace {
+
+// A multiprocessor of the last few generations.
+constexpr int64_t resident_threads = 1536;
+constexpr int64_t resident_registers = 1 << 16;
+constexpr int64_t resident_shared_bytes = 100 << 10;
+constexpr double warps_to_keep_busy = 8;
+constexpr int64_t banks = 32;
+constexpr int64_t sector_bytes = 32;
+constexpr int64_t widest_access = 16;
+
+/// Counts what the first block executes, by the first iteration of each loop.
+class BlockCounter {
+ public:
+  BlockCounter(const GpuKernel& kernel, Bindings sizes, const Target& target)
+      : kernel_(kernel), bindings_(std::move(sizes)), target_(target) {
+    walk(kernel.body, 1);
+  }
+
+  Tally<Event> events;
+  double element_operations = 0;
+
+ private:
+  void walk(const Stmt& stmt, double times) {
+    if (const auto* loop = stmt.as<For>()) return walk(*loop, times);
+    if (const auto* store = stmt.as<Store>()) return count(*store, times);
+    if (stmt.as<Barrier>() != nullptr) {
+      events.add(Event::BlockBarrier, times);
+      // A fetch that other work has followed has had time to arrive.
+      if (std::exchange(fetching_, false)) events.add(Event::MemoryWait, times);
+    }
+    for_each_child(stmt, [&](const Stmt& child) { walk(child, times); });
+  }
+
+  void walk(const For& loop, double times) {
+    if (loop.kind == LoopKind::GpuThread) {
+      const ThreadNest& nest = nest_.emplace(loop);
+      fetching_ = false;
+      return walk(nest.body, times * static_cast<double>(ceil_div(nest.count(), warp_size)));
+    }
+    if (loop.kind == LoopKind::Tensorized && target_.device == DeviceKind::Cuda && nest_) {
+      if (const auto product =
+              match_warp_product(loop, kernel_, *nest_, Var("thread", kernel_.threads))) {
+        return count(*product, loop, times);
+      }
+    }
+    const auto trips =
+        static_cast<double>(std::max<int64_t>(0, bindings_.value(loop.var.extent())));
+    const bool is_rolled = loop.kind == LoopKind::Serial;
+    if (is_rolled) events.add(Event::WarpInstruction, 2 * times * trips);
+    const std::vector<const For*> outside = unrolled_;
+    if (is_rolled) unrolled_.clear();
+    if (!is_rolled) unrolled_.push_back(&loop);
+    walk(loop.body, times * trips);
+    unrolled_ = outside;
+  }
+
+  void count(const WarpProduct& product, const For& loop, double times) {
+    const auto rows = static_cast<double>(bindings_.value(product.row_pair.extent()));
+    const auto columns = static_cast<double>(bindings_.value(product.column_pair.extent()));
+    events.add(Event::MatrixInstruction, times * rows * columns);
+    events.add(Event::WarpInstruction, times * (rows * columns + rows + columns));
+    // Eight rows of 16 bytes cover all the banks only if they are an odd number of those apart.
+    const Tensor& tile = product.rows.tensor;
+    const int64_t pitch = tile.rank() < 2 ? 1
+                                          : bindings_.value(tile.strides()[tile.rank() - 2]) *
+                                                size_of(tile.type()) / widest_access;
+    events.add(Event::SharedWavefront,
+               times * (4 * rows + 2 * columns) * static_cast<double>(std::gcd(pitch, int64_t{8})));
+    element_operations += times * rows * columns * 2 * 16 * 8 *
+                          static_cast<double>(bindings_.value(loop.var.extent()));
+  }
+
+  void count(const Store& store, double times) {
+    std::unordered_set<Expr> seen;
+    visit(store.value, [&](const Expr& node) {
+      if (!seen.insert(node).second) return;
+      if (const auto* load = node.as<Load>()) return count(*load, times, false);
+      if (node.as<Constant>() != nullptr || node.as<Variable>() != nullptr) return;
+      const auto* unary = node.as<Unary>();
+      const auto* binary = node.as<Binary>();
+      const bool divides =
+          binary != nullptr && (binary->op == BinaryOp::Div || binary->op == BinaryOp::Mod);
+      const bool is_index = node.type() == DType::Index;
+      if (is_index && !divides) return;
+      const double cost = (unary != nullptr && is_slow(unary->op)) || (divides && !is_index) ? 8
+                          : is_index                                                         ? 3
+                                                                                             : 1;
+      events.add(Event::WarpInstruction, cost * times / repeats_of(node));
+      if (!is_index && node.type() != DType::Bool) element_operations += times * warp_size;
+    });
+    if (store.reducer) element_operations += times * warp_size;
+    count({store.tensor, store.indices}, times, true);
+  }
+
+  /// How many unrolled copies share the value of `expr`, which is then computed once.
+  [[nodiscard]] double repeats_of(const Expr& expr) const {
+    double repeats = 1;
+    for (const For* loop : unrolled_) {
+      if (!uses(expr, loop->var))
+        repeats *= static_cast<double>(std::max<int64_t>(1, bindings_.value(loop->var.extent())));
+    }
+    return repeats;
+  }
+
+  void count(const Load& element, double times, bool writes) {
+    const bool is_shared = kernel_.is_shared(element.tensor);
+    const auto buffer = std::ranges::find(kernel_.buffers, element.tensor, &KernelBuffer::tensor);
+    if (!is_shared && (buffer == kernel_.buffers.end() || buffer->by_value)) return;
+    const Expr offset = element.tensor.offset(element.indices);
+    const int64_t size = size_of(element.tensor.type());
+    int64_t width = 1;
+    for (const For* loop : unrolled_) {
+      // The compiler joins neighbouring accesses to shared memory by itself.
+      if ((!is_shared && loop->kind != LoopKind::Vectorized) ||
+          constant_stride(offset, loop->var) != 1)
+        continue;
+      width = std::clamp<int64_t>(bindings_.value(loop->var.extent()), 1, widest_access / size);
+    }
+    times /= repeats_of(offset) * static_cast<double>(width);
+    events.add(Event::WarpInstruction, times);
+    const int64_t unit = is_shared ? 4 : sector_bytes;
+    std::set<int64_t> units;
+    for (const int64_t start : warp_offsets(offset)) {
+      for (int64_t u = floor_div(start * size, unit); u * unit < (start + width) * size; ++u)
+        units.insert(u);
+    }
+    if (is_shared) {
+      std::map<int64_t, double> words;
+      double most = 0;
+      for (const int64_t word : units) most = std::max(most, ++words[floor_mod(word, banks)]);
+      events.add(Event::SharedWavefront, times * most);
+      return;
+    }
+    events.add(Event::GlobalSector, times * static_cast<double>(units.size()));
+    fetching_ = fetching_ || !writes;
+  }
+
+  /// In each thread of the first warp.
+  std::vector<int64_t> warp_offsets(const Expr& offset) {
+    std::vector<int64_t> offsets;
+    for (int64_t thread = 0; thread < std::min(warp_size, nest_->count()); ++thread) {
+      int64_t rest = thread;
+      for (size_t i = nest_->loops.size(); i-- > 0;) {
+        const int64_t bound = nest_->loops[i].extent().range().max;
+        bindings_.push(nest_->loops[i], Interval::point(rest % bound));
+        rest /= bound;
+      }
+      offsets.push_back(bindings_.value(offset));
+      for (size_t i = 0; i < nest_->loops.size(); ++i) bindings_.pop();
+    }
+    return offsets;
+  }
+
+  const GpuKernel& kernel_;
+  Bindings bindings_;
+  const Target& target_;
+  std::optional<ThreadNest> nest_;
+
+  /// The loops around a statement, within the innermost that stays rolled.
+  std::vector<const For*> unrolled_;
+  bool fetching_ = false;
+};
+
+Features count_kernel(const GpuKernel& kernel, const Bindings& sizes, const Target& target) {
+  const BlockCounter block(kernel, sizes, target);
+  const int64_t blocks = std::max<int64_t>(1, sizes.value(kernel.blocks()));
+  const int64_t share = ceil_div(blocks, target.gpu.processors);
+  const int64_t threads = round_up(kernel.threads, warp_size);
+  const int64_t resident =
+      std::max<int64_t>(1, std::min({share, resident_threads / threads,
+                                     resident_registers / (threads * kernel.registers()),
+                                     resident_shared_bytes / (kernel.shared_bytes() + 1)}));
+  const auto waves = static_cast<double>(ceil_div(share, resident));
+  const auto warps = static_cast<double>(resident * ceil_div(threads, warp_size));
+
+  Features features;
+  Tally<Event>& events = features.events;
+  for (const Event event : {Event::WarpInstruction, Event::MatrixInstruction,
+                            Event::SharedWavefront, Event::GlobalSector}) {
+    events.set(event, block.events[event] * static_cast<double>(share));
+  }
+  events.set(Event::IdleIssue,
+             events[Event::WarpInstruction] * std::max(0.0, warps_to_keep_busy / warps - 1));
+  events.set(Event::BlockBarrier, block.events[Event::BlockBarrier] * waves);
+  events.set(Event::MemoryWait, (block.events[Event::MemoryWait] + 1) * waves);
+  for (const KernelBuffer& buffer : kernel.buffers) {
+    const auto bytes =
+        static_cast<double>(sizes.value(buffer.tensor.span()) * size_of(buffer.tensor.type()));
+    events.add(Event::DeviceLine, bytes / cache_line_bytes / target.gpu.processors);
+  }
+  events.set(Event::GpuLaunch, 1);
+
+  Tally<Trait>& traits = features.traits;
+  traits.set(Trait::ElementOperations, block.element_operations * static_cast<double>(blocks));
+  traits.set(Trait::BlocksPerProcessor, static_cast<double>(blocks) / target.gpu.processors);
+  traits.set(Trait::ThreadsPerBlock, static_cast<double>(kernel.threads));
+  traits.set(Trait::ResidentWarps, warps);
+  traits.set(Trait::SharedBytes, static_cast<double>(kernel.shared_bytes()));
+  traits.set(Trait::Registers, static_cast<double>(kernel.registers()));
+  return features;
+}
+
+}  // namespace
+
+Features count_on_gpu(const std::vector<GpuKernel>& kernels, const Bindings& sizes,
+                      const Target& target) {
+  Features total;
+  double operations = 0;
+  double longest = 0;
+  for (const GpuKernel& kernel : kernels) {
+    const Features own = count_kernel(kernel, sizes, target);
+    for (size_t i = 0; i < own.events.values.size(); ++i)
+      total.events.values[i] += own.events.values[i];
+    operations += own.traits[Trait::ElementOperations];
+    if (const double cycles = estimate(own, prior_prices()); cycles > longest) {
+      longest = cycles;
+      total.traits = own.traits;
+    }
+  }
+  total.traits.set(Trait::ElementOperations, operations);
+  return total;
+}
+
+}  // namespace hone

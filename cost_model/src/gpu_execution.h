@@ -1,0 +1,14 @@
+#pragma once
+#include <vector>
+
+#include "bindings.h"
+#include "hone/cost_model/features.h"
+#include "hone/gpu/kernel.h"
+
+namespace hone {
+
+/// The features of kernels that run one after the other.
+Features count_on_gpu(const std::vector<GpuKernel>& kernels, const Bindings& sizes,
+                      const Target& target);
+
+}  // namespace hone

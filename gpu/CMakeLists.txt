@@ -1,0 +1,1 @@
+hone_module(gpu PUBLIC hone_ir)

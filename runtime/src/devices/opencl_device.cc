@@ -1,0 +1,252 @@
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <new>
+#include <vector>
+
+#include "devices/devices.h"
+#include "hone/core/error.h"
+#include "hone/core/system_library.h"
+
+namespace hone {
+namespace {
+
+// clang-format off
+#define HONE_OPENCL_FUNCTIONS(X) \
+  X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) \
+  X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clFinish) X(clCreateBuffer) \
+  X(clReleaseMemObject) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueFillBuffer) \
+  X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
+  X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel)
+// clang-format on
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+struct Loader {
+  Loader() {
+    const SystemLibrary library({"libOpenCL.so.1"}, "this machine has no OpenCL driver");
+#define HONE_BIND(name) library.bind(name, #name);
+    HONE_OPENCL_FUNCTIONS(HONE_BIND)
+#undef HONE_BIND
+  }
+#define HONE_DECLARE(name) decltype(&::name) name = nullptr;
+  HONE_OPENCL_FUNCTIONS(HONE_DECLARE)
+#undef HONE_DECLARE
+};
+// NOLINTEND(bugprone-macro-parentheses)
+
+const Loader& loader() {
+  static const Loader loaded;
+  return loaded;
+}
+
+void check(cl_int result, std::string_view action) {
+  if (result == CL_MEM_OBJECT_ALLOCATION_FAILURE || result == CL_INVALID_BUFFER_SIZE)
+    throw std::bad_alloc();
+  if (result != CL_SUCCESS) fail("OpenCL cannot {} (error {})", action, result);
+}
+
+template <class Handle>
+using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+/// Calls a function whose last parameter takes its status, and owns what it returns.
+template <class Handle, class Create, class... Arguments>
+Owned<Handle> make(std::string_view action, cl_int (*release)(Handle), Create create,
+                   Arguments... arguments) {
+  cl_int result = CL_SUCCESS;
+  Handle handle = create(arguments..., &result);
+  check(result, action);
+  return {handle, release};
+}
+
+template <class Value>
+Value info_of(cl_device_id device, cl_device_info name) {
+  Value value{};
+  check(loader().clGetDeviceInfo(device, name, sizeof value, &value, nullptr), "describe a device");
+  return value;
+}
+
+cl_device_id find_device(int index) {
+  constexpr cl_uint most = 64;
+  std::array<cl_platform_id, most> platforms{};
+  cl_uint platform_count = 0;
+  // Having none is an error to both of these calls.
+  if (loader().clGetPlatformIDs(most, platforms.data(), &platform_count) != CL_SUCCESS)
+    platform_count = 0;
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : std::span(platforms).first(std::min(platform_count, most))) {
+    std::array<cl_device_id, most> found{};
+    cl_uint count = 0;
+    if (loader().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, most, found.data(), &count) !=
+        CL_SUCCESS)
+      continue;
+    devices.insert(devices.end(), found.begin(), found.begin() + std::min(count, most));
+  }
+  std::ranges::stable_partition(devices, [](cl_device_id device) {
+    return (info_of<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  });
+  if (index >= std::ssize(devices))
+    fail("there is no device opencl:{}; this machine has {}", index, devices.size());
+  return devices[index];
+}
+
+/// OpenCL's buffers have no addresses, so each is given a range of made-up ones.
+constexpr int offset_bits = 44;
+
+class OpenClDevice final : public Device {
+ public:
+  explicit OpenClDevice(cl_device_id device)
+      : device_(device),
+        context_(make("open a device", cl_.clReleaseContext, cl_.clCreateContext, nullptr, 1,
+                      &device, nullptr, nullptr)),
+        queue_(make("make a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
+                    context_.get(), device, 0)) {}
+  ~OpenClDevice() override { cl_.clFinish(queue_.get()); }
+
+  std::byte* allocate(int64_t bytes) override {
+    uintptr_t number = 1;
+    while (buffers_.contains(number)) ++number;
+    buffers_[number] = make("allocate", cl_.clReleaseMemObject, cl_.clCreateBuffer, context_.get(),
+                            CL_MEM_READ_WRITE, bytes, nullptr);
+    return reinterpret_cast<std::byte*>(number << offset_bits);
+  }
+
+  void release(std::byte* memory) noexcept override {
+    buffers_.erase(reinterpret_cast<uintptr_t>(memory) >> offset_bits);
+  }
+
+  void upload(std::byte* to, std::span<const std::byte> from) override {
+    if (from.empty()) return;
+    const auto [buffer, offset] = locate(to);
+    check(cl_.clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, offset, from.size(), from.data(),
+                                   0, nullptr, nullptr),
+          "copy to the device");
+  }
+
+  void download(std::span<std::byte> to, const std::byte* from) override {
+    if (to.empty()) return finish();
+    const auto [buffer, offset] = locate(from);
+    check(cl_.clEnqueueReadBuffer(queue_.get(), buffer, CL_TRUE, offset, to.size(), to.data(), 0,
+                                  nullptr, nullptr),
+          "copy from the device");
+  }
+
+  void fill(std::byte* to, int64_t bytes, std::byte value) override {
+    if (bytes == 0) return;
+    const auto [buffer, offset] = locate(to);
+    check(cl_.clEnqueueFillBuffer(queue_.get(), buffer, &value, 1, offset, bytes, 0, nullptr,
+                                  nullptr),
+          "fill memory");
+  }
+
+  void launch(const Routine& routine, int64_t blocks,
+              std::span<const LaunchArgument> arguments) override {
+    cl_kernel kernel = kernel_of(routine);
+    cl_uint position = 0;
+    const auto pass = [&](const void* value, size_t bytes) {
+      check(cl_.clSetKernelArg(kernel, position++, bytes, value), "pass an argument");
+    };
+    for (const auto& [data, bytes] : arguments) {
+      if (bytes > 0) {
+        pass(data, bytes);
+        continue;
+      }
+      const Location location = locate(data);
+      pass(static_cast<const void*>(&location.buffer), sizeof(cl_mem));
+      pass(&location.offset, sizeof location.offset);
+    }
+    const auto group = static_cast<size_t>(routine.threads);
+    const size_t all = group * blocks;
+    check(cl_.clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &all, &group, 0, nullptr,
+                                     nullptr),
+          "launch a kernel");
+  }
+
+  void with_stream(const std::function<void(void*)>& /*work*/) override {
+    fail("libraries cannot run on OpenCL");
+  }
+  void finish() override { check(cl_.clFinish(queue_.get()), "finish its work"); }
+  void unload() override { programs_.clear(); }
+  Work record(Work work) override { return work; }
+
+  double time(const Work& work) override {
+    finish();
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    finish();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  [[nodiscard]] int64_t cache_bytes() const override {
+    return static_cast<int64_t>(info_of<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
+  }
+
+ private:
+  struct Location {
+    cl_mem buffer;
+    cl_ulong offset;
+  };
+  struct Program {
+    Owned<cl_program> handle;
+    std::map<std::string, Owned<cl_kernel>> kernels;
+  };
+
+  [[nodiscard]] Location locate(const void* address) const {
+    const auto bits = reinterpret_cast<uintptr_t>(address);
+    const auto found = buffers_.find(bits >> offset_bits);
+    ensure(found != buffers_.end(), "an address is not the device's");
+    return {found->second.get(), bits & ((uintptr_t{1} << offset_bits) - 1)};
+  }
+
+  cl_kernel kernel_of(const Routine& routine) {
+    Program& program = programs_[routine.digest];
+    if (!program.handle) program.handle = build(routine);
+    Owned<cl_kernel>& kernel = program.kernels[routine.symbol];
+    if (!kernel)
+      kernel = make("find a kernel", cl_.clReleaseKernel, cl_.clCreateKernel, program.handle.get(),
+                    routine.symbol);
+    return kernel.get();
+  }
+
+  Owned<cl_program> build(const Routine& routine) {
+    const char* source = routine.code;
+    const auto length = static_cast<size_t>(routine.code_bytes);
+    auto program = make("read a kernel", cl_.clReleaseProgram, cl_.clCreateProgramWithSource,
+                        context_.get(), 1, &source, &length);
+    // Quantising rounds a quotient, so its last bit matters.
+    const bool divides_exactly =
+        (info_of<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) &
+         CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    const char* options = divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    if (cl_.clBuildProgram(program.get(), 1, &device_, options, nullptr, nullptr) == CL_SUCCESS)
+      return program;
+    size_t size = 0;
+    cl_.clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::vector<char> log(size + 1);
+    cl_.clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, size, log.data(),
+                              nullptr);
+    fail("OpenCL cannot build {}: {}", routine.symbol, log.data());
+  }
+
+  const Loader& cl_ = loader();
+  cl_device_id device_;
+  Owned<cl_context> context_;
+  Owned<cl_command_queue> queue_;
+  std::map<uintptr_t, Owned<cl_mem>> buffers_;
+  std::map<std::string, Program> programs_;  // by digest
+};
+
+}  // namespace
+
+DeviceInfo describe_opencl_device(int index) {
+  return {info_of<std::array<char, 1024>>(find_device(index), CL_DEVICE_NAME).data()};
+}
+
+std::unique_ptr<Device> open_opencl_device(int index) {
+  return std::make_unique<OpenClDevice>(find_device(index));
+}
+
+}  // namespace hone

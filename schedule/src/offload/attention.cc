@@ -1,0 +1,120 @@
+//   o[batch, head, i, e] = sum(j) softmax(scale * sum(d) q[.., i, d] * k[.., j, d]) * v[.., j, e]
+// A mask or a guard against NaNs does not match: libraries differ on rows that are masked whole.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "hone/ir/simplify.h"
+#include "offload/patterns.h"
+
+namespace hone {
+namespace {
+
+/// The `x` of `exp(x - max(x)) / sum(exp(x - max(x)))` along `axis`.
+std::optional<Expr> softmax_argument(PatternReader& reader, const Expr& weights, const Var& axis) {
+  const auto reduces = [&](const Expr& total, Reducer reducer, const Expr& term) {
+    const std::optional<Stage> stage = reader.reduction(total, reducer);
+    return stage && !uses(total, axis) && stage->reduced[0].extent() == axis.extent() &&
+           reader.expand(simplify(substitute(stage->value, {{stage->reduced[0], axis}}))) == term;
+  };
+  const Binary* scaled = as_binary(weights, BinaryOp::Mul);
+  const Binary* inverse = scaled != nullptr ? as_binary(scaled->b, BinaryOp::Div) : nullptr;
+  if (inverse == nullptr || inverse->a != constant(DType::F32, 1.0)) return std::nullopt;
+  const auto* power = scaled->a.as<Unary>();
+  if (power == nullptr || power->op != UnaryOp::Exp) return std::nullopt;
+  const Binary* shifted = as_binary(power->a, BinaryOp::Sub);
+  const bool fits = shifted != nullptr && reduces(shifted->b, Reducer::Max, shifted->a) &&
+                    reduces(inverse->b, Reducer::Sum, scaled->a);
+  return fits ? std::optional(shifted->a) : std::nullopt;
+}
+
+/// Takes the scale off `scores`, and describes it. False if the host cannot know it.
+bool read_scale(const Draft& draft, Expr& scores, LibraryCall& call) {
+  call.settings.insert({{"FACTOR", "1"}, {"DIVIDES", "0"}, {"SCALED", "0"}});
+  const Expr whole = scores;
+  const auto* scaling = whole.as<Binary>();
+  if (scaling == nullptr) return true;
+  if (scaling->op != BinaryOp::Mul && scaling->op != BinaryOp::Div) return false;
+  scores = scaling->a;
+  call.settings["DIVIDES"] = scaling->op == BinaryOp::Div ? "1" : "0";
+  if (const auto* literal = scaling->b.as<Constant>()) {
+    call.settings["FACTOR"] = fmt::format("{}", to_double(literal->value));
+    return true;
+  }
+  const std::optional<Load> scale = float_operand(scaling->b);
+  if (!scale) return false;
+  call.settings["SCALED"] = "1";
+  call.settings["SCALE"] = to_string(scale->tensor.type());
+  call.operands.push_back({*scale});
+  return std::ranges::any_of(draft.workload().operands(), [&](const Operand& operand) {
+    return operand.tensor == scale->tensor && operand.by_value;
+  });
+}
+
+}  // namespace
+
+std::optional<LibraryCall> match_attention(const Draft& draft, const Stage& last) {
+  PatternReader reader(draft, last);
+  const std::optional<Stage> mix =
+      last.is_reduction() ? last : reader.reduction(reader.expand(last.value), Reducer::Sum);
+  if (!mix || mix->reduced.size() != 1 || mix->reducer != Reducer::Sum) return std::nullopt;
+  const Binary* weighted = as_binary(mix->value, BinaryOp::Mul);
+  if (weighted == nullptr || mix->value.type() != DType::F32) return std::nullopt;
+  const Var& j = mix->reduced[0];
+
+  LibraryCall call;
+  std::optional<Expr> scores = softmax_argument(reader, reader.expand(weighted->a), j);
+  if (!scores || !read_scale(draft, *scores, call)) return std::nullopt;
+  const std::optional<Stage> dot = reader.reduction(*scores, Reducer::Sum);
+  const Binary* term = dot ? as_binary(dot->value, BinaryOp::Mul) : nullptr;
+  if (term == nullptr) return std::nullopt;
+  const auto q = float_operand(term->a);
+  const auto k = float_operand(term->b);
+  const auto v = float_operand(weighted->b);
+  const auto o = float_operand(last.tensor(as_indices(last.axes)));
+  const auto stages = reader.stages();
+  if (!q || !k || !v || !o || !stages) return std::nullopt;
+  const DType type = q->tensor.type();
+  if (k->tensor.type() != type || v->tensor.type() != type) return std::nullopt;
+
+  std::optional<Var> batch, head, i, e;
+  for (const Var& axis : last.axes) {
+    if (!moves_with(*q, axis)) {
+      e = axis;
+    } else if (!moves_with(*k, axis)) {
+      i = axis;
+    } else {
+      batch = std::exchange(head, axis);
+    }
+  }
+  const Var& d = dot->reduced[0];
+  const auto is_contiguous = [](const Load& rows, const std::optional<Var>& axis) {
+    return stride_along(rows, axis) == Expr(1);
+  };
+  if (!i || !is_contiguous(*q, d) || !is_contiguous(*k, d) || !is_contiguous(*v, e) ||
+      !is_contiguous(*o, e)) {
+    return std::nullopt;
+  }
+  const auto is_broadcast = [&](const std::optional<Var>& axis) {
+    return axis && !moves_with(*v, *axis);
+  };
+  if (is_broadcast(batch) || is_broadcast(head)) return std::nullopt;
+  call.settings["DEPTH"] = std::to_string(maximum(d.extent(), e->extent()).as_int().value_or(0));
+  call.stages = *stages;
+  call.settings["INPUT"] = to_string(type);
+  call.settings["OUTPUT"] = to_string(o->tensor.type());
+  call.extents = {batch ? batch->extent() : 1,
+                  head ? head->extent() : 1,
+                  i->extent(),
+                  j.extent(),
+                  d.extent(),
+                  e->extent()};
+  call.operands.insert(call.operands.begin(), {{*q, {batch, head, i, d}},
+                                               {*k, {batch, head, j, d}},
+                                               {*v, {batch, head, j, e}},
+                                               {*o, {batch, head, i, e}}});
+  return call;
+}
+
+}  // namespace hone

@@ -1,0 +1,38 @@
+#pragma once
+#include "hone/schedule/offload.h"
+
+namespace hone {
+
+std::optional<LibraryCall> match_product(const Draft& draft, const Stage& last);
+std::optional<LibraryCall> match_attention(const Draft& draft, const Stage& last);
+
+/// Reads a pattern from its last stage backwards, and remembers the stages that it went through.
+class PatternReader {
+ public:
+  PatternReader(const Draft& draft, const Stage& last)
+      : draft_(draft), stages_{last.tensor.name()} {}
+
+  /// `expr` without conversions between floats, and with elementwise stages written out.
+  Expr expand(const Expr& expr);
+  /// The reduction that `expr` loads from, with the load's indices in its formula.
+  std::optional<Stage> reduction(const Expr& expr, Reducer reducer);
+  /// The stages that it went through, in order, unless another one needs any but the last.
+  [[nodiscard]] std::optional<std::vector<std::string>> stages() const;
+
+ private:
+  [[nodiscard]] const Stage* stage_of(const Tensor& tensor) const;
+
+  const Draft& draft_;
+  std::vector<std::string> stages_;
+};
+
+const Binary* as_binary(const Expr& expr, BinaryOp op);
+/// The load that `factor` is, apart from a widening cast, if it is of f32 or f16.
+std::optional<Load> float_operand(const Expr& factor);
+bool moves_with(const Load& load, const Var& axis);
+/// In elements; 0 for no axis. None unless it is the same everywhere.
+std::optional<Expr> stride_along(const Load& element, const std::optional<Var>& axis);
+/// Whether each operand moves by fixed strides, and along its listed axes alone.
+bool is_strided(const std::vector<LibraryOperand>& operands);
+
+}  // namespace hone

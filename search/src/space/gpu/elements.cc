@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <array>
+
+#include "hone/ir/simplify.h"
+#include "hone/schedule/winograd.h"
+#include "space/gpu/rules.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t usual_threads = 128;
+
+/// How many neighbours along the last axis one thread takes.
+int64_t choose_lanes(Schedule& schedule, const Sizer& size, const Group& group) {
+  constexpr double threads_to_fill_a_processor = 512;
+  const Stage& head = group.head;
+  std::vector<int64_t> options =
+      powers_of_two(1, std::min<int64_t>(8, widest_access_bytes / size_of(head.tensor.type())));
+  std::erase_if(options,
+                [&](int64_t lanes) { return simplify(head.axes.back().extent() % lanes) != 0; });
+  const double spare =
+      size.volume(head.axes) / (threads_to_fill_a_processor * size.target().gpu.processors);
+  const bool pays = runs_along(size, group.core.value, group.core.axes.back());
+  return sample_near(schedule, decision_of(head, "lanes"), options,
+                     pays ? static_cast<int64_t>(std::min(spare, 8.0)) : 1);
+}
+
+/// Straight-line code for one tile of `half`, in each thread.
+void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& thread) {
+  schedule.apply(ComputeAt{half, thread});
+  const Stage stage = schedule.draft().stage(half).stage;
+  for (const size_t axis : {1, 2}) schedule.apply(Unroll{loop_of(stage, stage.axes[axis])});
+}
+
+}  // namespace
+
+void schedule_plainly(Schedule& schedule, const Stage& stage) {
+  if (!stage.axes.empty()) one_thread_each(schedule, axis_loops(stage, stage.axes), usual_threads);
+}
+
+void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group) {
+  constexpr double short_reduction = 32;
+  const auto& [head, core] = group;
+  const int64_t lanes = choose_lanes(schedule, size, group);
+  Loops axes = axis_loops(head, head.axes);
+  LoopRef lane;
+  if (lanes > 1) std::tie(axes.back(), lane) = schedule.apply(Split{axes.back(), lanes});
+  const LoopRef thread =
+      one_thread_each(schedule, axes, sample_threads(schedule, size, head, usual_threads));
+
+  if (core.is_reduction()) {
+    const Loops terms = axis_loops(core, core.reduced);
+    if (group.has_epilogue()) schedule.apply(ComputeAt{core.tensor.name(), thread});
+    if (lanes > 1) {
+      const LoopRef own_lane = group.has_epilogue() ? loop_of(core, core.axes.back()) : lane;
+      schedule.apply(Reorder{joined({terms, {own_lane}})});
+      if (group.has_epilogue()) schedule.apply(Vectorize{own_lane});
+      if (!group.has_epilogue()) schedule.apply(CacheWrite{terms[0]});
+    }
+    const bool is_short = element_count(extents_of(core.reduced)).as_int() &&
+                          size.volume(core.reduced) <= short_reduction;
+    if (is_short && schedule.sample_flag(decision_of(core, "unroll"), true)) {
+      for (const LoopRef& loop : terms) schedule.apply(Unroll{loop});
+    }
+  }
+  if (lanes > 1) schedule.apply(Vectorize{lane});
+}
+
+bool schedule_gpu_winograd(Schedule& schedule, const Sizer& size, const Group& group) {
+  const auto& [head, core] = group;
+  if (!match_convolution_3x3(schedule.draft(), core)) return false;
+  const int64_t tile = schedule.sample_category(decision_of(head, "winograd"), {0, 2, 4}, 0,
+                                                std::array{2.0, 1.0, 1.0});
+  if (tile == 0) return false;
+  const WinogradStages stages = schedule.apply(Winograd{core.tensor.name(), tile});
+  if (group.has_epilogue()) schedule.apply(Inline{core.tensor.name()});
+  const int64_t threads = sample_threads(schedule, size, head, usual_threads);
+
+  // Each thread transforms one tile of one channel.
+  Loops axes = axis_loops(head, head.axes);
+  Loops within;
+  for (const size_t axis : {axes.size() - 3, axes.size() - 2}) {
+    std::tie(axes[axis], within.emplace_back()) = schedule.apply(Split{axes[axis], tile});
+  }
+  schedule.apply(Reorder{joined({axes, within})});
+  for (const LoopRef& loop : within) schedule.apply(Unroll{loop});
+  unroll_half_at(schedule, stages.half_sums, one_thread_each(schedule, axes, threads));
+
+  const Stage images = schedule.draft().stage(stages.images).stage;
+  const Loops loops = axis_loops(images, images.axes);
+  schedule.apply(Reorder{{loops[3], loops[1], loops[2]}});
+  for (const size_t axis : {1, 2}) schedule.apply(Unroll{loops[axis]});
+  unroll_half_at(schedule, stages.half_images,
+                 one_thread_each(schedule, {loops[0], loops[3]}, threads));
+  return true;
+}
+
+}  // namespace hone

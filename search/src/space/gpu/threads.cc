@@ -1,0 +1,63 @@
+#include "space/gpu/threads.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "hone/gpu/kernel.h"
+
+namespace hone {
+
+std::vector<int64_t> powers_of_two(int64_t least, int64_t most) {
+  std::vector<int64_t> powers{least};
+  while (2 * powers.back() <= most) powers.push_back(2 * powers.back());
+  return powers;
+}
+
+int64_t power_above(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
+
+int64_t sample_near(Schedule& schedule, const std::string& decision,
+                    const std::vector<int64_t>& options, int64_t preferred) {
+  const auto distance = [&](int64_t option) { return std::abs(option - preferred); };
+  return schedule.sample_category(decision, options, std::ranges::min(options, {}, distance));
+}
+
+int64_t sample_threads(Schedule& schedule, const Sizer& size, const Stage& stage,
+                       int64_t preferred) {
+  const int64_t most = std::min<int64_t>(512, size.target().gpu.threads_per_block);
+  return sample_near(schedule, decision_of(stage, "threads"), powers_of_two(warp_size, most),
+                     preferred);
+}
+
+void keep_tiles_whole(Schedule& schedule, const std::string& stage) {
+  const Stage& formula = schedule.draft().stage(stage).stage;
+  const size_t axes = formula.axes.size() + formula.reduced.size();
+  if (axes > 0) schedule.apply(Pad{stage, std::vector<int64_t>(axes, 1)});
+}
+
+Turns take_turns(Schedule& schedule, const Loops& loops, int64_t threads) {
+  const auto [turn, thread] = schedule.apply(Split{fused(schedule, loops), threads});
+  schedule.apply(BindThreads{thread});
+  return {turn, thread};
+}
+
+LoopRef one_thread_each(Schedule& schedule, const Loops& loops, int64_t threads) {
+  const Turns turns = take_turns(schedule, loops, threads);
+  schedule.apply(BindBlocks{turns.turn});
+  return turns.thread;
+}
+
+bool runs_along(const Sizer& size, const Expr& value, const Var& axis) {
+  const std::vector<Load> loads = loads_in(value);
+  if (loads.empty()) return false;
+  return size.stride(
+             std::ranges::max(loads, {}, [&](const Load& load) { return size.bytes(load.tensor); }),
+             axis) == 1;
+}
+
+std::string decision_of(const Stage& stage, std::string_view what) {
+  return stage.tensor.name() + "." + std::string(what);
+}
+
+}  // namespace hone

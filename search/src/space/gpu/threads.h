@@ -1,0 +1,39 @@
+#pragma once
+// Ways to share a stage's elements among threads, which the GPU's rules have in common.
+#include "space/groups.h"
+
+namespace hone {
+
+inline constexpr int64_t widest_access_bytes = 16;
+
+/// The powers of two from `least` to `most`; `least` alone if that is larger.
+std::vector<int64_t> powers_of_two(int64_t least, int64_t most);
+/// The least power of two that is at least `value`.
+int64_t power_above(int64_t value);
+
+/// Chooses among `options`, with the nearest to `preferred` as the default.
+int64_t sample_near(Schedule& schedule, const std::string& decision,
+                    const std::vector<int64_t>& options, int64_t preferred);
+int64_t sample_threads(Schedule& schedule, const Sizer& size, const Stage& stage,
+                       int64_t preferred);
+
+/// Pads a stage that is computed within a block, so that its extents there are constant.
+void keep_tiles_whole(Schedule& schedule, const std::string& stage);
+
+/// The loops of a stage whose elements a block's threads take in turn.
+struct Turns {
+  LoopRef turn, thread;
+};
+/// Joins `loops`, which are adjacent, and gives `threads` of their iterations at a time to the
+/// block's threads.
+Turns take_turns(Schedule& schedule, const Loops& loops, int64_t threads);
+/// The same over the whole GPU, so that the turns are blocks. Returns the loop over threads.
+LoopRef one_thread_each(Schedule& schedule, const Loops& loops, int64_t threads);
+
+/// Whether the largest operand of `value` is contiguous along `axis`.
+bool runs_along(const Sizer& size, const Expr& value, const Var& axis);
+
+/// Names a decision about a stage.
+std::string decision_of(const Stage& stage, std::string_view what);
+
+}  // namespace hone

@@ -1,0 +1,149 @@
+#include "groups.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+namespace hone {
+namespace {
+
+/// How often each element of `producer` is read.
+double reuse_of(const Draft& draft, const Sizer& size, const Stage& producer,
+                const LoadCount& count) {
+  double reads = 0;
+  for (const StageSchedule* reader : draft.readers(producer.tensor)) {
+    for (const Load& load : loads_in(reader->stage.value)) {
+      if (load.tensor == producer.tensor) reads += count(reader->stage, load);
+    }
+  }
+  return reads / size.volume(producer.axes);
+}
+
+/// A library reads its operands from memory.
+bool concerns_library(const Draft& draft, const Stage& stage) {
+  const auto is_offloaded = [](const StageSchedule* other) { return other->offload.has_value(); };
+  return is_offloaded(&draft.stage(stage.tensor.name())) ||
+         std::ranges::any_of(draft.readers(stage.tensor), is_offloaded);
+}
+
+}  // namespace
+
+void inline_stages(Schedule& schedule, const Sizer& size, double cost_of_storing,
+                   const LoadCount& count) {
+  for (const Stage& original : schedule.workload().stages()) {
+    const std::string& name = original.tensor.name();
+    const Stage stage = schedule.draft().stage(name).stage;
+    if (stage.is_reduction() || schedule.draft().is_result(stage.tensor) ||
+        concerns_library(schedule.draft(), stage))
+      continue;
+    const double repeated =
+        operation_cost(stage.value) * (reuse_of(schedule.draft(), size, stage, count) - 1);
+    const bool must_weigh = repeated > 0 && repeated < 1000 * cost_of_storing;
+    const bool cheap = repeated <= cost_of_storing;
+    if (must_weigh ? schedule.sample_category(name + ".inline", {0, 1}, cheap ? 1 : 0,
+                                              std::array{1.0, cheap ? 2.0 : 0.2}) != 0
+                   : cheap) {
+      schedule.apply(Inline{name});
+    }
+  }
+}
+
+Group group_of(const Draft& draft, const Sizer& size, const Stage& head) {
+  Group group{head, head};
+  if (head.is_reduction() || head.axes.empty()) return group;
+  const std::vector<Load> loads = loads_in(head.value);
+  for (const StageSchedule& other : draft.stages()) {
+    const Stage& stage = other.stage;
+    const bool elementwise = std::ranges::all_of(loads, [&](const Load& load) {
+      return load.tensor != stage.tensor || load.indices == as_indices(head.axes);
+    });
+    const auto readers = draft.readers(stage.tensor);
+    if (stage.is_reduction() && !other.offload && !draft.is_result(stage.tensor) &&
+        readers.size() == 1 && readers[0]->stage.tensor == head.tensor &&
+        stage.tensor.shape() == head.tensor.shape() && elementwise &&
+        size.iterations(stage) >= size.iterations(group.core)) {
+      group.core = stage;
+    }
+  }
+  return group;
+}
+
+std::vector<Tensor> earlier_reductions(const Draft& draft, const Group& group) {
+  std::unordered_set<Tensor> needed{group.head.tensor};
+  std::vector<Tensor> found;
+  for (size_t i = draft.stages().size(); i-- > 0;) {
+    const StageSchedule& other = draft.stages()[i];
+    if (!needed.contains(other.stage.tensor) || other.offload) continue;
+    for (const Tensor& input : other.stage.inputs()) needed.insert(input);
+    if (other.stage.is_reduction() && other.stage.tensor != group.core.tensor)
+      found.push_back(other.stage.tensor);
+  }
+  return found;
+}
+
+std::set<size_t> divided_dimensions(const Draft& draft, const Stage& head, size_t axis,
+                                    const Tensor& tensor) {
+  if (tensor == head.tensor) return {axis};
+  std::set<size_t> dimensions;
+  for (const StageSchedule* reader : draft.readers(tensor)) {
+    for (const size_t divided : divided_dimensions(draft, head, axis, reader->stage.tensor)) {
+      for (const Load& load : loads_in(reader->stage.value)) {
+        for (size_t dim = 0; load.tensor == tensor && dim < tensor.rank(); ++dim) {
+          if (uses(load.indices[dim], reader->stage.axes[divided])) dimensions.insert(dim);
+        }
+      }
+    }
+  }
+  return dimensions;
+}
+
+bool Site::encloses_readers(const Draft& draft, const Stage& stage) const {
+  return std::ranges::all_of(draft.readers(stage.tensor), [&](const StageSchedule* reader) {
+    return draft.runs_inside(*reader, tasks_.loop);
+  });
+}
+
+double Site::waste(const Draft& draft, const Group& producer) const {
+  double repeats = 1;
+  for (size_t axis = 0; axis < tasks_.counts.size(); ++axis) {
+    if (divided_dimensions(draft, group_.head, axis, producer.head.tensor).empty()) {
+      repeats *= static_cast<double>(tasks_.counts[axis]);
+    }
+  }
+  const double own = work(producer);
+  return own * (repeats - 1) / (own + work(group_));
+}
+
+Shape Site::part_of(const Draft& draft, const Tensor& tensor) const {
+  Shape part = tensor.shape();
+  for (size_t axis = 0; axis < tasks_.shape.size(); ++axis) {
+    if (tasks_.shape[axis] == 0) continue;
+    for (const size_t dim : divided_dimensions(draft, group_.head, axis, tensor))
+      part[dim] = tasks_.shape[axis];
+  }
+  return part;
+}
+
+double Site::work(const Group& group) const {
+  // A copy takes about three times as long as a multiply-add.
+  return size_->iterations(group.core) *
+         (group.core.is_reduction() ? 1 : 3 + operation_cost(group.core.value));
+}
+
+const Site* place(Schedule& schedule, const std::vector<Site>& sites, const Group& group) {
+  constexpr double tolerable_waste = 0.03;
+  constexpr double hopeless_waste = 1;
+  if (schedule.draft().is_result(group.head.tensor)) return nullptr;
+  std::vector<LoopRef> loops;
+  std::optional<LoopRef> preferred;
+  for (const Site& site : sites) {
+    if (!site.encloses_readers(schedule.draft(), group.head)) continue;
+    const double waste = site.waste(schedule.draft(), group);
+    if (waste < hopeless_waste) loops.push_back(site.loop());
+    if (waste < tolerable_waste) preferred = site.loop();
+  }
+  const auto chosen = schedule.sample_compute_location(group.head.tensor.name(), loops, preferred);
+  return chosen ? &*std::ranges::find(sites, *chosen, &Site::loop) : nullptr;
+}
+
+}  // namespace hone

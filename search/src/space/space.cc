@@ -1,0 +1,48 @@
+#include "hone/core/error.h"
+#include "hone/schedule/lower.h"
+#include "hone/schedule/offload.h"
+#include "spaces.h"
+
+namespace hone {
+namespace {
+
+/// Some settings follow from where tensors lie, so only lowering tells them.
+bool takes_all_calls(const Backend& backend, const Schedule& schedule) {
+  return !contains(lower(schedule).run.body, [&](const Stmt& stmt) {
+    return stmt.as<Invoke>() != nullptr && !backend.accepts(stmt.as<Invoke>()->settings);
+  });
+}
+
+}  // namespace
+
+void built_in_space(Schedule& schedule, const SpaceContext& context) {
+  (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context);
+}
+
+Trace default_trace(const Workload& workload, const SpaceContext& context) {
+  Schedule schedule(workload);
+  built_in_space(schedule, context);
+  return schedule.trace();
+}
+
+std::optional<Trace> offloaded_trace(const Workload& workload, const SpaceContext& context,
+                                     const Backend& backend) {
+  Schedule schedule(workload);
+  // From the last stage, so that the largest pattern wins.
+  for (size_t i = workload.stages().size(); i-- > 0;) {
+    for (const std::string& pattern : pattern_names()) {
+      const std::string& stage = workload.stages()[i].tensor.name();
+      try {
+        Schedule tried = schedule;
+        tried.apply(Offload{stage, pattern, backend.name});
+        if (takes_all_calls(backend, tried)) schedule = std::move(tried);
+      } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the pattern does not end here
+      }
+    }
+  }
+  if (schedule.trace().steps.empty()) return std::nullopt;
+  built_in_space(schedule, context);
+  return schedule.trace();
+}
+
+}  // namespace hone

@@ -1,0 +1,92 @@
+// The commands on GPUs and on what stands in for them, and in half precision.
+#include <cstdlib>
+
+#include "command_fixture.h"
+#include "hone/cli/npy.h"
+#include "hone/runtime/device.h"
+#include "support/error_of.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+bool has_device(DeviceKind kind) {
+  return error_of([&] { describe_gpu({kind}); }) == "no error";
+}
+
+class GpuCommands : public CommandTest {
+ protected:
+  void SetUp() override { save(model); }
+  const CheckedModel model = dense_layer();
+};
+
+TEST_F(GpuCommands, TuneRunAndVerifyOnOpenCl) {
+  if (!has_device(DeviceKind::OpenCl)) GTEST_SKIP() << "there is no OpenCL device";
+  const Outcome tuned =
+      tune_json({"model.onnx", "--target", "opencl", "--trials", "2", "-o", "model.so"});
+  EXPECT_EQ(tuned.number("/trials"), 2);
+  EXPECT_EQ(tuned.number("/failed") + tuned.number("/wrong"), 0);
+  EXPECT_EQ(tuned.text("/kernels/0/source"), "database");
+  expect_right_results(model, {"--repeat", "3", "--profile"});
+  tune_json({"verify", "model.so", "model.onnx"});
+}
+
+TEST_F(GpuCommands, CompilingForCudaNeedsNoDriverButRunningDoes) {
+  if (has_device(DeviceKind::Cuda)) GTEST_SKIP() << "there is a GPU";
+  EXPECT_THAT(tune({"tasks", "model.onnx", "--target", "cuda"}).err, HasSubstr("cuda:sm_90"));
+  EXPECT_THAT(tune({"model.onnx", "--target", "cuda:sm_90"}).err,
+              HasSubstr("cannot tune for cuda:sm_90"));
+  const Outcome compiled =
+      tune({"compile", "model.onnx", "--target", "cuda:sm_90", "-o", "model.so"});
+  if (compiled.err.find("needs NVRTC") != std::string::npos) GTEST_SKIP() << "there is no NVRTC";
+  ASSERT_EQ(compiled.status, 0) << compiled;
+  const Outcome ran = tune({"run", "model.so"});
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, testing::ContainsRegex("compiled for cuda:sm_90, but .*CUDA"));
+  EXPECT_THAT(
+      tune({"show", "model.onnx", "--target", "cuda:sm_80", "--precision", "fp16", "--as", "asm"})
+          .out,
+      HasSubstr("mma.sync.aligned.m16n8k16"));
+}
+
+TEST_F(GpuCommands, ABadTargetIsWrongUsage) {
+  for (const char* target : {"cuda:sm_70", "cuda:90", "cuda:sm_90x", "opencl:0"}) {
+    const Outcome outcome = tune({"tasks", "model.onnx", "--target", target});
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr(target));
+  }
+}
+
+#ifdef CUDA_EMULATION
+TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
+  setenv("LD_LIBRARY_PATH", CUDA_EMULATION, 1);
+  setenv("EMULATED_FAULT", folder.write("fault", "").c_str(), 1);
+  const Outcome tuned =
+      tune_json({"model.onnx", "--target", "cuda", "--trials", "5", "-o", "model.so"});
+  EXPECT_EQ(tuned.text("/target"), "cuda:sm_90");
+  EXPECT_EQ(tuned.number("/trials"), 5);
+  EXPECT_EQ(tuned.number("/failed"), 1);
+  EXPECT_EQ(tuned.number("/wrong"), 0);
+  expect_right_results(model, {"--repeat", "3"});
+  unsetenv("EMULATED_FAULT");
+  unsetenv("LD_LIBRARY_PATH");
+}
+#endif
+
+TEST_F(GpuCommands, HalfPrecisionRoundsOnlyWhatProductsRead) {
+  const std::string graph =
+      tune({"show", "model.onnx", "--precision", "fp16", "--as", "graph"}).out;
+  EXPECT_THAT(graph, HasSubstr("f16[24, 40]"));
+  EXPECT_THAT(graph, testing::ContainsRegex("f32.13, 40. at .i0, i1. = sum"));
+  tune_json({"compile", "model.onnx", "--precision", "fp16", "-o", "model.so"});
+  tune_json({"verify", "model.so", "model.onnx"});
+  save_npy("x.npy", model.inputs()[0].array);
+  tune_json({"run", "model.so", "--input", model.inputs()[0].name + "=x.npy"});
+  const double error = model.error_of({read_npy(folder / "output_0.npy")});
+  EXPECT_GT(error, CheckedModel::rounding);
+  EXPECT_LT(error, 2e-3);
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,59 @@
+// The generated CUDA text, run by the stand-ins in emulation/, against the interpreter.
+#include <gmock/gmock.h>
+
+#include "support/gpu_workloads.h"
+#include "support/run_on_gpu.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+class EmulatedCuda : public testing::TestWithParam<samples::Sample> {};
+
+TEST_P(EmulatedCuda, GivesTheFormulasResults) {
+  const Target target = resolve_target("cuda:sm_90", 1);
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    ASSERT_TRUE(is_right_on_gpu(GetParam(), target, point_of_space(GetParam(), target, seed)));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Samples, EmulatedCuda, testing::ValuesIn(samples::for_gpus()),
+                         testing::PrintToStringParamName());
+
+class CudaOperations : public testing::TestWithParam<DType> {};
+
+TEST_P(CudaOperations, MatchTheInterpreter) {
+  EXPECT_TRUE(has_exact_operations(GetParam(), resolve_target("cuda:sm_90", 1)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, CudaOperations, element_types, name_of_type);
+
+class TensorCores : public testing::TestWithParam<samples::Sample> {};
+
+TEST_P(TensorCores, AreUsedByDefaultOnEveryGeneration) {
+  for (const char* name : {"cuda:sm_75", "cuda:sm_80"}) {
+    const Target target = resolve_target(name, 1);
+    const Trace trace = point_of_space(GetParam(), target, 0);
+    const std::string source = source_of(lower(replay(GetParam().workload, trace)), target);
+    EXPECT_THAT(source, HasSubstr("mma.sync"));
+    EXPECT_THAT(source, HasSubstr("ldmatrix"));
+    ASSERT_TRUE(is_right_on_gpu(GetParam(), target, trace));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Samples, TensorCores, testing::ValuesIn(samples::for_tensor_cores()),
+                         testing::PrintToStringParamName());
+
+TEST(EmulatedCudaTest, DoubleBufferedFetchesAreAsynchronous) {
+  const samples::Sample sample{"deep", samples::half_product(32, 32, 160, true)};
+  const Target target = resolve_target("cuda:sm_80", 1);
+  const Trace trace = point_of_space(sample, target, 0);
+  EXPECT_THAT(to_string(trace), HasSubstr("double_buffer(loop"));
+  EXPECT_THAT(source_of(lower(replay(sample.workload, trace)), target),
+              HasSubstr("cp.async.cg.shared.global"));
+  EXPECT_TRUE(is_right_on_gpu(sample, target, trace));
+}
+
+}  // namespace
+}  // namespace hone

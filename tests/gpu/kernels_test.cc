@@ -1,0 +1,134 @@
+// What becomes a kernel, and what it takes and holds. Nothing here runs on a device.
+#include <gmock/gmock.h>
+
+#include "hone/cost_model/features.h"
+#include "hone/ir/printer.h"
+#include "hone/ir/verifier.h"
+#include "support/error_of.h"
+#include "support/gpu_workloads.h"
+#include "support/run_on_gpu.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+const Target& cuda() {
+  static const Target target = resolve_target("cuda:sm_90", 1);
+  return target;
+}
+
+std::vector<GpuKernel> kernels_of(const samples::Sample& sample, const Decisions& decisions = {}) {
+  return split_for_gpu(
+             lower(replay(sample.workload, point_of_space(sample, cuda(), 0, decisions))).run, "k",
+             cuda())
+      .kernels;
+}
+
+int count_barriers(const GpuKernel& kernel) {
+  int count = 0;
+  visit(kernel.body, [&](const Stmt& stmt) { count += stmt.as<Barrier>() != nullptr ? 1 : 0; });
+  return count;
+}
+
+class GpuSpace : public testing::TestWithParam<samples::Sample> {};
+
+TEST_P(GpuSpace, EveryPointHasTheFormulasMeaning) {
+  const Oracle oracle(GetParam());
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const Trace trace = point_of_space(GetParam(), cuda(), seed);
+    SCOPED_TRACE(to_string(trace));
+    const Kernel kernel = lower(replay(GetParam().workload, trace));
+    verify(kernel.run);
+    ASSERT_TRUE(
+        oracle.agrees_with([&](const Arrays& operands,
+                               const Sizes& sizes) { return interpret(kernel, operands, sizes); },
+                           std::max(GetParam().margin, rounding_of(trace))));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Samples, GpuSpace, testing::ValuesIn(samples::for_gpus()),
+                         testing::PrintToStringParamName());
+
+TEST(GpuKernels, AProductSharesItsFactorsAndKeepsItsSumsInRegisters) {
+  const auto kernels = kernels_of({"", samples::dense(512, 512, 512)}, {{"t0.double_buffer", 0}});
+  ASSERT_EQ(kernels.size(), 1);
+  EXPECT_THAT(kernels[0].shared,
+              testing::UnorderedElementsAre(testing::Property(&Tensor::name, "t0_left"),
+                                            testing::Property(&Tensor::name, "t0_right")));
+  EXPECT_EQ(count_barriers(kernels[0]), 2);
+}
+
+TEST(GpuKernels, AttentionAndRowStatisticsAreOneKernelEach) {
+  for (const Workload& workload :
+       {samples::attention(12, 128, 32), samples::attention(6, 197, 64), samples::rows(128, 768)}) {
+    const auto kernels = kernels_of({"", workload});
+    ASSERT_EQ(kernels.size(), 1);
+    EXPECT_EQ(kernels[0].buffers.size(), workload.operands().size() + 1);
+  }
+}
+
+TEST(GpuKernels, WinogradOnHalvesTakesOnlyBuffers) {
+  const samples::Sample sample{"", samples::half_convolution(28, 28, 32, 32)};
+  const auto kernels = kernels_of(sample, {{"t1.winograd", 4}});
+  ASSERT_EQ(kernels.size(), 3);
+  for (const GpuKernel& kernel : kernels) {
+    EXPECT_THAT(kernel.buffers, testing::Each(testing::Field(&KernelBuffer::by_value, false)));
+    EXPECT_TRUE(kernel.symbols.empty());
+    visit(kernel.body, [](const Stmt& stmt) {
+      for_each_expr(stmt, [](const Expr& expr) {
+        visit(expr, [](const Expr& node) {
+          if (node.as<Constant>() != nullptr || !is_float(node.type())) return;
+          EXPECT_FALSE(loads_in(node).empty()) << to_string(node);
+        });
+      });
+    });
+  }
+}
+
+TEST(GpuKernels, ARepeatedSubexpressionIsComputedOnce) {
+  const Tensor x = samples::f32({7});
+  const Stage out = compute("out", {7}, [&](const Indices& i) {
+    return unary(UnaryOp::Tanh, x(i)) * unary(UnaryOp::Tanh, x(i));
+  });
+  const std::string source =
+      source_of(default_kernel(Workload({{x}}, {out}, {out.tensor}), cuda()), cuda());
+  EXPECT_THAT(source, HasSubstr("tanh("));
+  EXPECT_EQ(source.find("tanh("), source.rfind("tanh("));
+}
+
+TEST(GpuKernels, WhatExceedsTheTargetIsRefused) {
+  const Workload rows = samples::rows(4, 1 << 14);
+  const auto refusal = [&](const std::function<void(Schedule&)>& steps) {
+    Schedule schedule(rows);
+    schedule.apply(BindBlocks{{"t3", "i0"}});
+    steps(schedule);
+    return error_of([&] { (void)extract_features(lower(schedule).run, cuda()); });
+  };
+  const auto gap_at = [](Schedule& schedule, const LoopRef& loop) {
+    for (const char* stage : {"t2", "t1"}) schedule.apply(ComputeAt{stage, loop});
+  };
+  EXPECT_THAT(refusal([](Schedule& schedule) { schedule.apply(BindThreads{{"t3", "i1"}}); }),
+              HasSubstr("16384 threads"));
+  EXPECT_THAT(refusal([&](Schedule& schedule) {
+                schedule.apply(BindThreads{schedule.apply(Split{{"t3", "i1"}, 32}).second});
+                gap_at(schedule, {"t3", "i0"});
+              }),
+              HasSubstr("shared memory"));
+  EXPECT_THAT(refusal([&](Schedule& schedule) { gap_at(schedule, {"t3", "i0"}); }),
+              HasSubstr("registers"));
+}
+
+TEST(GpuKernels, FeaturesSeeBankConflicts) {
+  const samples::Sample sample{"", samples::half_product(256, 256, 256, true)};
+  const auto wavefronts = [&](int64_t gap) {
+    const Trace trace =
+        point_of_space(sample, cuda(), 0, {{"t0_left.gap", gap}, {"t0_right.gap", gap}});
+    return extract_features(lower(replay(sample.workload, trace)).run, cuda())
+        .events[Event::SharedWavefront];
+  };
+  EXPECT_GT(wavefronts(0), 2 * wavefronts(1));
+}
+
+}  // namespace
+}  // namespace hone
