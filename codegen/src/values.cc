@@ -53,6 +53,7 @@ void ValueEmitter::emit(const Store& store) {
 }
 
 void ValueEmitter::emit(const Prefetch& hint) {
+  if (places.at(hint.tensor).address == nullptr) return;  // it is held in registers
   known_.clear();
   constexpr int read = 0;
   constexpr int keep_in_all_caches = 3;

@@ -45,7 +45,7 @@ class Compile : public DriverTest {
 TEST_F(Compile, WithNoRecordItTakesTheDefaultAndSaysSo) {
   const Compilation compilation = compile_and_check(model);
   EXPECT_THAT(compilation.files, ElementsAre(library, folder / "model.weights"));
-  EXPECT_THAT(compilation.kernels, ElementsAre(FieldsAre(false, 0, _)));
+  EXPECT_THAT(compilation.kernels, ElementsAre(FieldsAre(false, 0, _, std::nullopt)));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("default schedules")));
 }
 
@@ -56,7 +56,8 @@ TEST_F(Compile, ItTakesTheBestRecordThatWasNeverWrong) {
   record(split_by(4), 0.7);
   record(split_by(4), 0, 2, RecordStatus::Wrong);
   record(split_by(5), 0.1, 1);
-  EXPECT_THAT(compile_and_check(model, true).kernels, ElementsAre(FieldsAre(true, 3, IsEmpty())));
+  EXPECT_THAT(compile_and_check(model, true).kernels,
+              ElementsAre(FieldsAre(true, 3, IsEmpty(), std::nullopt)));
   EXPECT_EQ(chosen_trace(), to_string(split_by(3)));
   EXPECT_THAT(notices, IsEmpty());
 }

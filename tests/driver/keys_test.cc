@@ -29,7 +29,8 @@ class Keys : public DriverTest {
 
   /// One kernel call, which is given the packed weight and not the original.
   void expect_packed_at_compile_time(const CheckedModel& model) {
-    EXPECT_THAT(compile_and_check(model).kernels, ElementsAre(FieldsAre(_, _, ElementsAre(1))));
+    EXPECT_THAT(compile_and_check(model).kernels,
+                ElementsAre(FieldsAre(_, _, ElementsAre(1), std::nullopt)));
     const Manifest manifest = Model(library).manifest();
     ASSERT_THAT(manifest.calls, SizeIs(1));
     EXPECT_EQ(manifest.calls[0].arguments.at(1).space, Manifest::Space::None);
@@ -53,7 +54,7 @@ TEST_F(Keys, AVariableRightOperandIsNotLayoutFree) {
 
   options.target = resolve_target("aws/cpu/c5.12xlarge", 24);
   EXPECT_THAT(compile(job_of(model), {library}).kernels,
-              ElementsAre(FieldsAre(false, 0, IsEmpty())));
+              ElementsAre(FieldsAre(false, 0, IsEmpty(), std::nullopt)));
 }
 
 TEST_F(Keys, OneTensorMayBeBothOperands) {

@@ -139,6 +139,8 @@ class Transport : public testing::Test {
  protected:
   Transport() {
     process.channel().send(token);
+    process.channel().send("cpu");
+    EXPECT_EQ(process.channel().receive(), "");
     endpoint = parse_endpoint(process.channel().receive().value_or(""));
   }
 
