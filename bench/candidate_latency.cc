@@ -19,8 +19,8 @@ constexpr int draws_per_task = 10;
 void report_latency(const char* model) {
   const Job job(model, {.target = resolve_target("native", available_cores())});
   const LocalRunner process;
-  RunnerClient runner = process.connect();
-  const RunnerMeasurer measurer(runner, job.target());
+  RunnerPool runners(process.access());
+  const RunnerMeasurer measurer(runners, job.target());
 
   Random random(0);
   std::vector<double> milliseconds;

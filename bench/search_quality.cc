@@ -174,8 +174,8 @@ void report_quality(const char* model) {
   const Job job(model, {.target = resolve_target("native", available_cores())});
   if (job.tasks().empty()) fail("{} has no task", model);
   const LocalRunner process;
-  RunnerClient runner = process.connect();
-  RunnerMeasurer measurer(runner, job.target());
+  RunnerPool runners(process.access());
+  RunnerMeasurer measurer(runners, job.target());
   const TuningTask& task = *std::ranges::max_element(job.tasks(), {}, [](const TuningTask& one) {
     return one.workload.flops(typical_sizes(one));
   });

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int exit_failed = 1;
 constexpr int exit_usage = 2;
-constexpr int exit_signal_base = 128;
 
 class CommandLine {
  public:
@@ -34,6 +33,7 @@ class CommandLine {
     add_run();
     add_verify();
     add_database();
+    add_nightly();
   }
 
   /// Runs the command that the arguments name.
@@ -48,7 +48,7 @@ class CommandLine {
     }
     if (!command_) {
       if (model_.model.empty()) fail<UsageError>("name a model or a command; see `tune --help`");
-      return tune_command(model_, tune_);
+      return tune_command(model_, search_, tune_);
     }
     for (const CLI::Option* option : app_.get_options()) {
       if (option->count() > 0 && option->get_name() != "--json") {
@@ -108,24 +108,46 @@ class CommandLine {
     return command.add_option("MODEL.onnx", model_.model, "The model")->option_text(" ");
   }
 
+  /// Returns --shard.
+  CLI::Option* add_search_flags(CLI::App& command, const std::string& default_time) {
+    command.add_option("--time", search_.time, "How long to search: 90s, 5m, 1h " + default_time)
+        ->option_text("TIME");
+    command.add_option("--seed", search_.seed, "The seed of the search (0)")->option_text("N");
+    CLI::Option* runner = add_list(command, "--runner", "HOST:PORT", search_.runners,
+                                   "A tune-runner to measure on; repeat it (one of its own)");
+    runner->needs(command.add_option("--token-file", search_.token_file, "The runners' secret")
+                      ->option_text("FILE")
+                      ->needs(runner));
+    add_list(
+        command, "--deadline", "NAME=TIME", search_.deadlines,
+        "connect (10s), silence (10s), kernel (10s), reference (2m), reply (10m) or outage (30s)");
+    return command.add_option("--shard", search_.shard, "Tune only part I of N, counted from 0")
+        ->option_text("I/N");
+  }
+
   void add_tune() {
     add_json(app_);
     add_model_flags(app_);
-    app_.add_option("--time", tune_.time,
-                    "How long to search: 90s, 5m, 1h (60s, unless --trials is given)")
-        ->option_text("TIME");
+    CLI::Option* shard = add_search_flags(app_, "(60s, unless --trials is given)");
     app_.add_option("--trials", tune_.trials, "How many candidates to measure")
         ->option_text("N")
         ->check(CLI::Range(0, INT32_MAX));
-    app_.add_option("--seed", tune_.seed, "The seed of the search (0)")->option_text("N");
-    CLI::Option* token = app_.add_option("--token-file", tune_.token_file, "The runner's secret")
-                             ->option_text("FILE");
-    token->needs(
-        app_.add_option("--runner", tune_.runner, "A tune-runner to measure on (one of its own)")
-            ->option_text("HOST:PORT")
-            ->needs(token));
     app_.add_option("-o,--output", tune_.output, "Then compile to OUT.so and OUT.weights")
-        ->option_text("OUT.so");
+        ->option_text("OUT.so")
+        ->excludes(shard);
+  }
+
+  void add_nightly() {
+    CLI::App& command =
+        add_command(app_, "nightly", "Tune a list of models and targets within one budget",
+                    [this] { return nightly_command(nightly_, search_, model_.database); });
+    command.add_option("JOBS.json", nightly_.jobs, "The list")->option_text(" ")->required();
+    add_database_flag(command);
+    add_search_flags(command, "(8h)");
+    command
+        .add_option("--summary", nightly_.summary,
+                    "Where the JSON and Markdown summaries go (nightly/, in the database)")
+        ->option_text("DIR");
   }
 
   void add_compile() {
@@ -197,17 +219,30 @@ class CommandLine {
   }
 
   void add_database() {
-    CLI::App& group = *app_.add_subcommand("db", "Inspect the tuning database")->footer("");
+    CLI::App& group =
+        *app_.add_subcommand("db", "Inspect and maintain the tuning database")->footer("");
     group.require_subcommand(1);
     add_database_flag(add_command(group, "stats", "Count the workloads, targets and records",
                                   [this] { return stats_command(model_.database); }));
+    add_database_flag(add_command(group, "check", "Recompute every key and replay every trace",
+                                  [this] { return check_command(model_.database); }));
+    add_database_flag(add_command(group, "compact",
+                                  "Keep only the records that are of use, in one file",
+                                  [this] { return compact_command(model_.database); }));
+    CLI::App& merge = add_command(group, "merge", "Add the records of other databases",
+                                  [this] { return merge_command(merged_, model_.database); });
+    merge.add_option("FROM_DIR", merged_, "The other databases")->option_text("...")->required();
+    add_database_flag(merge);
   }
 
   CLI::App app_{"Searches for the fastest code for an ONNX model, and records it in a database.",
                 "tune"};
   std::function<Report()> command_;  // none for tuning, which has no name
   ModelFlags model_;
+  SearchFlags search_;
   TuneFlags tune_;
+  NightlyFlags nightly_;
+  std::vector<std::string> merged_;
   CompileFlags compile_;
   ShowFlags show_;
   RunFlags run_;
@@ -251,6 +286,5 @@ int main(int argc, char** argv) {
   // A limit on file sizes should fail a write, as a full disk does, and not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
   const int status = hone::run(argc, argv);
-  const int signal = hone::caught_signal();
-  return signal == 0 ? status : hone::exit_signal_base + signal;
+  return hone::signal_exit_status().value_or(status);
 }

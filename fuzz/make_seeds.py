@@ -1,5 +1,7 @@
-"""Writes the small models that the importer's fuzzer starts from: make_seeds.py FOLDER."""
+"""Writes what each fuzzer starts from, in a folder of its name: make_seeds.py FOLDER."""
 
+import json
+import struct
 import sys
 from pathlib import Path
 
@@ -71,12 +73,32 @@ MODELS = {
 }
 
 
+def messages() -> list[bytes]:
+    """A request with one case, and a reply, as docs/runner.md describes them."""
+    operand = struct.pack("<Bqdd???", 10, 8, -1, 1, False, True, False)
+    case = struct.pack("<QqQ", 1, 8, 1) + operand + struct.pack("<QBq?", 1, 10, 8, True)
+    task = struct.pack("<Q3sidddQQ", 3, b"ELF", 2, 1e-4, 1e-4, 0, 7, 1) + case
+    program = struct.pack("<Q3sQqQi", 3, b"ELF", 1, 64, 1, 0)
+    request = task + program + b"\1" + program + struct.pack("<Bdd", 0, 10, 120)
+    reply = struct.pack("<QBQdddi", 0, 0, 0, 1, 2, 0.5, 9)
+    return [struct.pack("<I", 1) + message for message in (request, reply)]
+
+
 def main() -> None:
-    folder = Path(sys.argv[1])
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in MODELS.items():
-        model = onnx.parser.parse_model(HEADER + text)
-        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+    stored = Path(__file__).parent.parent / "tests/database/stored"
+    lines = [line for file in stored.rglob("*.jsonl") for line in file.read_bytes().splitlines()]
+    traces = [json.loads(line).get("trace") for line in lines]
+    models = [onnx.parser.parse_model(HEADER + text) for text in MODELS.values()]
+    for fuzzer, seeds in {
+        "import": [model.SerializeToString() for model in models],
+        "message": messages(),
+        "record": lines,
+        "trace": [json.dumps(trace).encode() for trace in traces if trace],
+    }.items():
+        folder = Path(sys.argv[1]) / fuzzer
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / f"seed-{number}").write_bytes(seed)
 
 
 if __name__ == "__main__":

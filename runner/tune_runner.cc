@@ -13,11 +13,13 @@ constexpr std::string_view usage =
     R"(Checks and times the kernels that `tune --runner HOST:PORT` sends.
 It executes the code of anyone who has the token.
 
-Usage: tune-runner [--listen HOST:PORT] [--device DEVICE] --token-file FILE
+Usage: tune-runner [--listen HOST:PORT] [--device DEVICE] [--limit NAME=N]... --token-file FILE
 
   --listen HOST:PORT  Where to listen (default: any free port of 127.0.0.1)
   --device DEVICE     What to run kernels on: cpu (the default), cuda:N or opencl:N
   --token-file FILE   The secret that clients must have; `openssl rand -hex 32` prints a good one
+  --limit NAME=N      connections (64), message-mib (64), or the seconds for a handshake (5), to
+                      send (60), or that a connection may be idle (600)
   -h, --help          Print this text
 )";
 
@@ -25,6 +27,7 @@ struct Options {
   Endpoint listen;
   DeviceChoice device;
   std::string token_file;
+  ServerLimits limits;
   bool help = false;
 };
 
@@ -43,6 +46,8 @@ Options parse_options(std::span<const std::string_view> words) {
       options.listen = parse_endpoint(value());
     } else if (flag == "--token-file") {
       options.token_file = value();
+    } else if (flag == "--limit") {
+      options.limits.set(value());
     } else if (flag == "--device") {
       options.device = parse_device(value());
     } else {
@@ -88,7 +93,7 @@ void run(const std::vector<std::string_view>& words) {
   const RunnerInfo info = describe_runner(options.device);
   Listener listener(options.listen, read_token(options.token_file));
   fmt::print(stderr, "tune-runner: listening on {}\n", listener.endpoint());
-  serve_clients(listener, options.device, info);
+  serve_clients(listener, options.device, info, options.limits);
 }
 
 }  // namespace

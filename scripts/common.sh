@@ -30,21 +30,27 @@ install_packages() {
     apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
-install_build_packages() {
+# All that tune-runner and the runtime need.
+install_runner_packages() {
   # Hone needs Boost 1.81, which is newer than Debian 12's default.
   local boost=libboost-dev
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
-  install_packages g++ cmake ninja-build llvm-19-dev liblld-19-dev lld-19 zlib1g-dev libzstd-dev \
-    libxgboost-dev libeigen3-dev nlohmann-json3-dev "$boost" libonnx-dev libprotobuf-dev \
-    protobuf-compiler libfmt-dev libcli11-dev libssl-dev libdlpack-dev opencl-c-headers \
-    libgtest-dev libgmock-dev
+  install_packages g++ cmake ninja-build nlohmann-json3-dev "$boost" libfmt-dev libssl-dev \
+    libdlpack-dev opencl-c-headers
+}
+
+install_build_packages() {
+  install_runner_packages
+  install_packages llvm-19-dev liblld-19-dev lld-19 zlib1g-dev libzstd-dev libxgboost-dev \
+    libeigen3-dev libonnx-dev libprotobuf-dev protobuf-compiler libcli11-dev libgtest-dev \
+    libgmock-dev
 }
 
 # build PRESET [TARGET...]: configures, then builds the targets, or everything.
 build() {
   local preset=$1
   shift
-  install_build_packages
+  if [[ $preset == runner ]]; then install_runner_packages; else install_build_packages; fi
   cmake --preset "$preset" --log-level=WARNING \
     -DHONE_WARNINGS_AS_ERRORS="${HONE_WARNINGS_AS_ERRORS:-OFF}"
   cmake --build --preset "$preset" --parallel "$(nproc)" --target "${@:-all}"

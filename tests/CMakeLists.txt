@@ -1,7 +1,16 @@
+if(CMAKE_CROSSCOMPILING)
+  add_subdirectory(aarch64)
+  return()
+endif()
+
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(TARGET tune)
+  file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+elseif(TARGET tune-runner)
+  set(suites runtime/CMakeLists.txt runner/CMakeLists.txt)
+endif()
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

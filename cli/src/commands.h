@@ -31,13 +31,24 @@ struct ModelFlags {
   std::vector<std::string> backends;
 };
 
-struct TuneFlags {
+/// What `tune MODEL` and `tune nightly` have in common.
+struct SearchFlags {
   std::optional<std::string> time;
-  std::optional<int64_t> trials;
   uint64_t seed = 0;
-  std::optional<std::string> output;
-  std::optional<std::string> runner;
+  std::optional<std::string> shard;
+  std::vector<std::string> runners;
   std::string token_file;
+  std::vector<std::string> deadlines;
+};
+
+struct TuneFlags {
+  std::optional<int64_t> trials;
+  std::optional<std::string> output;
+};
+
+struct NightlyFlags {
+  std::string jobs;
+  std::optional<std::string> summary;
 };
 
 struct CompileFlags {
@@ -61,13 +72,19 @@ struct RunFlags {
   bool profile = false;
 };
 
-Report tune_command(const ModelFlags& model, const TuneFlags& flags);
+Report tune_command(const ModelFlags& model, const SearchFlags& search, const TuneFlags& flags);
+Report nightly_command(const NightlyFlags& flags, const SearchFlags& search,
+                       const std::optional<std::string>& database);
 Report compile_command(const ModelFlags& model, const CompileFlags& flags);
 Report tasks_command(const ModelFlags& model);
 Report show_command(const ModelFlags& model, const ShowFlags& flags);
 Report run_command(const RunFlags& flags);
 Report verify_command(const RunFlags& flags, const std::string& source);
 Report stats_command(const std::optional<std::string>& database);
+Report check_command(const std::optional<std::string>& database);
+Report compact_command(const std::optional<std::string>& database);
+Report merge_command(const std::vector<std::string>& sources,
+                     const std::optional<std::string>& database);
 
 /// The words that `show --as` takes.
 std::vector<std::string> view_names();

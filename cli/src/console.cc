@@ -7,18 +7,21 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 namespace hone {
 namespace {
 
+std::mutex console_mutex;
 size_t live_line_count = 0;
 
 /// A closed standard error is no reason to stop the work, so failures are ignored.
-void replace_live_lines(const std::string& text) {
+void replace_live_lines(const std::string& text, size_t live_lines = 0) {
+  const std::scoped_lock lock(console_mutex);
   const std::string erase =
       live_line_count == 0 ? "" : fmt::format("\r\33[{}A\33[J", live_line_count);
   std::fputs((erase + text).c_str(), stderr);
-  live_line_count = 0;
+  live_line_count = live_lines;
 }
 
 winsize terminal_size() {
@@ -45,8 +48,7 @@ void draw_live_lines(const std::vector<std::string>& lines) {
   const size_t count = std::min<size_t>(lines.size(), size.ws_row - 1);
   std::string text;
   for (size_t i = 0; i < count; ++i) text += lines[i].substr(0, size.ws_col - 1) + "\n";
-  replace_live_lines(text);
-  live_line_count = count;
+  replace_live_lines(text, count);
 }
 
 }  // namespace hone

@@ -1,20 +1,12 @@
 #include "hone/cli/flag_values.h"
 
-#include <charconv>
 #include <optional>
 
 #include "hone/core/error.h"
+#include "hone/core/parse_number.h"
 
 namespace hone {
 namespace {
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
 
 std::optional<Interval> parse_range(std::string_view text) {
   const size_t dots = text.find("..");

@@ -7,12 +7,12 @@
 #include "console.h"
 #include "database_folder.h"
 #include "hone/cli/flag_values.h"
-#include "hone/codegen/targets.h"
 #include "hone/core/wording.h"
 #include "hone/driver/compile.h"
 #include "hone/driver/show.h"
 #include "hone/driver/tune.h"
 #include "hone/ir/printer.h"
+#include "job_flags.h"
 #include "progress.h"
 #include "report.h"
 #include "signals.h"
@@ -28,22 +28,17 @@ const std::map<std::string, View> views = {{"graph", View::Workload},
                                            {"source", View::Source},
                                            {"asm", View::Assembly}};
 
-/// `options` brings the database and the stop flag.
-Job open_job(const ModelFlags& flags, JobOptions options) {
-  options.target = resolve_target(flags.target, flags.threads.value_or(available_cores()));
-  options.plan.dims = parse_dims(flags.dims);
-  options.plan.half_precision = !flags.precision.empty();
-  for (const std::string& backend : flags.backends)
-    options.backends.push_back(load_backend(backend));
-  options.on_notice = [](const std::string& notice) { print_message("note", notice); };
-  Job job(flags.model, std::move(options));
-  const Target& target = job.target();
-  print_message("target", target.is_gpu() ? target.name
-                                          : fmt::format("{} ({})", target.name,
-                                                        counted(target.threads, "thread")));
+Job announce(Job job, const ModelFlags& flags) {
+  print_message("target", describe(job.target()));
   print_message("database", database_path(flags.database).string() +
                                 (job.options().database ? "" : " (none yet)"));
   return job;
+}
+
+/// For the commands that only read the database.
+Job open_existing(const ModelFlags& flags, const std::atomic<bool>* stop = nullptr) {
+  return announce(open_job(flags, {.database = existing_database(flags.database), .stop = stop}),
+                  flags);
 }
 
 /// Adds the fields that all of these commands have.
@@ -95,11 +90,11 @@ Json to_json(const TuningSummary& summary) {
           {"tasks", tasks}};
 }
 
-TuningSummary tune_with_progress(const Job& job, TuningOptions options,
-                                 const std::optional<RemoteRunner>& remote) {
+TuningSummary tune_with_progress(const Job& job, TuningOptions options, const RunnerAccess& runners,
+                                 Shard shard) {
   ProgressDisplay display(options);
   options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
-  return tune(job, std::move(options), remote);
+  return tune(job, std::move(options), runners, shard);
 }
 
 std::vector<int> layout_free_positions(const Workload& workload) {
@@ -123,17 +118,19 @@ std::string signature(const Workload& workload) {
 
 }  // namespace
 
-Report tune_command(const ModelFlags& model, const TuneFlags& flags) {
-  TuningOptions options{.trials = flags.trials, .seed = flags.seed};
-  if (flags.time) options.time = parse_duration(*flags.time);
-  if (!flags.time && !flags.trials) options.time = 60s;
+Report tune_command(const ModelFlags& model, const SearchFlags& search, const TuneFlags& flags) {
+  TuningOptions options{.trials = flags.trials, .seed = search.seed};
+  if (search.time) options.time = parse_duration(*search.time);
+  if (!search.time && !flags.trials) options.time = 60s;
   if (flags.output) check_destination(*flags.output);
-  std::optional<RemoteRunner> remote;
-  if (flags.runner) remote = {parse_endpoint(*flags.runner), read_token(flags.token_file)};
-  const Job job =
-      open_job(model, {.database = database_path(model.database), .stop = &catch_stop_signals()});
+  const Shard shard = search.shard ? parse_shard(*search.shard) : Shard();
+  const RunnerAccess runners = runners_of(search);
+  const Job job = announce(
+      open_job(model, {.database = database_path(model.database), .stop = &catch_stop_signals()},
+               runners),
+      model);
 
-  const TuningSummary summary = tune_with_progress(job, options, remote);
+  const TuningSummary summary = tune_with_progress(job, options, runners, shard);
   Json json = to_json(summary);
   std::string text = task_table(summary).text() + totals(summary) + "\n";
   if (summary.interrupted) {
@@ -146,8 +143,7 @@ Report tune_command(const ModelFlags& model, const TuneFlags& flags) {
 
 Report compile_command(const ModelFlags& model, const CompileFlags& flags) {
   check_destination(flags.output);
-  const Job job = open_job(
-      model, {.database = existing_database(model.database), .stop = &catch_stop_signals()});
+  const Job job = open_existing(model, &catch_stop_signals());
   Json json;
   const std::string text =
       describe_compilation(job, compile(job, {flags.output, flags.strict}), json);
@@ -155,7 +151,7 @@ Report compile_command(const ModelFlags& model, const CompileFlags& flags) {
 }
 
 Report tasks_command(const ModelFlags& model) {
-  const Job job = open_job(model, {.database = existing_database(model.database)});
+  const Job job = open_existing(model);
   Table table({"key", "task", ">uses", ">MFLOP", "shapes (* is layout-free)"});
   Json tasks = Json::array();
   for (const TuningTask& task : job.tasks()) {
@@ -172,7 +168,7 @@ Report tasks_command(const ModelFlags& model) {
 }
 
 Report show_command(const ModelFlags& model, const ShowFlags& flags) {
-  const Job job = open_job(model, {.database = existing_database(model.database)});
+  const Job job = open_existing(model);
   const View view = views.at(flags.view);
   std::vector<size_t> positions(job.tasks().size());
   std::iota(positions.begin(), positions.end(), 0);

@@ -1,5 +1,7 @@
 #include "signals.h"
 
+#include <unistd.h>
+
 #include <csignal>
 
 namespace hone {
@@ -8,14 +10,23 @@ namespace {
 std::atomic<bool> stop_requested = false;
 std::atomic<int> first_signal = 0;
 
+std::atomic<unsigned> grace = 0;
+
 void request_stop(int signal) {
-  if (first_signal == 0) first_signal = signal;
+  if (first_signal == 0) {
+    first_signal = signal;
+    alarm(grace);
+  }
   stop_requested = true;
 }
 
+void give_up(int /*signal*/) { _exit(signal_exit_status().value_or(1)); }
+
 }  // namespace
 
-const std::atomic<bool>& catch_stop_signals() {
+const std::atomic<bool>& catch_stop_signals(unsigned grace_seconds) {
+  grace = grace_seconds;
+  if (grace_seconds > 0) std::signal(SIGALRM, give_up);
   struct sigaction action{};
   action.sa_handler = request_stop;
   action.sa_flags = SA_RESTART;
@@ -24,6 +35,9 @@ const std::atomic<bool>& catch_stop_signals() {
   return stop_requested;
 }
 
-int caught_signal() { return first_signal; }
+std::optional<int> signal_exit_status() {
+  constexpr int base = 128;
+  return first_signal == 0 ? std::nullopt : std::optional(base + first_signal);
+}
 
 }  // namespace hone

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/TargetParser/Host.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +12,7 @@
 #include "gpu_targets.h"
 #include "hone/core/error.h"
 #include "llvm_targets.h"
+#include "processor_names.h"
 
 namespace hone {
 namespace {
@@ -170,14 +170,14 @@ Target parse_target(const std::string& spelling) {
 }
 
 /// A virtual machine may hide features that its processor has.
-std::string native_spelling() {
-  std::string spelling = llvm::sys::getHostCPUName().str();
-  const std::vector<std::string> present = host_features();
-  for (const std::string& feature : present) spelling += ",+" + feature;
-  for (const std::string_view feature : known_features(host_architecture())) {
-    if (std::ranges::count(present, feature) == 0) spelling += fmt::format(",-{}", feature);
+std::string native_spelling(const Machine& machine) {
+  std::string spelling = processor_name(machine);
+  std::string absent;
+  for (const std::string_view feature : known_features(machine.architecture)) {
+    const bool present = std::ranges::count(machine.features, feature) > 0;
+    (present ? spelling : absent) += fmt::format(",{}{}", present ? '+' : '-', feature);
   }
-  return spelling;
+  return spelling + absent;
 }
 
 std::string spelling_in_file(const std::string& path) {
@@ -207,10 +207,17 @@ std::string spelling_in_file(const std::string& path) {
 }  // namespace
 
 Target resolve_target(const std::string& spelling, int threads) {
-  if (auto gpu = resolve_gpu_target(spelling)) return *gpu;
+  return resolve_target(spelling, threads, {host_architecture(), host_features(), host_identity()});
+}
+
+Target resolve_target(const std::string& spelling, int threads, const Machine& native) {
+  const bool is_its_gpu = spelling == "cuda" && native.capability > 0;
+  if (auto gpu =
+          resolve_gpu_target(is_its_gpu ? fmt::format("cuda:sm_{}", native.capability) : spelling))
+    return *gpu;
   std::string plain = spelling.ends_with(".json") ? spelling_in_file(spelling) : spelling;
   const std::string processor = plain.substr(0, plain.find(','));
-  if (processor == "native") plain.replace(0, processor.size(), native_spelling());
+  if (processor == "native") plain.replace(0, processor.size(), native_spelling(native));
   Target target = parse_target(plain);
   target.threads = threads;
   return target;

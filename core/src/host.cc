@@ -13,6 +13,8 @@
 #include <sys/auxv.h>
 #else
 #include <cpuid.h>
+
+#include <array>
 #endif
 
 namespace hone {
@@ -97,10 +99,31 @@ std::vector<std::string> host_features() {
   return features;
 }
 
-int available_cores() {
+std::string host_identity() {
+  constexpr std::array fields{"vendor_id\t",       "cpu family\t",  "model\t",
+                              "CPU implementer\t", "CPU variant\t", "CPU part\t"};
+  std::string identity;
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
+    if (std::ranges::any_of(fields, [&](const char* field) { return line.starts_with(field); })) {
+      identity += line + "\n";
+    }
+  }
+  return identity;
+}
+
+std::vector<int> allowed_cores() {
   cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  return static_cast<int>(std::min<int64_t>(cores, cgroup_quota()));
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return {0};
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
+int available_cores() {
+  return static_cast<int>(std::min<int64_t>(std::ssize(allowed_cores()), cgroup_quota()));
 }
 
 }  // namespace hone

@@ -15,9 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view temporary_extension = ".hone-tmp";
+
 fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path(); }
 
-fs::path temporary_in(const fs::path& folder) { return folder / ("." + unique_name() + ".tmp"); }
+fs::path temporary_in(const fs::path& folder) {
+  return folder / fmt::format(".{}{}", unique_name(), temporary_extension);
+}
 
 /// Some file systems cannot sync a folder, and need not, so a failure here means nothing.
 void sync_folder(const fs::path& folder) {
@@ -72,16 +76,37 @@ void NewFile::sync() {
   name_synced_ = true;
 }
 
+void NewFile::share_with_folder() const {
+  // Some file systems have no permissions to change.
+  std::error_code ignored;
+  const fs::perms readers = fs::status(folder_of(path_), ignored).permissions() &
+                            (fs::perms::group_read | fs::perms::others_read);
+  fs::permissions(path_, readers, fs::perm_options::add, ignored);
+}
+
+// Only an exclusive creation is sure to reach the file server.
+bool NewFile::has_its_name() const {
+  const Descriptor probe(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!probe) return errno == EEXIST;
+  ::unlink(path_.c_str());
+  return false;
+}
+
 PendingFile::PendingFile(const fs::path& destination)
     : NewFile(temporary_in(folder_of(destination))), destination_(destination) {}
 
 PendingFile::~PendingFile() { ::unlink(path().c_str()); }
+
+bool PendingFile::is_temporary(const fs::path& file) {
+  return file.extension() == temporary_extension;
+}
 
 void PendingFile::commit() {
   sync();
   std::error_code error;
   fs::rename(path(), destination_, error);
   if (error) fail("cannot write {}: {}", destination_.string(), error.message());
+  sync_folder(folder_of(destination_));
 }
 
 }  // namespace hone

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "hone/core/error.h"
+#include "hone/core/nesting.h"
+#include "hone/core/utc.h"
 
 namespace hone {
 namespace {
@@ -72,11 +74,16 @@ Record parse_record(const Json& line) {
           .version = field<std::string>(line, "version")};
 }
 
-/// Printing JSON recurses, so a line that nests without end must not get that far.
-bool limit_depth(int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-  constexpr int deepest = 32;
-  if (depth > deepest) fail("it is nested more than {} deep", deepest);
-  return true;
+Line parse_readable_line(std::string_view text) {
+  if (is_nested_too_deeply(text)) fail("it is nested too deeply");
+  const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!line.is_object()) fail("it is not a whole JSON object");
+  if (line.contains(format_field)) return FormatLine{field<int64_t>(line, format_field)};
+  const auto kind = field<std::string>(line, "kind");
+  if (kind == "record") return parse_record(line);
+  if (kind != "workload") return UnknownLine{};
+  return WorkloadEntry{field<std::string>(line, "key"), field<std::string>(line, "name"),
+                       field<std::string>(line, "text")};
 }
 
 }  // namespace
@@ -91,7 +98,8 @@ Record make_record(const std::string& key, const Target& target, const Trace& tr
           .features = target.features,
           .threads = target.threads,
           .trace = dump(Json::parse(to_json(trace))),  // as it will be read back
-          .hash = trace.hash()};
+          .hash = trace.hash(),
+          .date = utc_now()};
 }
 
 std::string to_line(const FormatLine& format) {
@@ -126,14 +134,11 @@ std::string to_line(const Record& record) {
 }
 
 Line parse_line(std::string_view text) {
-  const Json line = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
-  if (!line.is_object()) fail("it is not a whole JSON object");
-  if (line.contains(format_field)) return FormatLine{field<int64_t>(line, format_field)};
-  const auto kind = field<std::string>(line, "kind");
-  if (kind == "record") return parse_record(line);
-  if (kind != "workload") return UnknownLine{};
-  return WorkloadEntry{field<std::string>(line, "key"), field<std::string>(line, "name"),
-                       field<std::string>(line, "text")};
+  try {
+    return parse_readable_line(text);
+  } catch (const Error& error) {
+    return UnreadableLine{error.what()};
+  }
 }
 
 bool is_plainly_record(std::string_view text) {

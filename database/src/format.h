@@ -18,15 +18,17 @@ struct FormatLine {
 };
 /// A kind of line that a later Hone added.
 struct UnknownLine {};
+struct UnreadableLine {
+  std::string reason;
+};
 
-using Line = std::variant<FormatLine, WorkloadEntry, Record, UnknownLine>;
+using Line = std::variant<FormatLine, WorkloadEntry, Record, UnknownLine, UnreadableLine>;
 
 /// Each ends with a newline.
 std::string to_line(const FormatLine& format);
 std::string to_line(const WorkloadEntry& workload);
 std::string to_line(const Record& record);
 
-/// Throws `Error` with the reason why the line is unreadable.
 Line parse_line(std::string_view text);
 
 /// The key of a line that starts with it, as those written here do, without parsing the rest.

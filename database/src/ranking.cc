@@ -10,27 +10,25 @@
 namespace hone {
 namespace {
 
-bool is_anchor(const Record& record) { return record.hash == record.anchor; }
-bool is_confirmed(const Record& record) { return record.confirmed || is_anchor(record); }
-
 /// Less is better. Only records of equal standing can be summed up together.
 auto standing(const Record& record) {
-  return std::tuple<bool, const std::string&>(!is_confirmed(record), record.anchor);
+  return std::tuple<bool, const std::string&>(!record.is_confirmed(), record.anchor);
 }
 
 /// One schedule's place, by those of its records that have the best standing.
-Leader sum_up(const std::vector<const Record*>& records) {
+Leader sum_up(std::vector<const Record*> records) {
+  std::ranges::sort(records, [](const Record* a, const Record* b) { return is_older(*b, *a); });
   const Record& best = **std::ranges::min_element(records, [](const Record* a, const Record* b) {
     return std::pair(standing(*a), a->trace) < std::pair(standing(*b), b->trace);
   });
   std::vector<double> ratios;
   std::vector<double> times;
   for (const Record* record : records) {
-    if (standing(*record) != standing(best)) continue;
-    ratios.push_back(is_anchor(*record) ? 1 : record->anchor_ratio);
+    if (standing(*record) != standing(best) || ratios.size() == deciding_records) continue;
+    ratios.push_back(record->is_anchor() ? 1 : record->anchor_ratio);
     times.push_back(record->seconds);
   }
-  return {best.hash, best.trace, best.anchor, median(ratios), is_confirmed(best), median(times)};
+  return {best.hash, best.trace, best.anchor, median(ratios), best.is_confirmed(), median(times)};
 }
 
 }  // namespace
@@ -40,10 +38,10 @@ std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& 
   std::map<std::string, std::vector<const Record*>> by_hash;
   for (const Record& record : records) {
     const bool failed_here =
-        record.status != RecordStatus::Ok && record.is_for(target) && !is_anchor(record);
+        record.status != RecordStatus::Ok && record.is_for(target) && !record.is_anchor();
     if (record.status == RecordStatus::Wrong || failed_here) barred.insert(record.hash);
     const bool comparable =
-        !record.anchor.empty() && (is_anchor(record) || record.anchor_ratio > 0);
+        !record.anchor.empty() && (record.is_anchor() || record.anchor_ratio > 0);
     if (record.status == RecordStatus::Ok && record.is_for(target) && comparable) {
       by_hash[record.hash].push_back(&record);
     }

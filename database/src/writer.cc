@@ -1,25 +1,15 @@
 #include "hone/database/writer.h"
 
-#include <array>
-#include <ctime>
-
 #include "format.h"
 #include "hone/core/error.h"
+#include "hone/core/utc.h"
 
 namespace hone {
 namespace {
 
-std::string utc_now(const char* pattern) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
-}
-
 Record stamped(Record record) {
   if (record.machine.empty()) record.machine = host_name();
-  if (record.date.empty()) record.date = utc_now("%Y-%m-%dT%H:%M:%SZ");
+  if (record.date.empty()) record.date = utc_now();
   if (record.version.empty()) record.version = HONE_VERSION;
   return record;
 }
@@ -32,24 +22,40 @@ DatabaseWriter::DatabaseWriter(std::filesystem::path folder) : folder_(std::move
 
 void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Record> records) {
   if (records.empty()) return;
-  std::string lines = file_ ? "" : to_line(FormatLine{});
-  if (!described_keys_.contains(workload.key)) lines += to_line(workload);
+  std::string lines;
   for (const Record& record : records) {
     ensure(record.key == workload.key, "a record of {} was filed under {}", record.key,
            workload.key);
     lines += to_line(stamped(record));
   }
-  if (!file_) file_.emplace(folder_ / fmt::format("{}-{}.jsonl", utc_now("%Y%m%d"), unique_name()));
+  // Lines that end up written twice count once.
+  constexpr int most_attempts = 100;
+  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    if (try_append(workload, lines)) return;
+    file_.reset();
+  }
+  fail("cannot write to {}: new files there keep disappearing", folder_.string());
+}
+
+bool DatabaseWriter::try_append(const WorkloadEntry& workload, const std::string& record_lines) {
+  std::string lines;
+  if (!file_) {
+    file_.emplace(folder_ / fmt::format("{}-{}.jsonl", utc_now("%Y%m%d"), unique_name()));
+    file_->share_with_folder();
+    described_keys_.clear();
+    lines = to_line(FormatLine{});
+  }
+  if (described_keys_.insert(workload.key).second) lines += to_line(workload);
   try {
-    file_->write(lines);
+    file_->write(lines + record_lines);
     file_->sync();
   } catch (const Error&) {
+    if (!file_->has_its_name()) return false;
     // The file may now end in a torn line, which would spoil the next one too.
     file_.reset();
-    described_keys_.clear();
     throw;
   }
-  described_keys_.insert(workload.key);
+  return file_->has_its_name();
 }
 
 }  // namespace hone

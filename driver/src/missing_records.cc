@@ -49,8 +49,8 @@ std::string nearest_workload(const TuningTask& task, const Database& database) {
                      first_difference(lines_of(nearest->second.text), ours));
 }
 
-std::string nearest_records(const TuningTask& task, const Target& target,
-                            const Database& database) {
+std::string nearest_records(const TuningTask& task, const Target& target, const Database& database,
+                            const Database& catalogue) {
   std::set<std::string> others;
   for (const Record& record : database.records(task.workload.key())) {
     if (record.is_for(target)) return "none of its recorded schedules works";
@@ -58,22 +58,23 @@ std::string nearest_records(const TuningTask& task, const Target& target,
                               record.target == target.name ? "this target" : record.target,
                               counted(record.threads, "thread")));
   }
-  if (others.empty()) return nearest_workload(task, database);
+  if (others.empty()) return nearest_workload(task, catalogue);
   return fmt::format("tuned only for {}", fmt::join(others, " and for "));
 }
 
 }  // namespace
 
-std::string explain_missing_records(const Job& job, const std::vector<const TuningTask*>& missing) {
+std::string explain_missing_records(const Job& job, const std::vector<const TuningTask*>& missing,
+                                    const Database& database) {
   const auto& folder = job.options().database;
-  const Database database = folder ? Database::load(*folder) : Database();
+  const Database catalogue = folder ? Database::load_workloads(*folder) : Database();
   std::string message =
       fmt::format("no record for {} of {} on the target {} with {}:", missing.size(),
                   counted(std::ssize(job.tasks()), "task"), job.target().name,
                   counted(job.target().threads, "thread"));
   for (const TuningTask* task : missing) {
     message += fmt::format("\n  {} {}: {}", task->name, task->workload.key(),
-                           nearest_records(*task, job.target(), database));
+                           nearest_records(*task, job.target(), database, catalogue));
   }
   return message;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "hone/codegen/targets.h"
 #include "hone/core/wording.h"
 #include "hone/database/ranking.h"
 #include "hone/search/space.h"
@@ -13,22 +14,42 @@
 namespace hone {
 namespace {
 
-/// The thread counts on record for `target`, nearest first. The larger wins a tie, since a
-/// schedule made for one thread may have no parallel loop.
-std::vector<int> nearest_thread_counts(std::span<const Record> records, const Target& target) {
-  std::set<int, std::greater<>> recorded;
+/// Whether schedules made for `other` suit `target`: it can run them, and has the same vectors.
+bool is_compatible(const Target& other, const Target& target) {
+  return other.architecture == target.architecture && other.device == target.device &&
+         other.gpu.capability <= target.gpu.capability &&
+         std::ranges::includes(target.features, other.features) &&
+         other.vector_bytes() == target.vector_bytes();
+}
+
+/// The targets on record that can serve `target`, nearest first: itself before others, then by
+/// instruction sets, then by threads. The larger count wins a tie, since a schedule made for one
+/// thread may have no parallel loop.
+std::vector<Target> serving_targets(std::span<const Record> records, const Target& target) {
+  std::set<std::pair<std::string, int>> recorded;
   for (const Record& record : records) {
-    if (record.target == target.name && record.threads > 0) recorded.insert(record.threads);
+    if (record.threads > 0) recorded.emplace(record.target, record.threads);
   }
-  std::vector<int> counts(recorded.begin(), recorded.end());
-  std::ranges::stable_sort(counts, {}, [&](int count) { return std::abs(count - target.threads); });
-  return counts;
+  std::vector<Target> serving;
+  for (const auto& [name, threads] : recorded) {
+    try {
+      Target other = name == target.name ? target : resolve_target(name, threads);
+      other.threads = threads;
+      if (other.name == name && is_compatible(other, target)) serving.push_back(std::move(other));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): only a later Hone knows it
+    }
+  }
+  std::ranges::stable_sort(serving, {}, [&](const Target& other) {
+    return std::tuple(other.name != target.name, -other.gpu.capability, -std::ssize(other.features),
+                      std::abs(other.threads - target.threads), -other.threads);
+  });
+  return serving;
 }
 
 int64_t count_trials(std::span<const Record> records, const Target& target) {
   std::set<std::string> candidates;
   for (const Record& record : records) {
-    if (record.is_for(target) && record.hash != record.anchor) candidates.insert(record.hash);
+    if (record.is_for(target) && !record.is_anchor()) candidates.insert(record.hash);
   }
   return std::ssize(candidates);
 }
@@ -46,7 +67,7 @@ std::optional<Selection> best_recorded(const Job& job, const TuningTask& task,
   for (const Leader& leader : rank_leaders(records, target)) {
     try {
       best = selection_of(task.workload, parse_trace(leader.trace));
-      best->recorded_threads = target.threads;
+      best->recorded_for = target;
       best->trials = count_trials(records, target);
       break;
     } catch (const Error& error) {
@@ -64,9 +85,7 @@ std::optional<Selection> best_recorded(const Job& job, const TuningTask& task,
 
 Selection select_schedule(const Job& job, const TuningTask& task, const Database& database) {
   const std::span<const Record> records = database.records(task.workload.key());
-  Target recorded = job.target();
-  for (const int threads : nearest_thread_counts(records, job.target())) {
-    recorded.threads = threads;
+  for (const Target& recorded : serving_targets(records, job.target())) {
     const std::vector<Record> near = records_near(records, recorded, typical_sizes(task));
     if (auto best = best_recorded(job, task, near, recorded)) return std::move(*best);
   }
@@ -78,63 +97,75 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
   return selection_of(task.workload, default_trace(task.workload, context));
 }
 
-bool needs_other_backend(const Job& job, const Record& record) {
+bool needs_other_backend(const JobOptions& options, const Record& record) {
   if (record.trace.find(Offload::name) == std::string::npos) return false;
   try {
     const std::optional<std::string> backend = parse_trace(record.trace).backend();
-    return backend && std::ranges::count(job.options().backends, *backend, &Backend::name) == 0;
+    return backend && std::ranges::count(options.backends, *backend, &Backend::name) == 0;
   } catch (const Error&) {
     return false;  // It is reported if it is ever chosen.
   }
 }
 
+/// What stands in for a task's own records.
+std::string describe_fallback(const Job& job, const std::optional<Target>& recorded) {
+  if (!recorded) {
+    return job.options().backends.empty() ? "default schedules" : "libraries and default schedules";
+  }
+  const std::string threads = counted(recorded->threads, "thread");
+  if (recorded->name == job.target().name) return "the records for " + threads;
+  return "the records of the compatible target " + recorded->name +
+         (recorded->is_gpu() ? "" : " with " + threads);
+}
+
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {
-  std::map<std::optional<int>, int> tasks_by_threads;
-  for (const Selection& selection : selections) ++tasks_by_threads[selection.recorded_threads];
-  tasks_by_threads.erase(job.target().threads);
-  for (const auto& [threads, count] : tasks_by_threads) {
-    job.options().on_notice(
-        fmt::format("no record for {} of {} on this target{}; using {}", count,
-                    counted(std::ssize(selections), "task"),
-                    job.target().is_gpu() ? "" : " with " + counted(job.target().threads, "thread"),
-                    threads ? "the records for " + counted(*threads, "thread")
-                    : job.options().backends.empty() ? "default schedules"
-                                                     : "libraries and default schedules"));
+  std::map<std::string, int> tasks_by_fallback;
+  for (const Selection& selection : selections) {
+    if (selection.recorded_for == job.target()) continue;
+    ++tasks_by_fallback[describe_fallback(job, selection.recorded_for)];
+  }
+  for (const auto& [fallback, count] : tasks_by_fallback) {
+    job.options().on_notice(fmt::format(
+        "no record for {} of {} on this target{}; using {}", count,
+        counted(std::ssize(selections), "task"),
+        job.target().is_gpu() ? "" : " with " + counted(job.target().threads, "thread"), fallback));
   }
 }
 
-void require_exact_records(const Job& job, const std::vector<Selection>& selections) {
+void require_exact_records(const Job& job, const std::vector<Selection>& selections,
+                           const Database& database) {
   std::vector<const TuningTask*> missing;
   for (size_t i = 0; i < selections.size(); ++i) {
-    if (selections[i].recorded_threads != job.target().threads) missing.push_back(&job.tasks()[i]);
+    if (selections[i].recorded_for != job.target()) missing.push_back(&job.tasks()[i]);
   }
-  if (!missing.empty()) throw Error(explain_missing_records(job, missing));
+  if (!missing.empty()) throw Error(explain_missing_records(job, missing, database));
 }
 
 }  // namespace
 
-Database load_records(const Job& job, std::set<std::string> keys) {
-  if (!job.options().database) return {};
+Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,
+                      std::set<std::string> keys) {
+  if (!options.database) return {};
 
-  for (const TuningTask& task : job.tasks()) keys.insert(task.workload.key());
-  Database database = Database::load(*job.options().database, keys);
-  database.ignore_if(std::bind_front(needs_other_backend, std::cref(job)));
-  if (const std::vector<SkippedLine>& skipped = database.skipped(); !skipped.empty()) {
-    job.options().on_notice(fmt::format("skipped {} of the database, starting at {}",
-                                        counted(std::ssize(skipped), "unreadable line"),
-                                        to_string(skipped.front())));
+  for (const TuningTask& task : tasks) keys.insert(task.workload.key());
+  Database database = Database::load(*options.database, keys);
+  database.ignore_if(std::bind_front(needs_other_backend, std::cref(options)));
+  if (const std::vector<LineFault>& skipped = database.skipped(); !skipped.empty()) {
+    options.on_notice(fmt::format("skipped {} of the database, starting at {}",
+                                  counted(std::ssize(skipped), "unreadable line"),
+                                  to_string(skipped.front())));
   }
   return database;
 }
 
 std::vector<Selection> select_schedules(const Job& job, bool strict) {
-  const Database database = load_records(job);
+  const Database database = load_records(job.options(), job.tasks());
   std::vector<Selection> selections;
   for (const TuningTask& task : job.tasks()) {
     job.check_stop();
     selections.push_back(select_schedule(job, task, database));
   }
-  if (strict) require_exact_records(job, selections);
+  if (strict) require_exact_records(job, selections, database);
   announce_fallbacks(job, selections);
   return selections;
 }

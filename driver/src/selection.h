@@ -12,18 +12,20 @@ namespace hone {
 struct Selection {
   Trace trace;
   Kernel kernel;
-  /// The thread count of the records that it came from, or none for a default schedule.
-  std::optional<int> recorded_threads;
+  /// The target of the records that it came from, or none for a default schedule.
+  std::optional<Target> recorded_for;
   /// How many candidates those records hold.
   int64_t trials = 0;
 };
 
-/// The records of the job's tasks and of `keys`, with a notice if some lines were unreadable.
-Database load_records(const Job& job, std::set<std::string> keys = {});
+/// The records of `tasks` and of `keys`, with a notice if some lines were unreadable.
+Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,
+                      std::set<std::string> keys = {});
 
 /// For each of the job's tasks: its best recorded schedule that still replays; else that of the
-/// nearest thread count; else its default. Every fallback gives a notice. With `strict`, all but
-/// the first kind are one `Error` that names the tasks and their nearest records.
+/// nearest thread count, or of a compatible target; else its default. Every fallback gives a
+/// notice. With `strict`, all but the first kind are one `Error` that names the tasks and their
+/// nearest records.
 std::vector<Selection> select_schedules(const Job& job, bool strict);
 
 }  // namespace hone

@@ -5,36 +5,10 @@
 #include <cmath>
 
 #include "hone/core/overloaded.h"
+#include "spelling.h"
 
 namespace hone {
 namespace {
-
-/// How tightly an operator binds. `call` is for those written as functions.
-enum Precedence : uint8_t { call, disjunction, conjunction, comparison, sum, product };
-
-struct Spelling {
-  std::string_view text;
-  Precedence precedence;
-};
-
-// In the order of BinaryOp.
-constexpr std::array<Spelling, 15> binary_spellings{{
-    {"+", sum},
-    {"-", sum},
-    {"*", product},
-    {"/", product},
-    {"%", product},
-    {"min", call},
-    {"max", call},
-    {"pow", call},
-    {"checked", call},
-    {"&&", conjunction},
-    {"||", disjunction},
-    {"==", comparison},
-    {"!=", comparison},
-    {"<", comparison},
-    {"<=", comparison},
-}};
 
 template <class Items, class Print>
 std::string joined(const Items& items, const Print& print) {
@@ -81,10 +55,7 @@ std::string print(const Expr& expr, int context) {
       expr.node().kind);
 }
 
-std::string_view name_of(Reducer reducer) {
-  constexpr std::array<std::string_view, 4> names{"sum", "product", "min", "max"};
-  return names.at(static_cast<size_t>(reducer));
-}
+std::string_view name_of(Reducer reducer) { return reducer_names.at(static_cast<size_t>(reducer)); }
 
 std::string bounded(const Var& var) { return fmt::format("{} < {}", var.name(), var.extent()); }
 
@@ -138,12 +109,7 @@ std::string_view to_string(LoopKind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
-std::string_view to_string(UnaryOp op) {
-  constexpr std::array<std::string_view, 13> names{"neg",   "abs",  "not",  "sqrt", "exp",
-                                                   "log",   "tanh", "erf",  "sin",  "cos",
-                                                   "floor", "ceil", "round"};
-  return names.at(static_cast<size_t>(op));
-}
+std::string_view to_string(UnaryOp op) { return unary_names.at(static_cast<size_t>(op)); }
 
 std::string_view to_string(BinaryOp op) {
   return binary_spellings.at(static_cast<size_t>(op)).text;

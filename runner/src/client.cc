@@ -1,11 +1,12 @@
 #include "hone/runner/client.h"
 
-#include <charconv>
 #include <fstream>
 #include <optional>
 
+#include "clock.h"
 #include "connection.h"
 #include "hone/core/descriptor.h"
+#include "hone/core/parse_number.h"
 #include "wire.h"
 
 namespace hone {
@@ -15,10 +16,8 @@ Endpoint parse_endpoint(std::string_view text) {
   if (colon != std::string_view::npos) {
     std::string_view host = text.substr(0, colon);
     if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-    uint16_t port = 0;
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data() + colon + 1, end, port);
-    if (!host.empty() && error == std::errc() && stop == end) return {std::string(host), port};
+    const auto port = parse_number<uint16_t>(text.substr(colon + 1));
+    if (!host.empty() && port) return {std::string(host), *port};
   }
   fail<UsageError>("'{}' is not of the form HOST:PORT", text);
 }
@@ -51,16 +50,23 @@ std::string read_token(const std::filesystem::path& file) {
 struct RunnerClient::State {
   /// Returns the connection only once the runner has said hello.
   Connection connect() {
-    Connection fresh(endpoint, token, deadlines.connect);
-    info = decode<RunnerInfo>(fresh.receive(deadlines.connect));
+    Connection fresh(endpoint, token, deadlines.connect, should_stop);
+    auto hello = decode<RunnerInfo>(fresh.receive(deadlines.connect));
+    if (info && *info != hello) fail<ConnectionError>("another kind of runner has taken its place");
+    info = std::move(hello);
     return fresh;
   }
 
   std::string exchange_on(Connection used, const std::string& request) {
-    used.send(request, deadlines.reply);
-    std::string reply = used.receive(deadlines.reply);
-    idle = std::move(used);
-    return reply;
+    used.send(request, deadlines.silence);
+    const Clock::time_point deadline = deadline_in(deadlines.reply);
+    while (Clock::now() < deadline) {
+      std::string reply = used.receive(deadlines.silence);
+      if (reply.empty()) continue;  // a heartbeat
+      idle = std::move(used);
+      return reply;
+    }
+    fail<ConnectionTimeout>("no reply within {} s", deadlines.reply);
   }
 
   std::string exchange(const std::string& request) {
@@ -83,12 +89,15 @@ struct RunnerClient::State {
   Endpoint endpoint;
   std::string token;
   RunnerDeadlines deadlines;
-  RunnerInfo info;
+  std::function<bool()> should_stop;
+  std::optional<RunnerInfo> info;
   std::optional<Connection> idle;
 };
 
-RunnerClient::RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines)
-    : state_(std::make_unique<State>(State{std::move(endpoint), std::move(token), deadlines})) {
+RunnerClient::RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines,
+                           std::function<bool()> should_stop)
+    : state_(std::make_unique<State>(
+          State{std::move(endpoint), std::move(token), deadlines, std::move(should_stop)})) {
   try {
     state_->idle = state_->connect();
   } catch (const ConnectionError& error) {
@@ -100,17 +109,16 @@ RunnerClient::RunnerClient(RunnerClient&&) noexcept = default;
 RunnerClient& RunnerClient::operator=(RunnerClient&&) noexcept = default;
 RunnerClient::~RunnerClient() = default;
 
-const RunnerInfo& RunnerClient::info() const { return state_->info; }
+const RunnerInfo& RunnerClient::info() const { return *state_->info; }
 
 Measurement RunnerClient::measure(const RunnerTask& task, const RunnerProgram& candidate,
                                   const RunnerProgram* rival, Effort effort) {
   const std::string request =
       encode(Request{task, candidate, rival != nullptr ? std::optional(*rival) : std::nullopt,
                      effort, state_->deadlines.kernel, state_->deadlines.reference});
-  if (request.size() > max_message_bytes) {
-    return {Measurement::Status::Failed,
-            fmt::format("a request of {} bytes exceeds the limit of {}", request.size(),
-                        max_message_bytes)};
+  if (request.size() > info().longest_message) {
+    fail<Refusal>("runner {}: a request of {} bytes exceeds its limit of {}", state_->endpoint,
+                  request.size(), info().longest_message);
   }
   try {
     auto reply = decode<Reply>(state_->exchange(request));

@@ -23,6 +23,9 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 
+/// Moving this much counts as progress.
+constexpr size_t piece_bytes = size_t{256} << 10;
+
 using Key = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
 Key key_of(std::string_view token) {
@@ -80,7 +83,8 @@ struct Completion {
 
 class Connection::State {
  public:
-  explicit State(std::string_view token) : key_(key_of(token)) {
+  explicit State(std::string_view token, std::function<bool()> should_stop = {})
+      : key_(key_of(token)), should_stop_(std::move(should_stop)) {
     SSL_set_ex_data(stream_.native_handle(), key_slot(), &key_);
   }
 
@@ -128,13 +132,19 @@ class Connection::State {
   }
 
   error_code wait(Clock::time_point deadline) {
+    constexpr double stop_poll_seconds = 0.1;
+    bool stopped = false;
     io_.restart();
-    io_.run_until(deadline);
+    while (!result_ && !stopped && Clock::now() < deadline) {
+      io_.run_until(should_stop_ ? std::min(deadline, deadline_in(stop_poll_seconds)) : deadline);
+      stopped = should_stop_ && should_stop_();
+    }
     // This process may have been stopped past the deadline, with the answer waiting.
     io_.poll();
     if (result_) return *result_;
     close();
     io_.run();
+    if (stopped) throw Interrupted();
     fail<ConnectionTimeout>("no answer before the deadline");
   }
 
@@ -152,14 +162,25 @@ class Connection::State {
   }
 
   Key key_;
+  std::function<bool()> should_stop_;
   std::optional<error_code> result_;
   asio::io_context io_;
   asio::ssl::context settings_ = tls_settings();
   asio::ssl::stream<tcp::socket> stream_{io_, settings_};
 };
 
-Connection::Connection(const Endpoint& endpoint, std::string_view token, double seconds)
-    : state_(std::make_unique<State>(token)) {
+std::vector<Endpoint> addresses_of(const Endpoint& endpoint) {
+  asio::io_context io;
+  std::vector<Endpoint> addresses;
+  for (const auto& entry : resolve(io, endpoint)) {
+    addresses.push_back({entry.endpoint().address().to_string(), endpoint.port});
+  }
+  return addresses;
+}
+
+Connection::Connection(const Endpoint& endpoint, std::string_view token, double seconds,
+                       std::function<bool()> should_stop)
+    : state_(std::make_unique<State>(token, std::move(should_stop))) {
   const Clock::time_point deadline = deadline_in(seconds);
   state_->connect(endpoint, deadline);
   state_->handshake(asio::ssl::stream_base::client, deadline);
@@ -177,18 +198,23 @@ void Connection::authenticate_client(double seconds) {
 void Connection::send(std::string_view message, double seconds) {
   const auto size = static_cast<uint32_t>(message.size());
   std::string frame(reinterpret_cast<const char*>(&size), sizeof size);
-  state_->write(frame.append(message), deadline_in(seconds));
+  frame += message;
+  for (size_t sent = 0; sent < frame.size(); sent += piece_bytes) {
+    state_->write(std::string_view(frame).substr(sent, piece_bytes), deadline_in(seconds));
+  }
 }
 
-std::string Connection::receive(double seconds) {
-  const Clock::time_point deadline = deadline_in(seconds);
+std::string Connection::receive(double seconds, uint32_t most_bytes) {
   uint32_t size = 0;
-  state_->read(&size, sizeof size, deadline);
-  if (size > max_message_bytes) {
-    fail<ConnectionError>("a message of {} bytes exceeds the limit of {}", size, max_message_bytes);
+  state_->read(&size, sizeof size, deadline_in(seconds));
+  if (size > most_bytes) {
+    fail<ConnectionError>("a message of {} bytes exceeds the limit of {}", size, most_bytes);
   }
-  std::string message(size, '\0');
-  state_->read(message.data(), size, deadline);
+  std::string message;
+  for (size_t got = 0; got < size; got = message.size()) {
+    message.resize(std::min<size_t>(size, got + piece_bytes));
+    state_->read(&message[got], message.size() - got, deadline_in(seconds));
+  }
   return message;
 }
 

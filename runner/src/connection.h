@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "hone/runner/client.h"
+#include "wire.h"
 
 namespace hone {
 
@@ -12,12 +13,17 @@ struct ConnectionTimeout : ConnectionError {
   using ConnectionError::ConnectionError;
 };
 
-/// Messages over TLS with a pre-shared key. Each call blocks for at most its `seconds`, and
-/// throws ConnectionError on any failure, after which the connection is of no use.
+/// The numeric addresses that a name stands for. Throws ConnectionError if there is none.
+std::vector<Endpoint> addresses_of(const Endpoint& endpoint);
+
+/// Messages over TLS with a pre-shared key. Each call gives up after `seconds` without progress,
+/// and throws ConnectionError on any failure, after which the connection is of no use.
 class Connection {
  public:
-  /// Connects, as a client, to a peer that proves it knows `token`.
-  Connection(const Endpoint& endpoint, std::string_view token, double seconds);
+  /// Connects, as a client, to a peer that proves it knows `token`. Once `should_stop` holds, this
+  /// and every later call throws Interrupted rather than wait.
+  Connection(const Endpoint& endpoint, std::string_view token, double seconds,
+             std::function<bool()> should_stop = {});
   Connection(Connection&&) noexcept;
   Connection& operator=(Connection&&) noexcept;
   ~Connection();
@@ -26,7 +32,7 @@ class Connection {
   void authenticate_client(double seconds);
 
   void send(std::string_view message, double seconds);
-  std::string receive(double seconds);
+  std::string receive(double seconds, uint32_t most_bytes = max_message_bytes);
 
  private:
   friend class Listener;

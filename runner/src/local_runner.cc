@@ -1,5 +1,6 @@
 #include "hone/runner/local_runner.h"
 
+#include <algorithm>
 #include <array>
 
 #include "child_process.h"
@@ -44,6 +45,11 @@ LocalRunner::~LocalRunner() = default;
 
 RunnerClient LocalRunner::connect(RunnerDeadlines deadlines) const {
   return {endpoint_, token_, deadlines};
+}
+
+RunnerAccess LocalRunner::access(RunnerDeadlines deadlines) const {
+  deadlines.outage = std::min(deadlines.outage, 2.0);  // nobody will start it again
+  return {{endpoint_}, token_, deadlines};
 }
 
 }  // namespace hone

@@ -18,9 +18,19 @@ double longest_silence(const Request& request) {
   return 10 + request.reference_deadline + 20 * request.kernel_deadline;
 }
 
+bool was_ended_by(int wait_status, int signal) {
+  return WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == signal;
+}
+
+/// Whether the machine may be to blame: it is shutting down or short of memory, or it has stalled
+/// under a rival that ran well before.
+bool may_be_bad_luck(Kind running, int wait_status) {
+  return was_ended_by(wait_status, SIGKILL) || was_ended_by(wait_status, SIGTERM) ||
+         (running == Kind::RunningRival && was_ended_by(wait_status, SIGALRM));
+}
+
 Reply explain_death(Kind running, int wait_status, bool fell_silent, const Request& request) {
-  const bool timed_out =
-      fell_silent || (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGALRM);
+  const bool timed_out = fell_silent || was_ended_by(wait_status, SIGALRM);
   const double deadline =
       running == Kind::RunningReference ? request.reference_deadline : request.kernel_deadline;
   const std::string what = timed_out ? fmt::format("did not finish within {} s", deadline)
@@ -40,8 +50,8 @@ Reply Supervisor::serve(const std::string& message) {
   try {
     const auto request = decode<Request>(message);
     validate(request);
-    std::optional<Reply> answer = attempt(message, request);
-    if (!answer) answer = attempt(message, request);
+    std::optional<Reply> answer = attempt(message, request, /*is_last=*/false);
+    if (!answer) answer = attempt(message, request, /*is_last=*/true);
     reply = answer.value_or(Reply{.error = "its worker process does not start"});
   } catch (const std::exception& error) {
     reply.error = error.what();
@@ -51,7 +61,8 @@ Reply Supervisor::serve(const std::string& message) {
   return reply;
 }
 
-std::optional<Reply> Supervisor::attempt(const std::string& message, const Request& request) {
+std::optional<Reply> Supervisor::attempt(const std::string& message, const Request& request,
+                                         bool is_last) {
   if (!worker_) worker_.emplace("/proc/self/exe", worker_flag).channel().send(to_string(device_));
   ChildProcess& worker = *worker_;
   const Channel& channel = worker.channel();
@@ -77,7 +88,7 @@ std::optional<Reply> Supervisor::attempt(const std::string& message, const Reque
   const bool fell_silent = seconds_since(last_heard) >= longest_silence(request);
   const int wait_status = worker.stop();
   worker_.reset();
-  if (!running) return std::nullopt;
+  if (!running || (!is_last && may_be_bad_luck(*running, wait_status))) return std::nullopt;
   return explain_death(*running, wait_status, fell_silent, request);
 }
 

@@ -19,8 +19,8 @@ class Supervisor {
   Reply serve(const std::string& message);
 
  private:
-  /// Nothing if the worker had died before it began on this request.
-  std::optional<Reply> attempt(const std::string& message, const Request& request);
+  /// Nothing if the worker had died before it began on this request, or deserves a second attempt.
+  std::optional<Reply> attempt(const std::string& message, const Request& request, bool is_last);
 
   DeviceChoice device_;
   std::mutex turn_;

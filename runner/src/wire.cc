@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 
 auto fields(RunnerInfo& m) {
   return std::tie(m.architecture, m.features, m.cores, m.machine, m.processor, m.device,
-                  m.capability);
+                  m.capability, m.identity, m.allowed_cores, m.longest_message);
 }
 auto fields(OperandSpec& m) {
   return std::tie(m.type, m.elements, m.low, m.high, m.nonzero, m.cold, m.by_value);

@@ -1,5 +1,6 @@
 #pragma once
 // The messages of the protocol, and their encoding. docs/runner.md describes both.
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,7 +11,10 @@
 namespace hone {
 
 inline constexpr uint32_t protocol_version = 1;
+/// The limit of a runner's own messages, and unless it says otherwise, of those that it takes.
 inline constexpr uint32_t max_message_bytes = uint32_t{64} << 20U;
+/// While a request waits or runs, the runner sends an empty message this often.
+inline constexpr std::chrono::milliseconds heartbeat_period{250};
 
 struct Request {
   RunnerTask task;

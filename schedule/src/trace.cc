@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hone/core/error.h"
+#include "hone/core/nesting.h"
 #include "hone/ir/sha256.h"
 
 namespace hone {
@@ -108,6 +109,7 @@ Trace parse_trace(std::string_view json) {
   Trace trace;
   std::string place = "a trace";
   try {
+    if (is_nested_too_deeply(json)) fail("it is nested too deeply");
     const Json parsed = Json::parse(json);
     if (parsed.at("version") != format_version) {
       fail("it has format {}, and this Hone reads format {}", parsed.at("version").dump(),

@@ -1,5 +1,6 @@
 #pragma once
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <limits>
@@ -21,7 +22,11 @@ class Budget {
   [[nodiscard]] double elapsed() const {
     return start_ ? std::chrono::duration<double>(Clock::now() - *start_).count() : 0;
   }
-  [[nodiscard]] bool interrupted() const { return options_.stop != nullptr && *options_.stop; }
+  /// Ends the run as the stop flag does.
+  void abandon() { abandoned_ = true; }
+  [[nodiscard]] bool interrupted() const {
+    return abandoned_ || (options_.stop != nullptr && *options_.stop);
+  }
   /// Whether there is time for something that takes `seconds`.
   [[nodiscard]] bool allows(double seconds = 0) const {
     return !interrupted() && elapsed() + seconds + reserved_ < total_seconds();
@@ -39,7 +44,8 @@ class Budget {
 
   const TuningOptions& options_;
   std::optional<Clock::time_point> start_;
-  double reserved_ = 0;
+  std::atomic<double> reserved_ = 0;
+  std::atomic<bool> abandoned_ = false;
 };
 
 }  // namespace hone

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "hone/core/error.h"
+#include "unlocked.h"
 
 namespace hone {
 namespace {
@@ -30,6 +32,12 @@ RecordStatus record_status(Status status) {
   return RecordStatus::Crashed;
 }
 
+/// A library that is missing is a fault of this machine, and no record should hold it against the
+/// schedule.
+void require_library(const Entrant& entrant) {
+  if (!entrant.program && entrant.trace.backend()) throw Error(entrant.build_error);
+}
+
 /// A stored schedule, unless this version of Hone cannot replay it.
 std::optional<Contest::Standing> revive(const Workload& workload, const Leader& leader) {
   try {
@@ -44,25 +52,39 @@ std::optional<Contest::Standing> revive(const Workload& workload, const Leader& 
 }  // namespace
 
 Contest::Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
-                 DatabaseWriter& writer, TaskFigures& figures)
-    : task_(task), options_(options), measurer_(measurer), writer_(writer), figures_(figures) {}
+                 DatabaseWriter& writer, std::mutex& ledger, TaskFigures& figures)
+    : task_(task),
+      options_(options),
+      measurer_(measurer),
+      writer_(writer),
+      ledger_(ledger),
+      figures_(figures) {}
 
 std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, size_t limit) {
   std::vector<Leader> leaders = rank_leaders(records, options_.target);
+  const auto stored = std::ranges::min_element(leaders, {}, [&](const Leader& leader) {
+    const bool usable = leader.hash == leader.anchor && revive(task_.workload, leader);
+    return std::pair(!usable, leader.anchor);
+  });
+  if (stored == leaders.end()) return {};
+  if (const auto anchor = revive(task_.workload, *stored);
+      anchor && stored->hash == stored->anchor) {
+    anchor_ = *anchor;
+    figures_.seconds = stored->seconds;
+  }
+  std::set<std::string> anchors{anchor_.hash};
+  for (const Leader& leader : leaders) {
+    if (!leader.confirmed || !anchors.insert(leader.anchor).second) continue;
+    if (const auto stranger = revive(task_.workload, leader)) strangers_.push_back(*stranger);
+  }
+  std::erase_if(leaders, [&](const Leader& leader) { return leader.anchor != anchor_.hash; });
   if (leaders.empty()) return {};
-  const std::string anchor_hash = leaders.front().anchor;
-  std::erase_if(leaders, [&](const Leader& leader) { return leader.anchor != anchor_hash; });
-  const auto stored = std::ranges::find(leaders, anchor_hash, &Leader::hash);
-  const auto anchor = stored == leaders.end() ? std::nullopt : revive(task_.workload, *stored);
-  if (!anchor) return {};
-  anchor_ = *anchor;
-  figures_.seconds = stored->seconds;
 
   // The leaders, then an even spread of the rest: a model must also see what is slow.
   const size_t stride = leaders.size() / std::max<size_t>(1, limit) + 1;
   std::vector<Standing> lessons;
   for (size_t i = 0; i < leaders.size(); ++i) {
-    if (i >= most_standings && i % stride != 0 && leaders[i].hash != anchor_hash) continue;
+    if (i >= most_standings && i % stride != 0 && leaders[i].hash != anchor_.hash) continue;
     const std::optional<Standing> standing = revive(task_.workload, leaders[i]);
     if (!standing) continue;
     lessons.push_back(*standing);
@@ -87,9 +109,10 @@ Entrant Contest::build(const Trace& trace) const {
 void Contest::enter_default(const Entrant& entrant) {
   Record record;
   if (anchor_.hash.empty()) {
+    const Measurement measured = measure(entrant, nullptr, Effort::Search);
     anchor_ = {entrant.trace, entrant.trace.hash()};
     built_[anchor_.hash] = entrant;
-    record = describe(entrant, measure(entrant, nullptr, Effort::Search));
+    record = describe(entrant, measured);
     record.confirmed = ran(record);
     record.anchor_ratio = ran(record) ? 1 : 0;
     figures_.seconds = record.seconds;
@@ -103,26 +126,51 @@ void Contest::enter_default(const Entrant& entrant) {
   }
 }
 
+void Contest::race_leaders() {
+  constexpr size_t leading = 2;
+  constexpr size_t most_raced = 6;
+  for (; !strangers_.empty(); strangers_.pop_back()) {
+    if (strangers_.back().hash != anchor_.hash) run_final(strangers_.back());
+  }
+  // One that turns out slower gives its place to the next, whose ratio is as old.
+  for (std::set<std::string> raced{anchor_.hash}; raced.size() <= most_raced;) {
+    std::vector<Leader> leaders = rank_leaders(confirmed_, options_.target);
+    leaders.resize(std::min(leaders.size(), leading));
+    const auto next = std::ranges::find_if(
+        leaders, [&](const Leader& leader) { return !raced.contains(leader.hash); });
+    if (next == leaders.end()) return;
+    raced.insert(next->hash);
+    // Another version generates other code, so enough races follow to outvote the old ones.
+    const auto is_current = [&](const Record& record) {
+      return record.hash == next->hash && record.version == HONE_VERSION;
+    };
+    const size_t races = std::ranges::any_of(confirmed_, is_current) ? 1 : deciding_records / 2 + 1;
+    for (size_t i = 0; i < races && !failed_.contains(next->hash); ++i) {
+      run_final({parse_trace(next->trace), next->hash});
+    }
+  }
+}
+
 std::optional<double> Contest::enter(const Entrant& entrant) {
-  const Record record = challenge(entrant);
-  ++figures_.trials;
+  const Record record = challenge(entrant, /*is_trial=*/true);
   return ran(record) ? std::optional(record.anchor_ratio) : std::nullopt;
 }
 
 void Contest::enter_library(const Entrant& entrant) {
-  // That is a fault of this machine's set-up, and no record should hold it against the schedule.
-  if (!entrant.program) throw Error(entrant.build_error);
+  require_library(entrant);
   const Record record = challenge(entrant);
   if (ran(record) || !options_.on_notice) return;
   options_.on_notice(fmt::format("the backend {} will not be used for {}: {}",
                                  entrant.trace.backend().value_or(""), task_.name, record.detail));
 }
 
-Record Contest::challenge(const Entrant& entrant) {
+Record Contest::challenge(const Entrant& entrant, bool is_trial) {
   Record record;
   // Among near equals most leads are luck, and a second short race is the cheapest way to tell.
   for (const Effort effort : {Effort::Search, Effort::Search, Effort::Confirm}) {
     record = race(entrant, false, effort);
+    // It counts from its first record, since the later races may be cut short.
+    if (std::exchange(is_trial, false)) ++figures_.trials;
     if (!ran(record) || record.confirmed || record.rival_ratio >= apparent_win) return record;
   }
   const Standing holder = standings_.front();
@@ -153,7 +201,11 @@ double Contest::race_seconds(Effort effort) const {
 Record Contest::race(const Entrant& entrant, bool against_anchor, Effort effort) {
   for (int anchor_failures = 0;;) {
     const Standing rival = against_anchor ? anchor_ : standings_.front();
-    const Measurement measured = measure(entrant, &built(rival), effort);
+    Measurement measured = measure(entrant, &built(rival), effort);
+    // It has run well before, so the machine may have stalled.
+    if (against_anchor && measured.status == Status::TimedOut) {
+      measured = measure(entrant, &built(rival), effort);
+    }
     if (measured.status != Status::RivalFailed) {
       Record record = describe(entrant, measured);
       if (ran(record)) {
@@ -183,8 +235,12 @@ Measurement Contest::measure(const Entrant& entrant, const Entrant* rival, Effor
   if (!entrant.program) return {Status::Failed, entrant.build_error};
   if (rival != nullptr && !rival->program) return {Status::RivalFailed, rival->build_error};
   const auto start = std::chrono::steady_clock::now();
-  Measurement measured = measurer_.measure(task_, *entrant.program,
-                                           rival != nullptr ? &*rival->program : nullptr, effort);
+  Measurement measured;
+  {
+    const Unlocked others_may_race(ledger_);
+    measured = measurer_.measure(task_, *entrant.program,
+                                 rival != nullptr ? &*rival->program : nullptr, effort);
+  }
   if (measured.status != Status::Ok) return measured;
   if (!is_time(measured.seconds) || (rival != nullptr && !is_time(measured.ratio))) {
     return {Status::Failed, "the runner gave no usable time"};
@@ -205,11 +261,19 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   record.runs = measured.runs;
   record.sizes = typical_sizes(task_);
   record.anchor = anchor_.hash;
+  record.machine = measured.machine;
   return record;
 }
 
 void Contest::keep(const Record& record, const Trace& trace) {
-  writer_.append({record.key, task_.name, task_.workload.text()}, {&record, 1});
+  try {
+    writer_.append({record.key, task_.name, task_.workload.text()}, {&record, 1});
+  } catch (const Error& error) {
+    throw Halt(error.what());
+  }
+  // Another race may have seen it fail meanwhile.
+  if (failed_.contains(record.hash)) return;
+  if (!ran(record)) failed_.insert(record.hash);
   const bool was_confirmed = std::ranges::count(confirmed_, record.hash, &Record::hash) > 0;
   if (!ran(record) || !was_confirmed) {
     std::erase_if(standings_, [&](const Standing& other) { return other.hash == record.hash; });
@@ -247,10 +311,15 @@ void Contest::crown() {
   standings_.resize(std::min(standings_.size(), most_standings));
   figures_.seconds *= figures_.gain * champion.ratio;
   figures_.gain = 1 / champion.ratio;
+  figures_.schedule = champion.hash;
 }
 
 const Entrant& Contest::built(const Standing& standing) {
-  if (!built_.contains(standing.hash)) built_[standing.hash] = build(standing.trace);
+  if (!built_.contains(standing.hash)) {
+    Entrant entrant = build(standing.trace);
+    require_library(entrant);
+    built_[standing.hash] = std::move(entrant);
+  }
   return built_.at(standing.hash);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,9 @@ struct Entrant {
 
 /// The races among one task's schedules, each of which it records. Its champion is always the
 /// schedule that compilation would take from those records.
+///
+/// A caller that races must hold the ledger. It is released while a runner measures, so several
+/// races may be under way at once.
 class Contest {
  public:
   /// A schedule that ran correctly, and its time over the anchor's.
@@ -30,7 +35,7 @@ class Contest {
 
   /// Keeps `figures` up to date. All the arguments must outlive it.
   Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
-          DatabaseWriter& writer, TaskFigures& figures);
+          DatabaseWriter& writer, std::mutex& ledger, TaskFigures& figures);
 
   /// Takes up where the key's earlier `records` left off. Returns at most `limit` of their
   /// schedules to learn from, or none if they have no usable anchor.
@@ -41,6 +46,8 @@ class Contest {
   /// Makes the default schedule the anchor, or races it if there is one. Throws `Error` if it
   /// fails.
   void enter_default(const Entrant& entrant);
+  /// Times the leading schedules of earlier runs afresh.
+  void race_leaders();
   /// Races a candidate against the champion, as one trial. Returns its ratio to the anchor, unless
   /// it failed.
   std::optional<double> enter(const Entrant& entrant);
@@ -59,7 +66,7 @@ class Contest {
   [[nodiscard]] double race_seconds(Effort effort) const;
 
  private:
-  Record challenge(const Entrant& entrant);
+  Record challenge(const Entrant& entrant, bool is_trial = false);
   Record confirm(const Entrant& entrant);
   /// One recorded measurement, against the anchor or else the champion.
   Record race(const Entrant& entrant, bool against_anchor, Effort effort);
@@ -74,12 +81,16 @@ class Contest {
   const TuningOptions& options_;
   Measurer& measurer_;
   DatabaseWriter& writer_;
+  std::mutex& ledger_;
   TaskFigures& figures_;
 
   Standing anchor_;
   std::vector<Standing> standings_;
   /// The confirmed records, which alone decide the champion, of schedules that have never failed.
   std::vector<Record> confirmed_;
+  std::set<std::string> failed_;  // hashes
+  /// The best schedules of other anchors, which have yet to meet this one.
+  std::vector<Standing> strangers_;
   std::map<std::string, Entrant> built_;  // by hash
   std::map<Effort, double> race_seconds_;
 };

@@ -1,5 +1,7 @@
 #include "hone/search/measurer.h"
 
+#include <algorithm>
+
 #include "cases.h"
 #include "hone/codegen/codegen.h"
 #include "hone/codegen/targets.h"
@@ -7,11 +9,24 @@
 
 namespace hone {
 
-RunnerMeasurer::RunnerMeasurer(RunnerClient& runner, Target target, std::vector<Backend> backends)
-    : runner_(runner),
+namespace {
+
+Target common_processor(const RunnerPool& runners) {
+  RunnerInfo common = runners.members().front().info;
+  for (const RunnerPool::Member& member : runners.members()) {
+    std::erase_if(common.features, [&](const std::string& feature) {
+      return std::ranges::count(member.info.features, feature) == 0;
+    });
+  }
+  return baseline_target(common.architecture, common.features);
+}
+
+}  // namespace
+
+RunnerMeasurer::RunnerMeasurer(RunnerPool& runners, Target target, std::vector<Backend> backends)
+    : runners_(runners),
       target_(std::move(target)),
-      host_(target_.is_gpu() ? baseline_target(runner.info().architecture, runner.info().features)
-                             : target_),
+      host_(target_.is_gpu() ? common_processor(runners) : target_),
       backends_(std::move(backends)) {}
 
 RunnerProgram RunnerMeasurer::build(const Schedule& schedule) const {
@@ -39,16 +54,21 @@ RunnerProgram RunnerMeasurer::build_for(const Target& target, const Schedule& sc
   return program;
 }
 
-Measurement RunnerMeasurer::measure(const TuningTask& task, const RunnerProgram& candidate,
-                                    const RunnerProgram* rival, Effort effort) {
-  const std::string& key = task.workload.key();
+const RunnerTask& RunnerMeasurer::describe(const TuningTask& task) {
+  const std::scoped_lock lock(describing_);
+  const std::pair key(task.workload.key(), typical_sizes(task));
   if (!described_.contains(key)) {
     described_[key] = {.reference = build_for(host_, Schedule(task.workload)).library,
                        .threads = target_.threads,
                        .tolerance = tolerance_for(task.workload),
                        .cases = make_cases(task)};
   }
-  return runner_.measure(described_.at(key), candidate, rival, effort);
+  return described_.at(key);
+}
+
+Measurement RunnerMeasurer::measure(const TuningTask& task, const RunnerProgram& candidate,
+                                    const RunnerProgram* rival, Effort effort) {
+  return runners_.measure(describe(task), candidate, rival, effort);
 }
 
 }  // namespace hone

@@ -14,36 +14,45 @@ constexpr double runs_per_trial = 10;
 
 }  // namespace
 
+Scheduler::Scheduler(std::span<const TuningTask> tasks) {
+  for (const TuningTask& task : tasks) {
+    histories_.push_back({task.weight.value_or(static_cast<double>(task.uses))});
+  }
+}
+
 void Scheduler::report(size_t task, int64_t trials, double speedup) {
   if (trials == 0) return;
   History& history = histories_[task];
-  history.trials += static_cast<double>(trials);
+
   const double saving = std::max(0.0, 1 - 1 / speedup) / static_cast<double>(trials);
   history.recent_saving = (history.recent_saving + saving) / 2;
 }
 
-std::optional<size_t> Scheduler::choose(std::span<const TaskFigures> tasks) const {
-  const auto rate = [&](size_t task) { return histories_[task].operations / tasks[task].seconds; };
+void Scheduler::appraise(std::span<TaskFigures> tasks) const {
+  const auto rate = [&](size_t task) {
+    return tasks[task].seconds > 0 ? histories_[task].operations / tasks[task].seconds : 0;
+  };
   double best_rate = 1;
   for (size_t i = 0; i < tasks.size(); ++i) best_rate = std::max(best_rate, rate(i));
 
-  std::optional<size_t> chosen;
-  double highest = 0;
   for (size_t i = 0; i < tasks.size(); ++i) {
-    const TaskFigures& task = tasks[i];
-    if (task.exhausted) continue;
+    TaskFigures& task = tasks[i];
+    const History& history = histories_[i];
     // Work that is bound by memory never nears the best rate, so no more than half is hoped for.
     const double headroom = std::clamp(1 - rate(i) / best_rate, least_headroom, 0.5);
-    const double saving =
-        headroom / (half_life + histories_[i].trials) + histories_[i].recent_saving;
-    const double worth = static_cast<double>(task.uses) * task.seconds * saving /
-                         (build_seconds + runs_per_trial * task.seconds);
-    if (!chosen || worth > highest) {
-      chosen = i;
-      highest = worth;
-    }
+    const double saving = headroom / (half_life + history.trials) + history.recent_saving;
+    task.prospect = task.exhausted ? 0
+                                   : history.weight * task.seconds * saving /
+                                         (build_seconds + runs_per_trial * task.seconds);
   }
-  return chosen;
+}
+
+std::optional<size_t> Scheduler::choose(std::span<TaskFigures> tasks) const {
+  appraise(tasks);
+  const auto best = std::ranges::max_element(
+      tasks, {}, [](const TaskFigures& task) { return std::pair(!task.exhausted, task.prospect); });
+  if (best == tasks.end() || best->exhausted) return std::nullopt;
+  return best - tasks.begin();
 }
 
 }  // namespace hone

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "budget.h"
@@ -11,6 +13,7 @@
 #include "hone/core/arithmetic.h"
 #include "hone/core/parallel.h"
 #include "scheduler.h"
+#include "unlocked.h"
 
 namespace hone {
 namespace {
@@ -35,6 +38,26 @@ double distance(const Features& a, const Features& b) {
   return sum;
 }
 
+/// For races that must be run. Those that need not are dropped with their runner.
+void despite_lost_runners(const std::function<void()>& race) {
+  constexpr int most_losses = 3;
+  for (int losses = 0;; ++losses) {
+    try {
+      race();
+      return;
+    } catch (const ConnectionError&) {
+      if (losses == most_losses) throw;
+    }
+  }
+}
+
+void unless_runner_is_lost(const std::function<void()>& race) {
+  try {
+    race();
+  } catch (const ConnectionError&) {  // NOLINT(bugprone-empty-catch): the pool has told the user
+  }
+}
+
 /// Everything that a run keeps for one task.
 struct TaskSearch {
   Explorer explorer;
@@ -47,14 +70,18 @@ struct TaskSearch {
   std::vector<Decisions> precedents;
 };
 
+/// Works in lanes: threads that each plan, build and race a round, so that some build while others
+/// wait for runners. A lane holds the ledger, which guards the contests, the scheduler and the
+/// summary, except while it does one of those three slow things.
 class Tuner {
  public:
   Tuner(const std::vector<TuningTask>& tasks, const TuningOptions& options, DatabaseWriter& writer,
         Measurer& measurer)
       : tasks_(tasks),
         options_(options),
+        lanes_(measurer.lanes()),
         budget_(options),
-        scheduler_(tasks.size()),
+        scheduler_(tasks),
         model_(guarded(options.make_cost_model(), [&options](const std::string& reason) {
           if (!options.on_notice) return;
           options.on_notice("the cost model failed, so the search goes on unguided: " + reason);
@@ -69,8 +96,9 @@ class Tuner {
                             {options.target, typical_sizes(tasks[i])},
                             seeds.next(),
                             [this] { return !budget_.allows(); }};
-      searches_.push_back({Explorer(tasks[i], *model_, std::move(setup)), options.make_strategy(),
-                           Contest(tasks[i], options, measurer, writer, summary_.tasks[i])});
+      searches_.push_back(
+          {Explorer(tasks[i], *model_, std::move(setup)), options.make_strategy(),
+           Contest(tasks[i], options, measurer, writer, ledger_, summary_.tasks[i])});
     }
   }
 
@@ -85,28 +113,80 @@ class Tuner {
     }
     summary_.phase = TuningPhase::Done;
     summary_.interrupted = budget_.interrupted();
+    scheduler_.appraise(summary_.tasks);
     report();
     return std::move(summary_);
   }
 
  private:
+  /// Calls `step` on every lane until it returns false there. An exception ends them all.
+  void in_lanes(const std::function<bool()>& step) {
+    std::exception_ptr failure;
+    const auto lane = [&] {
+      const std::scoped_lock lock(ledger_);
+      try {
+        while (!budget_.interrupted() && step()) {
+        }
+      } catch (const Interrupted&) {
+        budget_.abandon();
+      } catch (...) {
+        if (!failure) failure = std::current_exception();
+        budget_.abandon();
+      }
+    };
+    {
+      std::vector<std::jthread> others;
+      for (int i = 1; i < lanes_; ++i) others.emplace_back(lane);
+      lane();
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  /// Shares `tasks` among the lanes, in order.
+  void for_each_task(const std::vector<size_t>& tasks, const std::function<void(size_t)>& work) {
+    size_t next = 0;
+    in_lanes([&] {
+      if (next == tasks.size()) return false;
+      const size_t task = tasks[next++];
+      on_task(task, [&] { work(task); });
+      report();
+      return true;
+    });
+  }
+
+  /// Does `work`, unless the task has been given up. It is given up if that fails and may be.
+  void on_task(size_t task, const std::function<void()>& work) {
+    TaskFigures& figures = summary_.tasks[task];
+    try {
+      if (figures.error.empty()) work();
+    } catch (const Halt&) {
+      throw;
+    } catch (const std::exception& error) {
+      if (!options_.keep_going) throw;
+      figures.error = error.what();
+      figures.exhausted = true;
+    }
+  }
+
   void enter_defaults(const Database& database) {
     std::vector<std::optional<Entrant>> defaults(tasks_.size());
     parallel_for(tasks_.size(), [&](size_t task) {
       if (budget_.interrupted()) return;
-      defaults[task] = set_up(task, own_records(tasks_[task], database));
-      searches_[task].precedents = find_precedents(tasks_[task], database, options_.target);
+      on_task(task, [&] {
+        defaults[task] = set_up(task, own_records(tasks_[task], database));
+        searches_[task].precedents = find_precedents(tasks_[task], database, options_.target);
+      });
     });
     report();
-    for (size_t task = 0; task < tasks_.size() && !budget_.interrupted(); ++task) {
+    for_each_task(tasks_by([](size_t) { return 0; }), [&](size_t task) {
       TaskSearch& search = searches_[task];
       if (const std::optional<Entrant>& entrant = defaults[task]) {
-        search.contest.enter_default(*entrant);
+        despite_lost_runners([&] { search.contest.enter_default(*entrant); });
         if (search.lessons.empty()) search.lessons = {{task, search.default_features, 1}};
       }
+      if (options_.race_leaders) despite_lost_runners([&] { search.contest.race_leaders(); });
       enter_libraries(task);
-      report();
-    }
+    });
   }
 
   void enter_libraries(size_t task) {
@@ -114,8 +194,9 @@ class Tuner {
     for (const Backend& backend : options_.backends) {
       const auto trace = offloaded_trace(tasks_[task].workload,
                                          {options_.target, typical_sizes(tasks_[task])}, backend);
-      if (trace && search.explorer.claim(trace->hash()))
-        search.contest.enter_library(search.contest.build(*trace));
+      if (!trace || !search.explorer.claim(trace->hash())) continue;
+      const Entrant entrant = search.contest.build(*trace);
+      despite_lost_runners([&] { search.contest.enter_library(entrant); });
     }
   }
 
@@ -139,7 +220,7 @@ class Tuner {
       if (search.explorer.claim(record.hash)) ++earlier_trials;
       vouched = vouched || (is_ours && record.hash == hash && record.status == RecordStatus::Ok);
     }
-    scheduler_.report(task, earlier_trials, 1);
+    scheduler_.count(task, earlier_trials);
     scheduler_.set_work(
         task, search.lessons.empty() ? search.default_features : search.lessons.front().features);
     search.explorer.claim(hash);
@@ -157,53 +238,79 @@ class Tuner {
       std::ranges::copy(std::exchange(search.lessons, {}), std::back_inserter(lessons));
     }
     if (may_go_on()) model_->learn(lessons);
-    while (may_go_on()) {
-      const std::optional<size_t> task = scheduler_.choose(summary_.tasks);
-      if (!task || !run_round(*task)) return;
+    in_lanes([&] {
+      const std::optional<size_t> task =
+          may_go_on() ? scheduler_.choose(summary_.tasks) : std::nullopt;
+      if (!task) return false;
+      const int64_t count = std::min(round_size(), trials_left());
+      bool in_time = true;
+      scheduler_.count(*task, count);
+      promised_trials_ += count;
+      int64_t promised = count;
+      on_task(*task, [&] { in_time = run_round(*task, promised); });
+      promised_trials_ -= promised;
       budget_.reserve(seconds_for_finals());
-    }
-  }
-
-  [[nodiscard]] bool may_go_on() const {
-    return budget_.allows() && budget_.trials_left(summary_.trials) > 0;
-  }
-
-  /// Proposes, builds and races a few candidates. Returns false if time ran out.
-  bool run_round(size_t task) {
-    TaskSearch& search = searches_[task];
-    TaskFigures& figures = summary_.tasks[task];
-    const std::vector<Candidate> candidates = propose(task);
-    std::vector<Entrant> entrants(candidates.size());
-    parallel_for(candidates.size(), [&](size_t i) {
-      if (budget_.allows()) entrants[i] = search.contest.build(candidates[i].trace);
+      return in_time;
     });
+  }
+
+  [[nodiscard]] int64_t trials_left() const {
+    return budget_.trials_left(summary_.trials + promised_trials_);
+  }
+  [[nodiscard]] bool may_go_on() const { return budget_.allows() && trials_left() > 0; }
+
+  /// Proposes, builds and races at most `promised` candidates, and counts that down. Returns false
+  /// if time ran out.
+  bool run_round(size_t task, int64_t& promised) {
+    Contest& contest = searches_[task].contest;
+    TaskFigures& figures = summary_.tasks[task];
+    const std::vector<Candidate> candidates = propose(task, static_cast<size_t>(promised));
+    const std::vector<Entrant> entrants = build(task, candidates);
     if (!budget_.allows()) return false;
-    figures.exhausted = candidates.empty();
+    if (candidates.empty()) figures.exhausted = true;
 
     const double gain_before = figures.gain;
     std::vector<Observation> observations;
     for (size_t i = 0; i < candidates.size(); ++i) {
-      if (!budget_.allows(search.contest.race_seconds(Effort::Search))) return false;
-      if (const std::optional<double> ratio = search.contest.enter(entrants[i])) {
-        observations.push_back({task, candidates[i].features, *ratio});
-      }
+      if (!budget_.allows(contest.race_seconds(Effort::Search))) return false;
+      unless_runner_is_lost([&] {
+        if (const std::optional<double> ratio = contest.enter(entrants[i])) {
+          observations.push_back({task, candidates[i].features, *ratio});
+        }
+      });
+      --promised;
+      --promised_trials_;
       report();
     }
     scheduler_.report(task, std::ssize(candidates), figures.gain / gain_before);
     if (figures.gain != gain_before) {
-      scheduler_.set_work(task, features_of(task, search.contest.standings().front().trace));
+      scheduler_.set_work(task, features_of(task, contest.standings().front().trace));
     }
-    if (may_go_on()) model_->learn(observations);
+    if (budget_.allows() && trials_left() + promised > 0) {
+      const Unlocked others_may_race(ledger_);
+      const std::scoped_lock lock(planning_);
+      model_->learn(observations);
+    }
     return true;
   }
 
+  std::vector<Entrant> build(size_t task, const std::vector<Candidate>& candidates) {
+    const Unlocked others_may_race(ledger_);
+    std::vector<Entrant> entrants(candidates.size());
+    parallel_for(candidates.size(), [&](size_t i) {
+      if (budget_.allows()) entrants[i] = searches_[task].contest.build(candidates[i].trace);
+    });
+    return entrants;
+  }
+
   /// A strategy may be anyone's, so its count and the novelty of its candidates are enforced here.
-  std::vector<Candidate> propose(size_t task) {
+  std::vector<Candidate> propose(size_t task, size_t count) {
     TaskSearch& search = searches_[task];
-    const auto count =
-        static_cast<size_t>(std::min(round_size(), budget_.trials_left(summary_.trials)));
+    const Leads known = leads(task);
+    const Unlocked others_may_race(ledger_);
+    const std::scoped_lock lock(planning_);
     std::vector<Candidate> fresh;
-    for (Candidate& candidate : search.strategy->propose(search.explorer, leads(task), count)) {
+    for (Candidate& candidate : search.strategy->propose(search.explorer, known, count)) {
       if (fresh.size() < count && search.explorer.claim(candidate.hash))
         fresh.push_back(std::move(candidate));
     }
@@ -247,14 +354,13 @@ class Tuner {
     const auto share = [&](size_t task) {
       return static_cast<double>(tasks_[task].uses) * summary_.tasks[task].seconds;
     };
-    for (const size_t task : tasks_by(share)) {
+    for_each_task(tasks_by(share), [&](size_t task) {
       Contest& contest = searches_[task].contest;
       for (const Contest::Standing& finalist : finalists(task)) {
         if (!budget_.allows(contest.race_seconds(Effort::Confirm))) break;
-        contest.run_final(finalist);
-        report();
+        unless_runner_is_lost([&] { contest.run_final(finalist); });
       }
-    }
+    });
   }
 
   /// The tasks' positions, highest `score` first.
@@ -282,6 +388,12 @@ class Tuner {
 
   const std::vector<TuningTask>& tasks_;
   const TuningOptions& options_;
+  int lanes_;
+  std::mutex ledger_;
+  /// Guards the explorers, the strategies and the cost model. It is taken without the ledger.
+  std::mutex planning_;
+  /// Those of the rounds under way that have yet to be measured.
+  int64_t promised_trials_ = 0;
   Budget budget_;
   Scheduler scheduler_;
   std::unique_ptr<CostModel> model_;

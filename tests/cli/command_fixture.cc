@@ -1,14 +1,10 @@
 #include "command_fixture.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
 
 #include "hone/cli/npy.h"
 #include "support/fixture_library.h"
+#include "support/process.h"
 
 namespace hone {
 
@@ -18,36 +14,18 @@ std::string Outcome::text(const std::string& pointer) const {
 }
 
 pid_t CommandTest::start(const Arguments& arguments, const std::string& terminal) {
-  Arguments words = {"env", "--chdir", folder.path(), "TERM=xterm", TUNE};
+  Arguments words = {"env", "--chdir", folder.path(), "TERM=xterm"};
+  words.insert(words.end(), environment.begin(), environment.end());
+  words.emplace_back(TUNE);
   words.insert(words.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
-  const std::string out = streams_.write("out", "");
-  const std::string err = streams_.write("err", "");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_addopen(
-      &actions, STDERR_FILENO, (terminal.empty() ? err : terminal).c_str(), O_WRONLY | O_NOCTTY, 0);
-  // In a group of its own, as a shell would start it.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t process = 0;
-  const int error = posix_spawnp(&process, argv[0], &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  ensure(error == 0, "cannot start {}", TUNE);
-  return process;
+  return spawn(words, streams_.write("out", ""),
+               terminal.empty() ? streams_.write("err", "").string() : terminal);
 }
 
+std::string CommandTest::messages() const { return file_bytes(streams_ / "err"); }
+
 Outcome CommandTest::finish(pid_t process) {
-  int status = 0;
-  waitpid(process, &status, 0);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), file_bytes(streams_ / "out"),
-          file_bytes(streams_ / "err")};
+  return {wait_for_end(process), file_bytes(streams_ / "out"), messages()};
 }
 
 Outcome CommandTest::tune_json(Arguments arguments) {

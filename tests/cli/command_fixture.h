@@ -32,6 +32,8 @@ class CommandTest : public testing::Test {
  protected:
   /// Standard error goes to `terminal`, if one is given.
   pid_t start(const Arguments& arguments, const std::string& terminal = "");
+  /// What the latest command has printed on standard error so far.
+  [[nodiscard]] std::string messages() const;
   Outcome finish(pid_t process);
   Outcome tune(const Arguments& arguments) { return finish(start(arguments)); }
   /// Adds --json, and expects success.
@@ -44,6 +46,7 @@ class CommandTest : public testing::Test {
   void expect_right_results(const CheckedModel& model, const Arguments& flags = {});
 
   ScratchFolder folder;
+  Arguments environment;  // each is NAME=VALUE
 
  private:
   ScratchFolder streams_;

@@ -38,8 +38,16 @@ class Commands : public CommandTest {
 };
 
 TEST_F(Commands, EachHasHelp) {
-  for (Arguments command :
-       std::vector<Arguments>{{}, {"compile"}, {"tasks"}, {"show"}, {"run"}, {"db", "stats"}}) {
+  for (Arguments command : std::vector<Arguments>{{},
+                                                  {"compile"},
+                                                  {"tasks"},
+                                                  {"show"},
+                                                  {"run"},
+                                                  {"nightly"},
+                                                  {"db", "stats"},
+                                                  {"db", "check"},
+                                                  {"db", "compact"},
+                                                  {"db", "merge"}}) {
     command.emplace_back("--help");
     EXPECT_THAT(tune(command), FieldsAre(0, HasSubstr("--json"), ""));
   }

@@ -50,5 +50,21 @@ TEST(Targets, AreRefusedByName) {
   EXPECT_THROW(resolve_target("i486", 1), UsageError);
 }
 
+TEST(Targets, NativeMayBeAnotherMachine) {
+  const auto native_on = [](const std::string& like, const std::string& identity) {
+    const Target target = resolve_target(like, 1);
+    return resolve_target("native", 1, {target.architecture, target.features, identity}).name;
+  };
+  const std::string intel = "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: ";
+  EXPECT_EQ(native_on("skylake-avx512", intel + "85\n"), "skylake-avx512");
+  EXPECT_EQ(native_on("cascadelake", intel + "85\n"), "cascadelake");
+  EXPECT_EQ(native_on("x86-64-v2", intel + "999\n"), "x86-64,+sse4.2");
+  EXPECT_EQ(native_on("znver2", "vendor_id\t: AuthenticAMD\ncpu family\t: 23\nmodel\t\t: 113\n"),
+            "znver2");
+  EXPECT_EQ(native_on("neoverse-n1", "CPU implementer\t: 0x41\nCPU part\t: 0xd0c\n"),
+            "neoverse-n1");
+  EXPECT_EQ(resolve_target("cuda", 1, {.capability = 86}).name, "cuda:sm_86");
+}
+
 }  // namespace
 }  // namespace hone

@@ -45,6 +45,18 @@ std::vector<std::string> ranking(std::vector<Record> records) {
   return first;
 }
 
+TEST(Ranking, TheLatestFiveRatiosDecide) {
+  std::vector<Record> records = {anchor(), confirmed("steady", 0.8)};
+  const auto leader_after = [&](double ratio) {
+    records.push_back(confirmed("other", ratio));
+    records.back().date = fmt::format("2026-01-{:02}", records.size());
+    return rank_leaders(records, target).at(0).hash;
+  };
+  for (int night = 0; night < 9; ++night) EXPECT_EQ(leader_after(0.7), "other");
+  for (int noisy = 0; noisy < 2; ++noisy) EXPECT_EQ(leader_after(0.9), "other");
+  EXPECT_EQ(leader_after(0.9), "steady");
+}
+
 TEST(Ranking, TheAnchorCountsAsOneAndTiesGoByHash) {
   EXPECT_THAT(ranking({confirmed("slow", 1.1), anchor(), confirmed("b", 0.9), confirmed("a", 0.9)}),
               ElementsAre("a", "b", "anchor", "slow"));

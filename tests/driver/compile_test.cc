@@ -82,6 +82,22 @@ TEST_F(Compile, TheNearestThreadCountServesUnlessStrict) {
   EXPECT_THAT(strict_error(model), HasSubstr("tuned only for this target with 1 thread and"));
 }
 
+TEST_F(Compile, ACompatibleTargetsRecordsServeWithANoticeButNeverTheReverse) {
+  options.target = resolve_target("x86-64-v4", 2);
+  record(split_by(2), 0.5);
+  options.target = resolve_target("znver4", 2);
+  record(split_by(3), 0.1);
+
+  options.target = resolve_target("skylake-avx512", 2);
+  EXPECT_EQ(chosen_trace(), to_string(split_by(2)));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("compatible target x86-64-v4")));
+  EXPECT_THAT(strict_error(model), HasSubstr("tuned only for"));
+  for (const char* unfit : {"x86-64-v3", "neoverse-n1"}) {
+    options.target = resolve_target(unfit, 2);
+    EXPECT_FALSE(compile(job_of(model), {library}).kernels.at(0).from_database);
+  }
+}
+
 TEST_F(Compile, StrictNamesTheWorkloadAndHowTheNearestRecordsDiffer) {
   const std::string key = job_of(model).tasks().at(0).workload.key();
   EXPECT_THAT(strict_error(model), HasSubstr(key + ": never tuned"));

@@ -6,6 +6,7 @@
 
 #include "hone/core/error.h"
 #include "hone/ir/interpreter.h"
+#include "hone/ir/parser.h"
 #include "support/error_of.h"
 
 namespace hone {
@@ -171,7 +172,12 @@ std::string GraphTest::integers(const Ints& values) {
 Plan GraphTest::plan(const PlanOptions& options) {
   PlanOptions checked = options;
   checked.check_passes = true;
-  return make_plan(model.save(folder / "model.onnx"), checked);
+  Plan plan = make_plan(model.save(folder / "model.onnx"), checked);
+  // `tune db check` has only the text.
+  for (const auto& task : plan.tasks) {
+    EXPECT_EQ(parse_workload(task.workload.text()).text(), task.workload.text());
+  }
+  return plan;
 }
 
 Array GraphTest::result(const std::string& tensor) {

@@ -7,9 +7,9 @@
 
 #include "child_process.h"
 #include "connection.h"
+#include "fixture_task.h"
 #include "hone/runner/local_runner.h"
 #include "support/error_of.h"
-#include "support/fixture_library.h"
 #include "wire.h"
 
 namespace hone {
@@ -17,23 +17,6 @@ namespace {
 
 using Status = Measurement::Status;
 using testing::HasSubstr;
-
-RunnerProgram program(const std::string& habit = "") {
-  return {patched_library(KERNEL_FIXTURE, "@habit", habit)};
-}
-
-RunnerCase case_of(int64_t count, bool timed = true) {
-  return {{count, 2},
-          {{DType::F32, count}, {.type = DType::F32, .elements = count, .cold = true}},
-          {{DType::F32, 2 * count}},
-          timed};
-}
-
-RunnerTask task_of(const std::string& reference_habit = "") {
-  return {.reference = program(reference_habit).library,
-          .threads = 2,
-          .cases = {case_of(1001), case_of(7, false)}};
-}
 
 class Runner : public testing::Test {
  protected:
@@ -148,7 +131,9 @@ class Transport : public testing::Test {
     Connection connection(endpoint, token, patience);
     connection.receive(patience);
     connection.send(request, patience);
-    return decode<Reply>(connection.receive(patience)).error;
+    std::string reply;
+    while (reply.empty()) reply = connection.receive(patience);
+    return decode<Reply>(reply).error;
   }
 
   static constexpr double patience = 30;
@@ -190,7 +175,7 @@ TEST_F(Transport, ConnectsAgainWhenAnIdleConnectionWasClosed) {
     for (const bool answer : {false, true}) {
       Connection connection = listener.accept();
       connection.authenticate_client(patience);
-      connection.send(encode(RunnerInfo{}), patience);
+      connection.send(encode(RunnerInfo{.longest_message = max_message_bytes}), patience);
       if (!answer) continue;
       connection.receive(patience);
       connection.send(encode(Reply{.measurement = {.runs = 42}}), patience);

@@ -116,9 +116,9 @@ TEST(Cases, StayWithinReason) {
 class RealRunner : public testing::Test {
  protected:
   LocalRunner runner;
-  RunnerClient client = runner.connect();
+  RunnerPool pool{runner.access()};
   Target target = resolve_target("native", 2);
-  RunnerMeasurer measurer{client, target};
+  RunnerMeasurer measurer{pool, target};
 };
 
 TEST_F(RealRunner, CatchesOneTermDroppedFromALongSum) {

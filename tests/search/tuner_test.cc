@@ -3,11 +3,14 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <latch>
+#include <mutex>
 #include <numeric>
 #include <set>
 
 #include "hone/database/ranking.h"
 #include "support/error_of.h"
+#include "support/file_size_limit.h"
 #include "support/scratch_folder.h"
 #include "workloads.h"
 
@@ -40,6 +43,7 @@ double cost_of(const Decisions& tiles) {
 /// A machine whose speed drifts by a factor of three from one measurement to the next.
 class FakeMeasurer : public Measurer {
  public:
+  [[nodiscard]] int lanes() const override { return lane_count; }
   [[nodiscard]] RunnerProgram build(const Schedule& schedule) const override {
     if (!builds(schedule.trace().decisions())) fail("no code for it");
     return {to_json(schedule.trace())};
@@ -47,6 +51,8 @@ class FakeMeasurer : public Measurer {
 
   Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
                       const RunnerProgram* rival, Effort effort) override {
+    before_measuring(task);
+    const std::scoped_lock lock(mutex_);
     const Decisions tiles = parse_trace(candidate.library).decisions();
     const double unit = task.workload.flops(typical_sizes(task)) * 1e-10 * (1 + 2 * random_.unit());
     Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
@@ -66,9 +72,12 @@ class FakeMeasurer : public Measurer {
   std::function<double(const Decisions&, Effort)> cost = [](const Decisions& tiles, Effort) {
     return cost_of(tiles);
   };
+  std::function<void(const TuningTask&)> before_measuring = [](const TuningTask&) {};
+  int lane_count = 1;
   std::vector<Decisions> searched;
 
  private:
+  std::mutex mutex_;
   Random random_{1};
 };
 
@@ -301,6 +310,79 @@ TEST_F(Tuner, TakesAnotherStrategy) {
   options.make_strategy = [] { return std::make_unique<Exhaustive>(); };
   EXPECT_EQ(tune().trials, 26);
   EXPECT_TRUE(nothing_was_searched_twice());
+}
+
+TEST_F(Tuner, LanesRaceAtOnceOnOneTaskWithinOneBudget) {
+  tune(0);
+  measurer.lane_count = 3;
+  std::latch all_measuring(3);
+  std::atomic<int> calls = 0;
+  measurer.before_measuring = [&](const TuningTask&) {
+    if (++calls <= 3) all_measuring.arrive_and_wait();
+  };
+  options.space = tiles_up_to(12);
+  const TuningSummary summary = tune(100);
+  EXPECT_EQ(summary.trials, 100);
+  EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
+  EXPECT_NEAR(summary.tasks[0].gain * leader().ratio, 1, 1e-9);
+}
+
+TEST_F(Tuner, ALostRunnerCostsItsCandidateAndBlamesNone) {
+  int calls = 0;
+  measurer.before_measuring = [&](const TuningTask&) {
+    if (calls++ % 7 == 0) fail<ConnectionError>("lost");
+  };
+  options.space = tiles_up_to(12);
+  const TuningSummary summary = tune(20);
+  EXPECT_EQ(summary.trials, 20);
+  EXPECT_THAT(records(), testing::Each(testing::Field(&Record::status, RecordStatus::Ok)));
+}
+
+TEST_F(Tuner, AfterAnUpgradeTheLeadersAreRacedUntilTheOldRatiosAreOutvoted) {
+  tune();
+  ASSERT_EQ(chosen(), tiles(3, 3, 3));
+  std::vector<Record> old = records();
+  std::filesystem::remove_all(folder.path());
+  for (Record& record : old) {
+    record.version = "0.0.1";
+    record.date = "2020-01-01T00:00:00Z";
+  }
+  DatabaseWriter(folder.path()).append({old[0].key}, old);
+  measurer.cost = [](const Decisions& one, Effort) {
+    return one == tiles(3, 3, 3) ? 9 : cost_of(one);
+  };
+  EXPECT_EQ(tune(0).trials, 0);
+  EXPECT_NEAR(cost_of(chosen()), cost_of(tiles(2, 3, 3)), 1e-9);
+}
+
+TEST_F(Tuner, AnotherAnchorsWinnerIsRacedAgainstTheOneThatCounts) {
+  tune();
+  Record anchor = make_record(records()[0].key, options.target,
+                              parse_trace(rank_leaders(records(), options.target).back().trace));
+  anchor.hash = anchor.anchor = "0";  // it sorts first
+  anchor.seconds = 1;
+  DatabaseWriter(folder.path()).append({anchor.key}, {{anchor}});
+  ASSERT_EQ(leader().hash, "0");
+  tune(0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, MayGiveUpOneTaskButNeverIgnoresAFullDisk) {
+  options.keep_going = true;
+  tasks.push_back({dense(8, 8, 8), "bad"});
+  measurer.before_measuring = [](const TuningTask& task) {
+    if (task.name == "bad") fail("its reference crashed");
+  };
+  const TuningSummary summary = tune(5);
+  EXPECT_EQ(summary.tasks[0].trials, 5);
+  EXPECT_EQ(summary.tasks[1].error, "its reference crashed");
+
+  const size_t saved = records().size();
+  {
+    const FileSizeLimit full(100);
+    EXPECT_THROW(tune(5), Halt);
+  }
+  EXPECT_EQ(records().size(), saved);
 }
 
 TEST_F(Tuner, SpendsMostWhereTheModelDoes) {

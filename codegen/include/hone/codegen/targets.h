@@ -15,6 +15,15 @@ namespace hone {
 /// Throws `UsageError` for anything else.
 Target resolve_target(const std::string& spelling, int threads);
 
+/// A machine that "native" and "cuda" may stand for, in place of this one.
+struct Machine {
+  Architecture architecture = Architecture::X86_64;
+  std::vector<std::string> features;
+  std::string identity;  // as `host_identity` gives it there
+  int capability = 0;    // of its CUDA device, if it has one
+};
+Target resolve_target(const std::string& spelling, int threads, const Machine& native);
+
 /// The plainest processor that has these instruction sets.
 Target baseline_target(Architecture architecture, std::vector<std::string> features = {});
 

@@ -20,6 +20,16 @@ struct Refusal : Error {
   using Error::Error;
 };
 
+/// Ends all work and not only the task at hand, as a full disk does.
+struct Halt : Error {
+  using Error::Error;
+};
+
+/// The stop flag ended work that has no partial result.
+struct Interrupted : Halt {
+  Interrupted() : Halt("interrupted") {}
+};
+
 /// A broken invariant of Hone's own. It is never swallowed.
 struct Bug : std::logic_error {
   using std::logic_error::logic_error;

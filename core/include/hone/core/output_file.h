@@ -28,6 +28,10 @@ class NewFile {
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   /// Returns once the contents and the name are on disk. A full disk may show only here.
   void sync();
+  /// Lets everyone who may read the folder read this file, whatever the umask.
+  void share_with_folder() const;
+  /// Whether nobody has renamed or removed it. On NFS too, the answer is not a cached one.
+  [[nodiscard]] bool has_its_name() const;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -44,6 +48,9 @@ class PendingFile : public NewFile {
   ~PendingFile();
 
   void commit();
+
+  /// Whether `file` has the kind of name that these have until then.
+  static bool is_temporary(const std::filesystem::path& file);
 
  private:
   std::filesystem::path destination_;

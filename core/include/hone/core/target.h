@@ -67,6 +67,10 @@ std::span<const std::string_view> known_features(Architecture architecture);
 Architecture host_architecture();
 /// The known features that this processor and its operating system support, sorted.
 std::vector<std::string> host_features();
+/// The lines of /proc/cpuinfo that tell this kind of processor from others.
+std::string host_identity();
+/// The numbers of the cores that this process may run on.
+std::vector<int> allowed_cores();
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int available_cores();
 

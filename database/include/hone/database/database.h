@@ -11,15 +11,17 @@
 
 namespace hone {
 
-/// A line that could not be read.
-struct SkippedLine {
+/// What is wrong with one line.
+struct LineFault {
   std::filesystem::path file;
   int64_t line = 0;  // from 1
   std::string reason;
+
+  auto operator<=>(const LineFault&) const = default;
 };
 
 /// "FILE:LINE: reason"
-std::string to_string(const SkippedLine& skipped);
+std::string to_string(const LineFault& fault);
 
 /// What a folder of records held when it was read. It is the same in whatever order the files were
 /// written, and a record that several files hold appears once.
@@ -35,6 +37,10 @@ class Database {
   static Database load(const std::filesystem::path& folder, const std::set<std::string>& keys);
   /// Reads only what the keys stand for, and no record.
   static Database load_workloads(const std::filesystem::path& folder);
+  /// Reads all that `load` does, but only as many keys at a time as fit in memory. A skipped line
+  /// may be in several parts.
+  static void load_in_parts(const std::filesystem::path& folder,
+                            const std::function<void(const Database&)>& accept);
 
   /// Forgets some records, here and not on disk.
   void ignore_if(const std::function<bool(const Record&)>& unwanted);
@@ -44,16 +50,15 @@ class Database {
   [[nodiscard]] std::vector<std::string> keys() const;
   /// A key's records for every target, oldest first.
   [[nodiscard]] std::span<const Record> records(const std::string& key) const;
-  [[nodiscard]] const std::vector<SkippedLine>& skipped() const { return skipped_; }
+  [[nodiscard]] const std::vector<LineFault>& skipped() const { return skipped_; }
 
  private:
-  /// Whether a line with this key is of interest, given whether it is a record.
-  using Filter = std::function<bool(const std::string& key, bool is_record)>;
-  static Database load_if(const std::filesystem::path& folder, const Filter& wanted);
+  static Database load_if(const std::filesystem::path& folder,
+                          const std::function<bool(std::string_view key, bool is_record)>& wanted);
 
   std::map<std::string, WorkloadEntry> workloads_;
   std::map<std::string, std::vector<Record>> records_;
-  std::vector<SkippedLine> skipped_;
+  std::vector<LineFault> skipped_;
 };
 
 }  // namespace hone

@@ -8,12 +8,16 @@
 
 namespace hone {
 
+/// How many of a schedule's latest records decide its ratio. Two noisy nights are outvoted, and
+/// what an earlier Hone measured fades.
+inline constexpr size_t deciding_records = 5;
+
 /// A schedule that may be compiled, with all its records summed up.
 struct Leader {
   std::string hash;
   std::string trace;   // as JSON
   std::string anchor;  // the hash of the schedule that `ratio` refers to
-  /// The median of its confirmed ratios to the anchor, or of its estimated ones if it has none.
+  /// The median of its latest ratios to the anchor: the confirmed ones, if it has any.
   double ratio = 1;
   bool confirmed = false;
   /// The median of its recorded times. For display: times from different moments do not compare.

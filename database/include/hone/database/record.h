@@ -55,10 +55,17 @@ struct Record {
   [[nodiscard]] bool is_for(const Target& other) const {
     return target == other.name && threads == other.threads;
   }
+  [[nodiscard]] bool is_anchor() const { return hash == anchor; }
+  [[nodiscard]] bool is_confirmed() const { return confirmed || is_anchor(); }
   auto operator<=>(const Record&) const = default;
 };
 
-/// A record with its key, target, features, threads, trace and hash filled in.
+/// A total order, by date first.
+inline bool is_older(const Record& a, const Record& b) {
+  return a.date != b.date ? a.date < b.date : a < b;
+}
+
+/// A record with its key, target, features, threads, trace, hash and date filled in.
 Record make_record(const std::string& key, const Target& target, const Trace& trace);
 
 /// What a key stands for.
@@ -66,6 +73,8 @@ struct WorkloadEntry {
   std::string key;
   std::string name;  // for people
   std::string text;  // `Workload::text`
+
+  auto operator<=>(const WorkloadEntry&) const = default;
 };
 
 }  // namespace hone

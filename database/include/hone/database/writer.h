@@ -11,7 +11,7 @@
 namespace hone {
 
 /// Appends to a file of its own in a database folder, so it needs no lock. The file is made by the
-/// first append. For one thread at a time.
+/// first append, and another whenever a compaction has taken it. For one thread at a time.
 class DatabaseWriter {
  public:
   /// Creates `folder` if it is missing. Throws `Error` if files cannot be made in it.
@@ -22,6 +22,9 @@ class DatabaseWriter {
   void append(const WorkloadEntry& workload, std::span<const Record> records);
 
  private:
+  /// Returns false if a compaction has taken the file, and so may have missed the lines.
+  bool try_append(const WorkloadEntry& workload, const std::string& record_lines);
+
   std::filesystem::path folder_;
   std::optional<NewFile> file_;
   std::set<std::string> described_keys_;

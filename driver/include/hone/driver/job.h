@@ -18,11 +18,6 @@ namespace hone {
 /// With no range given, a symbolic extent is tuned across this many of the least sizes it may take.
 inline constexpr int64_t default_tuned_sizes = 64;
 
-/// The stop flag ended work that has no partial result.
-struct Interrupted : Error {
-  Interrupted() : Error("interrupted") {}
-};
-
 struct JobOptions {
   Target target;
   /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.

@@ -1,20 +1,30 @@
 #pragma once
+#include <optional>
+
 #include "hone/driver/job.h"
+#include "hone/runner/pool.h"
 #include "hone/search/tuner.h"
 
 namespace hone {
 
-/// A `tune-runner` that is already running.
-struct RemoteRunner {
-  Endpoint endpoint;
-  std::string token;
+/// One of several parts into which processes divide tasks, by key alone.
+struct Shard {
+  int index = 0;
+  int count = 1;
+
+  [[nodiscard]] bool has(const std::string& key) const;
 };
 
-/// Searches for fast schedules of the job's tasks, on `remote` or else a runner of its own, and
-/// records them in the job's database. The job supplies `options`' target, backends, stop flag and
-/// notices. Throws `Error` before anything is measured if the runner cannot execute the target, or
-/// if the database cannot be written.
-TuningSummary tune(const Job& job, TuningOptions options,
-                   const std::optional<RemoteRunner>& remote = {});
+/// `resolve_target`, but "native" and "cuda" are what `runners` have, if there are any. Throws
+/// `Error` if none answers, or if they disagree.
+Target resolve_target_on(const RunnerAccess& runners, const std::string& spelling, int threads,
+                         const std::atomic<bool>* stop = nullptr);
+
+/// Searches for fast schedules of the job's tasks, and records them in the job's database. With no
+/// `runners.endpoints`, it starts a runner of its own. The job supplies `options`' target,
+/// backends, stop flag and notices. Throws `Error` before anything is measured if a runner cannot
+/// execute the target, or if the database cannot be written.
+TuningSummary tune(const Job& job, TuningOptions options, const RunnerAccess& runners = {},
+                   Shard shard = {});
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@ namespace hone {
 struct Endpoint {
   std::string host = "127.0.0.1";
   uint16_t port = 0;
+  bool operator==(const Endpoint&) const = default;
 };
 
 /// Reads "HOST:PORT" or "[IPV6]:PORT". Throws UsageError.
@@ -33,12 +35,16 @@ struct ConnectionError : Error {
 /// In seconds.
 struct RunnerDeadlines {
   double connect = 10;
+  /// For a sign of life from a runner that has a request.
+  double silence = 10;
   /// For one call of a candidate or rival.
   double kernel = 10;
   /// For one call of a reference.
   double reference = 120;
   /// For a whole answer, with the wait behind other clients.
   double reply = 600;
+  /// For a runner to return, when all of a pool's are lost.
+  double outage = 30;
 };
 
 /// A connection to one `tune-runner`, for one thread at a time. If the connection breaks, the next
@@ -46,7 +52,9 @@ struct RunnerDeadlines {
 class RunnerClient {
  public:
   /// Connects and says hello. Throws ConnectionError, or Error for another protocol version.
-  RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines = {});
+  /// Once `should_stop` holds, whatever would wait for the runner throws Interrupted.
+  RunnerClient(Endpoint endpoint, std::string token, RunnerDeadlines deadlines = {},
+               std::function<bool()> should_stop = {});
   RunnerClient(RunnerClient&&) noexcept;
   RunnerClient& operator=(RunnerClient&&) noexcept;
   ~RunnerClient();

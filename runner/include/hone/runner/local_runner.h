@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "hone/runner/client.h"
+#include "hone/runner/pool.h"
 
 namespace hone {
 
@@ -22,6 +22,7 @@ class LocalRunner {
   ~LocalRunner();
 
   [[nodiscard]] RunnerClient connect(RunnerDeadlines deadlines = {}) const;
+  [[nodiscard]] RunnerAccess access(RunnerDeadlines deadlines = {}) const;
 
  private:
   std::string token_;

@@ -21,6 +21,11 @@ struct RunnerInfo {
   std::string processor;
   DeviceKind device = DeviceKind::Cpu;
   int capability = 0;  // CUDA's
+  /// As `host_identity` and `allowed_cores` give them there.
+  std::string identity;
+  std::vector<int> allowed_cores;
+  /// The most bytes that it takes in a request.
+  uint32_t longest_message = 0;
   bool operator==(const RunnerInfo&) const = default;
 };
 
@@ -116,6 +121,8 @@ struct Measurement {
   double ratio = 0;
   /// The timed samples of the candidate.
   int runs = 0;
+  /// The runner's, which a RunnerPool fills in.
+  std::string machine;
   bool operator==(const Measurement&) const = default;
 };
 

@@ -1,10 +1,11 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <string>
 
 #include "hone/codegen/backend.h"
-#include "hone/runner/client.h"
+#include "hone/runner/pool.h"
 #include "hone/schedule/lower.h"
 #include "hone/search/task.h"
 
@@ -15,19 +16,24 @@ class Measurer {
  public:
   virtual ~Measurer() = default;
 
-  /// Called from several threads at once, but never during `measure`. Throws `Error` if the
-  /// schedule does not build.
+  /// How many threads should build and measure by turns. With one, nothing is built while
+  /// `measure` runs; with more, `measure` is called from several at once.
+  [[nodiscard]] virtual int lanes() const { return 1; }
+  /// Called from several threads at once. Throws `Error` if the schedule does not build.
   [[nodiscard]] virtual RunnerProgram build(const Schedule& schedule) const = 0;
-  /// Checks `candidate`, then times it in alternation with `rival`, which may be null.
+  /// Checks `candidate`, then times it in alternation with `rival`, which may be null. Throws
+  /// `ConnectionError` if this attempt was lost, but another may succeed.
   virtual Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
                               const RunnerProgram* rival, Effort effort) = 0;
 };
 
-/// Compiles for a target and measures on a runner, with the unscheduled loops as the reference.
+/// Compiles for a target and measures on runners, with the unscheduled loops as the reference.
 class RunnerMeasurer final : public Measurer {
  public:
-  /// `runner` must outlive it.
-  RunnerMeasurer(RunnerClient& runner, Target target, std::vector<Backend> backends = {});
+  /// `runners` must outlive it.
+  RunnerMeasurer(RunnerPool& runners, Target target, std::vector<Backend> backends = {});
+
+  [[nodiscard]] int lanes() const override { return runners_.lanes(); }
 
   [[nodiscard]] RunnerProgram build(const Schedule& schedule) const override;
   Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
@@ -36,12 +42,15 @@ class RunnerMeasurer final : public Measurer {
  private:
   [[nodiscard]] RunnerProgram build_for(const Target& target, const Schedule& schedule) const;
 
-  RunnerClient& runner_;
+  const RunnerTask& describe(const TuningTask& task);
+
+  RunnerPool& runners_;
   Target target_;
-  /// The runner's processor, which runs references and prepares weights.
+  /// The runners' processor, which runs references and prepares weights.
   Target host_;
   std::vector<Backend> backends_;
-  std::map<std::string, RunnerTask> described_;  // by key
+  std::mutex describing_;
+  std::map<std::pair<std::string, Sizes>, RunnerTask> described_;  // by key and typical sizes
 };
 
 }  // namespace hone

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct TuningTask {
   /// If the symbols depend on each other, the combinations of values to choose from. At others, the
   /// workload may read outside its operands.
   std::vector<Sizes> allowed_sizes;
+  /// What saving a second of one call is worth, against other tasks. By default, `uses`.
+  std::optional<double> weight;
 };
 
 /// A value that stands for each range, which a space takes as `SpaceContext::sizes`.

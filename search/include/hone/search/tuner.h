@@ -34,6 +34,12 @@ struct TaskFigures {
   int64_t wrong = 0;
   /// Whether its space has nothing left to measure.
   bool exhausted = false;
+  /// The hash of the best schedule.
+  std::string schedule;
+  /// The weighted seconds that one more second of tuning is expected to save.
+  double prospect = 0;
+  /// Why it was given up, under `TuningOptions::keep_going`.
+  std::string error;
 };
 
 enum class TuningPhase : uint8_t { Defaults, Search, Finals, Done };
@@ -63,7 +69,11 @@ struct TuningOptions {
   uint64_t seed = 0;
   /// Once it is true, tuning ends within about a second, with everything measured recorded.
   const std::atomic<bool>* stop = nullptr;
-  /// Called on the tuning thread after each measurement, while nothing is being timed.
+  /// Whether a task that cannot be tuned is given up, rather than ending the run.
+  bool keep_going = false;
+  /// Whether the leaders of earlier runs are timed afresh, outside the budgets.
+  bool race_leaders = true;
+  /// Called after each measurement, by one thread at a time.
   std::function<void(const TuningSummary&)> on_progress;
   /// Called with a sentence that the user must see, such as that a candidate was wrong.
   std::function<void(const std::string&)> on_notice;
@@ -79,7 +89,7 @@ struct TuningOptions {
 };
 
 /// Checks, times and records each task's default schedule, unless `database` has it; then searches
-/// for faster ones, starting from the database's leaders. The tasks' keys must differ.
+/// for faster ones, starting from the database's leaders. Tasks must differ in key or in sizes.
 /// Throws `Error` if a default schedule is wrong or fails.
 TuningSummary tune_tasks(const std::vector<TuningTask>& tasks, const TuningOptions& options,
                          const Database& database, DatabaseWriter& writer, Measurer& measurer);

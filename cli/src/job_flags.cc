@@ -1,0 +1,93 @@
+#include "job_flags.h"
+
+#include <cstdlib>
+#include <map>
+
+#include "console.h"
+#include "hone/cli/flag_values.h"
+#include "hone/core/parse_number.h"
+#include "hone/core/wording.h"
+
+namespace hone {
+namespace {
+
+void set_deadline(RunnerDeadlines& deadlines, const std::string& flag) {
+  static const std::map<std::string, double RunnerDeadlines::*> fields = {
+      {"connect", &RunnerDeadlines::connect}, {"silence", &RunnerDeadlines::silence},
+      {"kernel", &RunnerDeadlines::kernel},   {"reference", &RunnerDeadlines::reference},
+      {"reply", &RunnerDeadlines::reply},     {"outage", &RunnerDeadlines::outage}};
+  const size_t equals = flag.find('=');
+  const auto field = fields.find(flag.substr(0, equals));
+  if (field == fields.end() || equals == std::string::npos) {
+    fail<UsageError>(
+        "--deadline {}: expected connect, silence, kernel, reference, reply or outage, with =TIME",
+        flag);
+  }
+  const double seconds = parse_duration(flag.substr(equals + 1)).count();
+  // A runner shows that it is alive only four times a second.
+  const double least = field->first == "silence" ? 0.5 : 0.001;
+  constexpr double day = 86400;
+  if (seconds < least || seconds > day) {
+    fail<UsageError>("--deadline {}: it must be from {} s to 24 h", flag, least);
+  }
+  deadlines.*field->second = seconds;
+}
+
+std::optional<int> slurm_number(const std::string& name) {
+  const char* text = std::getenv(("SLURM_ARRAY_TASK_" + name).c_str());
+  return text == nullptr ? std::nullopt : parse_number<int>(text);
+}
+
+}  // namespace
+
+RunnerAccess runners_of(const SearchFlags& flags) {
+  RunnerAccess runners;
+  for (const std::string& runner : flags.runners)
+    runners.endpoints.push_back(parse_endpoint(runner));
+  for (const std::string& deadline : flags.deadlines) set_deadline(runners.deadlines, deadline);
+  if (!flags.runners.empty()) runners.token = read_token(flags.token_file);
+  return runners;
+}
+
+Shard parse_shard(const std::string& text) {
+  const size_t slash = text.find('/');
+  const auto index = parse_number<int>(text.substr(0, slash));
+  const auto count =
+      slash == std::string::npos ? std::nullopt : parse_number<int>(text.substr(slash + 1));
+  if (!index || !count || *index < 0 || *index >= *count) {
+    fail<UsageError>("--shard {}: expected I/N, where I counts from 0 and is less than N", text);
+  }
+  return {*index, *count};
+}
+
+Shard slurm_shard() {
+  const auto id = slurm_number("ID");
+  const auto count = slurm_number("COUNT");
+  if (!id || !count) return {};
+  const int64_t first = slurm_number("MIN").value_or(0);
+  const int64_t step = std::max(1, slurm_number("STEP").value_or(1));
+  const int64_t last = first + step * (*count - 1);
+  const auto stated_last = slurm_number("MAX");
+  if ((stated_last && *stated_last != last) || *id < first || *id > last) {
+    fail<UsageError>("the indices of this Slurm array are not evenly spaced; give --shard I/N");
+  }
+  return {static_cast<int>((*id - first) / step), *count};
+}
+
+Job open_job(const ModelFlags& flags, JobOptions options, const RunnerAccess& runners) {
+  options.plan.dims = parse_dims(flags.dims);
+  options.plan.half_precision = !flags.precision.empty();
+  for (const std::string& backend : flags.backends)
+    options.backends.push_back(load_backend(backend));
+  options.target = resolve_target_on(runners, flags.target,
+                                     flags.threads.value_or(available_cores()), options.stop);
+  options.on_notice = [](const std::string& notice) { print_message("note", notice); };
+  return {flags.model, std::move(options)};
+}
+
+std::string describe(const Target& target) {
+  if (target.is_gpu()) return target.name;
+  return fmt::format("{} ({})", target.name, counted(target.threads, "thread"));
+}
+
+}  // namespace hone

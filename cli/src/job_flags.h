@@ -1,0 +1,22 @@
+#pragma once
+// From flags to what the driver takes.
+#include "commands.h"
+#include "hone/driver/tune.h"
+
+namespace hone {
+
+/// No endpoints, unless the flags name runners.
+RunnerAccess runners_of(const SearchFlags& flags);
+
+/// "I/N".
+Shard parse_shard(const std::string& text);
+/// This process's place in a Slurm job array, or else the whole.
+Shard slurm_shard();
+
+/// `options` brings the database and the stop flag. Notices are printed.
+Job open_job(const ModelFlags& flags, JobOptions options, const RunnerAccess& runners = {});
+
+/// "znver4 (2 threads)"
+std::string describe(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+#pragma once
+#include <array>
+#include <ctime>
+#include <string>
+
+namespace hone {
+
+/// The time in UTC, in a pattern of `strftime`'s.
+inline std::string utc_now(const char* pattern = "%Y-%m-%dT%H:%M:%SZ") {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  gmtime_r(&now, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
+}
+
+}  // namespace hone

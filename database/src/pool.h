@@ -1,0 +1,50 @@
+#pragma once
+// Lines from many files, gathered to be checked or written again.
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "files.h"
+#include "hone/core/output_file.h"
+#include "hone/database/database.h"
+
+namespace hone {
+
+/// A line as it was written, so that what a later Hone added to it survives.
+struct Original {
+  std::string text;
+  std::filesystem::path file;
+  int64_t number = 0;
+};
+
+/// Each distinct line once.
+struct Pool {
+  struct OfKey {
+    std::map<WorkloadEntry, Original> workloads;
+    std::map<Record, Original> records;
+  };
+  std::map<std::string, OfKey> keys;
+  std::set<std::string> unknown;
+  std::map<LineFault, std::string> unreadable;
+
+  void add(FolderContents contents);
+};
+
+/// A file that appears whole, by `commit`, and only if it was given a line.
+class WholeFile {
+ public:
+  WholeFile(std::filesystem::path path, std::string heading)
+      : path_(std::move(path)), buffer_(std::move(heading)) {}
+
+  void add_line(std::string_view text);
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::string buffer_;
+  std::optional<PendingFile> file_;
+};
+
+}  // namespace hone

@@ -1,0 +1,11 @@
+#pragma once
+#include <string_view>
+
+#include "hone/ir/workload.h"
+
+namespace hone {
+
+/// The workload whose `Workload::text` this is. Throws `Error`, naming the line at fault.
+Workload parse_workload(std::string_view text);
+
+}  // namespace hone
