@@ -143,8 +143,9 @@ TEST_F(Nightly, MergingAndCompactingChangeNoCompiledByte) {
   };
   for (const char* seed : {"1", "2"})
     tune_json({"team/b.onnx", "--trials", "8", "--seed", seed, "--db", seed});
-  EXPECT_GT(tune_json({"db", "merge", "1", "2", "--db", "both"}).number("/added"), 16);
-  tune_json({"db", "merge", "2", "--db", "1"});
+  const double own = tune_json({"db", "stats", "--db", "1"}).number("/records");
+  const double both = tune_json({"db", "merge", "1", "2", "--db", "both"}).number("/added");
+  EXPECT_EQ(tune_json({"db", "merge", "2", "--db", "1"}).number("/added"), both - own);
   const std::string bytes = compiled("both");
   EXPECT_TRUE(compiled("1") == bytes);
   EXPECT_EQ(tune_json({"db", "compact", "--db", "1"}).number("/files"), 2);

@@ -53,6 +53,7 @@ TEST_F(Keys, AVariableRightOperandIsNotLayoutFree) {
   expect_no_layout_freedom(model);
 
   options.target = resolve_target("aws/cpu/c5.12xlarge", 24);
+  options.database.reset();  // this machine's records may be compatible
   EXPECT_THAT(compile(job_of(model), {library}).kernels,
               ElementsAre(FieldsAre(false, 0, IsEmpty(), std::nullopt)));
 }
