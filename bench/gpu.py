@@ -148,7 +148,11 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=int, default=8, help="cases to check at once (8)")
     add("--target", default="cuda", help="(cuda)")
     add("--torch-device", default="cuda", help="(cuda)")
-    add("--tune", type=Path, default=bundled if bundled.exists() else BENCH.parent / "build/bin/tune")
+    add(
+        "--tune",
+        type=Path,
+        default=bundled if bundled.exists() else BENCH.parent / "build/bin/tune",
+    )
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("a spread needs at least 2 rounds")

@@ -35,7 +35,9 @@ class Subject:
 
     def export(self, file: Path) -> None:
         module = copy.deepcopy(self.module).to(self.x.dtype)
-        torch.onnx.export(module, (self.x,), file, input_names=["x"], opset_version=17, dynamo=False)
+        torch.onnx.export(
+            module, (self.x,), file, input_names=["x"], opset_version=17, dynamo=False
+        )
 
     def error_of(self, result: Array) -> float:
         """Give the norm of the error, as a share of that of the result in fp32 on the CPU."""

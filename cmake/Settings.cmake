@@ -32,3 +32,7 @@ endif()
 if(HONE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+if(HONE_SANITIZE STREQUAL thread)
+  # GCC warns of the fences in Asio, each of whose contexts is used by one thread at a time here.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>")
+endif()

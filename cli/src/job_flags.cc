@@ -40,8 +40,8 @@ std::optional<int> slurm_number(const std::string& name) {
 
 }  // namespace
 
-RunnerAccess runners_of(const SearchFlags& flags) {
-  RunnerAccess runners;
+RunnerAccess runners_of(const SearchFlags& flags, RunnerDeadlines deadlines) {
+  RunnerAccess runners{.deadlines = deadlines};
   for (const std::string& runner : flags.runners)
     runners.endpoints.push_back(parse_endpoint(runner));
   for (const std::string& deadline : flags.deadlines) set_deadline(runners.deadlines, deadline);
@@ -74,13 +74,12 @@ Shard slurm_shard() {
   return {static_cast<int>((*id - first) / step), *count};
 }
 
-Job open_job(const ModelFlags& flags, JobOptions options, const RunnerAccess& runners) {
+Job open_job(const ModelFlags& flags, JobOptions options, TargetResolver& targets) {
   options.plan.dims = parse_dims(flags.dims);
   options.plan.half_precision = !flags.precision.empty();
   for (const std::string& backend : flags.backends)
     options.backends.push_back(load_backend(backend));
-  options.target = resolve_target_on(runners, flags.target,
-                                     flags.threads.value_or(available_cores()), options.stop);
+  options.target = targets.resolve(flags.target, flags.threads.value_or(available_cores()));
   options.on_notice = [](const std::string& notice) { print_message("note", notice); };
   return {flags.model, std::move(options)};
 }

@@ -5,8 +5,8 @@
 
 namespace hone {
 
-/// No endpoints, unless the flags name runners.
-RunnerAccess runners_of(const SearchFlags& flags);
+/// No endpoints, unless the flags name runners. `deadlines` are the defaults.
+RunnerAccess runners_of(const SearchFlags& flags, RunnerDeadlines deadlines = {});
 
 /// "I/N".
 Shard parse_shard(const std::string& text);
@@ -14,7 +14,7 @@ Shard parse_shard(const std::string& text);
 Shard slurm_shard();
 
 /// `options` brings the database and the stop flag. Notices are printed.
-Job open_job(const ModelFlags& flags, JobOptions options, const RunnerAccess& runners = {});
+Job open_job(const ModelFlags& flags, JobOptions options, TargetResolver& targets);
 
 /// "znver4 (2 threads)"
 std::string describe(const Target& target);

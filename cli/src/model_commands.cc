@@ -37,8 +37,10 @@ Job announce(Job job, const ModelFlags& flags) {
 
 /// For the commands that only read the database.
 Job open_existing(const ModelFlags& flags, const std::atomic<bool>* stop = nullptr) {
-  return announce(open_job(flags, {.database = existing_database(flags.database), .stop = stop}),
-                  flags);
+  TargetResolver targets;
+  return announce(
+      open_job(flags, {.database = existing_database(flags.database), .stop = stop}, targets),
+      flags);
 }
 
 /// Adds the fields that all of these commands have.
@@ -125,10 +127,10 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   if (flags.output) check_destination(*flags.output);
   const Shard shard = search.shard ? parse_shard(*search.shard) : Shard();
   const RunnerAccess runners = runners_of(search);
+  const std::atomic<bool>& stop = catch_stop_signals();
+  TargetResolver targets(runners, &stop);
   const Job job = announce(
-      open_job(model, {.database = database_path(model.database), .stop = &catch_stop_signals()},
-               runners),
-      model);
+      open_job(model, {.database = database_path(model.database), .stop = &stop}, targets), model);
 
   const TuningSummary summary = tune_with_progress(job, options, runners, shard);
   Json json = to_json(summary);

@@ -11,27 +11,21 @@ namespace {
 
 constexpr int summary_format = 1;
 
-/// Each task's `{schedule, gain}` as of the last night, by `place_of`.
+/// Each task's `{schedule, gain}` as of the last night that saw it, by `place_of`.
 using Baseline = std::map<std::string, Json>;
 
 std::string place_of(const Json& job, const Json& task) {
-  return Json::array({job.at("name"), job.at("target"), job.at("threads"), task.at("key")})
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+  return fmt::format("{} {} {}", job["target"].get<std::string>(), job["threads"].get<int>(),
+                     task["key"].get<std::string>());
 }
 
 /// A summary that cannot be understood is like none.
-Baseline baseline_of(const Json& earlier) {
+Baseline baseline_of(const Json& earlier, const std::string& name) {
   Baseline baseline;
   try {
-    if (earlier.at("version") != summary_format) return {};
-    for (const Json& job : earlier.at("jobs")) {
-      for (const Json& task : job.at("tasks")) {
-        const bool ended = earlier.at("interrupted") == false && job.at("error").is_null();
-        const Json& known = ended ? task : task.at("before");
-        if (known.is_null()) continue;
-        baseline[place_of(job, task)] = {{"schedule", known.at("schedule").get<std::string>()},
-                                         {"gain", known.at("gain").get<double>()}};
-      }
+    for (const auto& task : earlier.at("baselines").at(name).items()) {
+      baseline[task.key()] = {{"schedule", task.value().at("schedule").get<std::string>()},
+                              {"gain", task.value().at("gain").get<double>()}};
     }
   } catch (const Json::exception&) {
     return {};
@@ -104,7 +98,6 @@ std::string change_row(const Json& job, const Json& task) {
 
 Json summarise_night(const std::vector<ListedJob>& jobs, const Night& night, Shard shard,
                      const Json& earlier) {
-  const Baseline baseline = baseline_of(earlier);
   Json summary = {{"version", summary_format},
                   {"date", utc_now()},
                   {"shard", fmt::format("{}/{}", shard.index, shard.count)},
@@ -115,9 +108,18 @@ Json summarise_night(const std::vector<ListedJob>& jobs, const Night& night, Sha
                   {"failed", night.failed},
                   {"wrong", night.wrong},
                   {"jobs", Json::array()}};
+  std::map<std::string, Baseline> next;
+  for (const ListedJob& job : jobs) next[job.name] = baseline_of(earlier, job.name);
   for (size_t i = 0; i < jobs.size(); ++i) {
-    summary["jobs"].push_back(summarise_job(jobs[i], night.jobs[i], baseline));
+    const Json job = summarise_job(jobs[i], night.jobs[i], baseline_of(earlier, jobs[i].name));
+    summary["jobs"].push_back(job);
+    if (night.interrupted || !night.jobs[i].error.empty()) continue;
+    for (const Json& task : job["tasks"]) {
+      next[jobs[i].name][place_of(job, task)] = {{"schedule", task["schedule"]},
+                                                 {"gain", task["gain"]}};
+    }
   }
+  summary["baselines"] = next;
   return summary;
 }
 

@@ -17,6 +17,8 @@ namespace fs = std::filesystem;
 
 /// Records are on disk as soon as they are made, so only the summary is lost if this runs out.
 constexpr unsigned grace_seconds = 4;
+/// Nobody is waiting, so a board gets the time to restart.
+constexpr double reboot_seconds = 600;
 
 void replace_file(const fs::path& path, const std::string& text) {
   PendingFile file(path);
@@ -40,12 +42,13 @@ std::string summary_stem(const NightlyFlags& flags, const fs::path& database, Sh
 
 Night tune_listed(const std::vector<ListedJob>& jobs, const fs::path& database,
                   NightlyOptions options) {
+  TargetResolver targets(options.runners, options.stop);
   std::vector<std::function<Job()>> openers;
   openers.reserve(jobs.size());
   for (const ListedJob& job : jobs) {
     openers.emplace_back([&] {
       print_message("model", job.name);
-      return open_job(job.flags, {.database = database, .stop = options.stop}, options.runners);
+      return open_job(job.flags, {.database = database, .stop = options.stop}, targets);
     });
   }
   std::optional<ProgressDisplay> display;
@@ -63,7 +66,7 @@ Report nightly_command(const NightlyFlags& flags, const SearchFlags& search,
                        const std::optional<std::string>& database_flag) {
   NightlyOptions options{.seed = search.seed,
                          .shard = search.shard ? parse_shard(*search.shard) : slurm_shard(),
-                         .runners = runners_of(search),
+                         .runners = runners_of(search, {.outage = reboot_seconds}),
                          .stop = &catch_stop_signals(grace_seconds)};
   if (search.time) options.time = parse_duration(*search.time);
   const std::vector<ListedJob> jobs = read_jobs_file(flags.jobs);

@@ -2,6 +2,7 @@
 #include <llvm/Support/raw_ostream.h>
 
 #include <mutex>
+#include <system_error>
 
 #include "hone/codegen/codegen.h"
 #include "hone/core/error.h"
@@ -22,7 +23,10 @@ void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex turn;
   const std::lock_guard lock(turn);
   const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0) fail("linking failed: {}", messages);
+  if (result.retCode == 0) return;
+  const bool is_full = messages.find(std::generic_category().message(ENOSPC)) != std::string::npos;
+  if (is_full) fail<Halt>("linking failed: {}", messages);
+  fail("linking failed: {}", messages);
 }
 
 }  // namespace

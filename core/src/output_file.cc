@@ -1,12 +1,14 @@
 #include "hone/core/output_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <tuple>
 
 #include "hone/core/error.h"
 
@@ -77,11 +79,14 @@ void NewFile::sync() {
 }
 
 void NewFile::share_with_folder() const {
-  // Some file systems have no permissions to change.
-  std::error_code ignored;
-  const fs::perms readers = fs::status(folder_of(path_), ignored).permissions() &
-                            (fs::perms::group_read | fs::perms::others_read);
-  fs::permissions(path_, readers, fs::perm_options::add, ignored);
+  struct stat folder{};
+  struct stat file{};
+  if (::stat(folder_of(path_).c_str(), &folder) != 0 || ::fstat(descriptor_.get(), &file) != 0)
+    return;
+  // Either may fail: this user need not be in that group, and some file systems have no
+  // permissions.
+  std::ignore = ::fchown(descriptor_.get(), -1, folder.st_gid);
+  ::fchmod(descriptor_.get(), file.st_mode | (folder.st_mode & (S_IRGRP | S_IROTH)));
 }
 
 // Only an exclusive creation is sure to reach the file server.

@@ -11,7 +11,7 @@ namespace hone {
 
 TemporaryFolder::TemporaryFolder() {
   std::string pattern = std::filesystem::temp_directory_path() / "hone-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) fail("cannot make {}: {}", pattern, errno_text());
+  if (mkdtemp(pattern.data()) == nullptr) fail<Halt>("cannot make {}: {}", pattern, errno_text());
   path_ = pattern;
 }
 
@@ -23,7 +23,7 @@ TemporaryFolder::~TemporaryFolder() {
 std::string TemporaryFolder::write(const std::string& name, std::string_view contents) const {
   std::string path = file(name);
   if (!(std::ofstream(path, std::ios::binary) << contents << std::flush)) {
-    fail("cannot write {}: {}", path, errno_text());
+    fail<Halt>("cannot write {}: {}", path, errno_text());
   }
   return path;
 }

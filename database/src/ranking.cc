@@ -10,49 +10,68 @@
 namespace hone {
 namespace {
 
+/// For each anchor, the schedules that were confirmed against it.
+using Followings = std::map<std::string, std::set<std::string>>;
+
 /// Less is better. Only records of equal standing can be summed up together.
-auto standing(const Record& record) {
-  return std::tuple<bool, const std::string&>(!record.is_confirmed(), record.anchor);
+auto standing(bool confirmed, const std::string& anchor, const Followings& followings) {
+  return std::tuple(!confirmed, -std::ssize(followings.at(anchor)), std::string_view(anchor));
+}
+
+/// The median of the latest days' medians. Another version of Hone generates other code, so only
+/// the one that timed it last counts. `records` come latest first.
+double voted_ratio(const std::vector<const Record*>& records) {
+  std::map<std::string, std::vector<double>> by_day;
+  for (const Record* record : records) {
+    if (by_day.size() == deciding_days && !by_day.contains(record->day())) break;
+    std::vector<double>& ratios = by_day[record->day()];
+    if (record->version != records.front()->version) continue;
+    ratios.push_back(record->is_anchor() ? 1 : record->anchor_ratio);
+  }
+  std::vector<double> votes;
+  for (const auto& [day, ratios] : by_day) {
+    if (!ratios.empty()) votes.push_back(median(ratios));
+  }
+  return median(votes);
 }
 
 /// One schedule's place, by those of its records that have the best standing.
-Leader sum_up(std::vector<const Record*> records) {
+Leader sum_up(std::vector<const Record*> records, const Followings& followings) {
+  const auto standing_of = [&](const Record* record) {
+    return standing(record->is_confirmed(), record->anchor, followings);
+  };
+  const auto best = standing_of(std::ranges::min(records, {}, standing_of));
+  std::erase_if(records, [&](const Record* record) { return standing_of(record) != best; });
   std::ranges::sort(records, [](const Record* a, const Record* b) { return is_older(*b, *a); });
-  const Record& best = **std::ranges::min_element(records, [](const Record* a, const Record* b) {
-    return std::pair(standing(*a), a->trace) < std::pair(standing(*b), b->trace);
-  });
-  std::vector<double> ratios;
-  std::vector<double> times;
-  for (const Record* record : records) {
-    if (standing(*record) != standing(best) || ratios.size() == deciding_records) continue;
-    ratios.push_back(record->is_anchor() ? 1 : record->anchor_ratio);
-    times.push_back(record->seconds);
-  }
-  return {best.hash, best.trace, best.anchor, median(ratios), best.is_confirmed(), median(times)};
+  const Record& latest = *records.front();
+  return {latest.hash,          latest.trace,          latest.anchor,
+          voted_ratio(records), latest.is_confirmed(), latest.seconds};
 }
 
 }  // namespace
 
 std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target) {
   std::set<std::string> barred;
+  Followings followings;
   std::map<std::string, std::vector<const Record*>> by_hash;
   for (const Record& record : records) {
-    const bool failed_here =
-        record.status != RecordStatus::Ok && record.is_for(target) && !record.is_anchor();
+    const bool failed_here = bars(record) && record.is_for(target) && !record.is_anchor();
     if (record.status == RecordStatus::Wrong || failed_here) barred.insert(record.hash);
     const bool comparable =
         !record.anchor.empty() && (record.is_anchor() || record.anchor_ratio > 0);
     if (record.status == RecordStatus::Ok && record.is_for(target) && comparable) {
       by_hash[record.hash].push_back(&record);
+      std::set<std::string>& following = followings[record.anchor];
+      if (record.is_confirmed()) following.insert(record.hash);
     }
   }
   std::vector<Leader> leaders;
   for (const auto& [hash, same] : by_hash) {
-    if (!barred.contains(hash)) leaders.push_back(sum_up(same));
+    if (!barred.contains(hash)) leaders.push_back(sum_up(same, followings));
   }
-  std::ranges::sort(leaders, [](const Leader& a, const Leader& b) {
-    return std::tie(b.confirmed, a.anchor, a.ratio, a.hash) <
-           std::tie(a.confirmed, b.anchor, b.ratio, b.hash);
+  std::ranges::sort(leaders, {}, [&](const Leader& leader) {
+    return std::tuple(standing(leader.confirmed, leader.anchor, followings), leader.ratio,
+                      std::string_view(leader.hash));
   });
   return leaders;
 }

@@ -41,14 +41,14 @@ std::vector<Record> worth_keeping(std::vector<Record> records) {
   std::vector<Record> kept;
   for (const auto& [setting, contest] : contests) {
     const std::set<std::string> lessons = worth_learning_from(contest);
-    std::map<std::tuple<std::string, std::string, RecordStatus, bool>, size_t> newer;
+    std::map<std::tuple<std::string, std::string, RecordStatus, bool>, std::set<std::string>> days;
     for (const Record& record : contest) {
       const bool is_estimate = record.status == RecordStatus::Ok && !record.is_confirmed();
       if (is_estimate && !lessons.contains(record.hash)) continue;
       const bool has_ratio = record.anchor_ratio > 0;
-      if (newer[{record.hash, record.anchor, record.status, has_ratio}]++ < deciding_records) {
-        kept.push_back(record);
-      }
+      std::set<std::string>& latest = days[{record.hash, record.anchor, record.status, has_ratio}];
+      latest.insert(record.day());
+      if (latest.size() <= deciding_days) kept.push_back(record);
     }
   }
   return kept;

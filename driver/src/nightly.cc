@@ -65,6 +65,8 @@ struct Placement {
   Campaign* campaign = nullptr;
   std::vector<Use> uses;
   std::string error;
+  /// The part of the model's arithmetic that is in this shard.
+  double share = 1;
 };
 
 class NightlyRun {
@@ -79,10 +81,17 @@ class NightlyRun {
           campaigns_, [&](const Campaign& campaign) { return campaign.suits(job.options()); });
       placement.campaign = found != campaigns_.end() ? &*found : &campaigns_.emplace_back();
       placement.campaign->setting = job.options();
+      double all_work = 0;
+      double own_work = 0;
       for (const TuningTask& task : job.tasks()) {
+        const double work =
+            static_cast<double>(task.uses) * (1 + task.workload.flops(typical_sizes(task)));
+        all_work += work;
         if (!options_.shard.has(task.workload.key())) continue;
+        own_work += work;
         placement.uses.push_back({placement.campaign->add(task), task.uses});
       }
+      if (all_work > 0) placement.share = own_work / all_work;
     });
   }
 
@@ -138,7 +147,7 @@ class NightlyRun {
 
   /// Makes a hundredth of a small model's time count as much as a hundredth of a large one's.
   void weigh_tasks() {
-    for (const auto& [campaign, uses, error] : placements_) {
+    for (const auto& [campaign, uses, error, share] : placements_) {
       if (campaign == nullptr || !campaign->session) continue;
       double model_seconds = 0;
       for (const auto& [task, times] : uses) {
@@ -147,7 +156,7 @@ class NightlyRun {
       if (model_seconds <= 0) continue;
       for (const auto& [task, times] : uses) {
         std::optional<double>& weight = campaign->session->tasks()[task].weight;
-        weight = weight.value_or(0) + static_cast<double>(times) / model_seconds;
+        weight = weight.value_or(0) + static_cast<double>(times) * share / model_seconds;
       }
     }
     for (Campaign& campaign : campaigns_) {

@@ -12,10 +12,12 @@ bool Shard::has(const std::string& key) const {
   return std::stoll(key.substr(0, digits), nullptr, 16) % count == index;
 }
 
-Target resolve_target_on(const RunnerAccess& runners, const std::string& spelling, int threads,
-                         const std::atomic<bool>* stop) {
-  if (runners.endpoints.empty()) return resolve_target(spelling, threads);
-  std::vector<RunnerPool::Member> members = RunnerPool(runners, {.stop = stop}).members();
+Target TargetResolver::resolve(const std::string& spelling, int threads) {
+  const bool may_be_theirs =
+      spelling.starts_with("native") || spelling == "cuda" || spelling.ends_with(".json");
+  if (runners_.endpoints.empty() || !may_be_theirs) return resolve_target(spelling, threads);
+  if (answered_.empty()) answered_ = RunnerPool(runners_, {.stop = stop_}).members();
+  std::vector<RunnerPool::Member> members = answered_;
   const DeviceKind device = spelling == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
   const auto is_other = [&](const RunnerPool::Member& one) { return one.info.device != device; };
   if (!std::ranges::all_of(members, is_other)) std::erase_if(members, is_other);

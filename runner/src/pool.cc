@@ -5,6 +5,7 @@
 #include <future>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -22,6 +23,15 @@ bool shares_our_cores(const RunnerInfo& runner) {
   const std::vector<int> ours = allowed_cores();
   return runner.machine == host_name() &&
          std::ranges::find_first_of(ours, runner.allowed_cores) != ours.end();
+}
+
+/// A board that is switched off may have no address until it returns.
+std::vector<Endpoint> addresses_or_name(const Endpoint& name) {
+  try {
+    return addresses_of(name);
+  } catch (const ConnectionError&) {
+    return {name};
+  }
 }
 
 struct Slot {
@@ -53,8 +63,11 @@ class RunnerPool::State {
     std::erase_if(slots_, [](const Slot& slot) { return slot.misfit; });
     for (Slot& slot : slots_) {
       if (!slot.client) options_.on_notice(slot.problem + "; it will be used once it answers");
-      lanes += slot.client && shares_our_cores(slot.client->info()) ? 1 : 2;
     }
+    const int ours =
+        static_cast<int>(std::ranges::count_if(members, shares_our_cores, &Member::info));
+    lanes = ours > 0 ? 2 * static_cast<int>(members.size()) - ours
+                     : 2 * static_cast<int>(slots_.size());
     for (Slot& slot : slots_) watchers_.emplace_back([this, &slot] { watch(slot); });
   }
 
@@ -66,20 +79,25 @@ class RunnerPool::State {
 
   Measurement measure(const RunnerTask& task,
                       const std::function<Measurement(RunnerClient&)>& request) {
-    Slot& slot = acquire(task);
-    Measurement measured;
-    try {
-      measured = request(*slot.client);
-      measured.machine = slot.client->info().machine;
-    } catch (const ConnectionError& error) {
-      release(slot, error.what());
-      throw;
-    } catch (...) {
-      release(slot);
-      throw;
+    // What one runner refuses, for want of memory perhaps, another may do.
+    std::set<const Slot*> refusers;
+    for (std::exception_ptr refusal;;) {
+      Slot* slot = acquire(task, refusers);
+      if (slot == nullptr) std::rethrow_exception(refusal);
+      try {
+        Measurement measured = request(*slot->client);
+        measured.machine = slot->client->info().machine;
+        release(*slot);
+        return measured;
+      } catch (const ConnectionError& error) {
+        release(*slot, error.what());
+        throw;
+      } catch (...) {
+        release(*slot);
+        refusal = std::current_exception();
+        refusers.insert(slot);
+      }
     }
-    release(slot);
-    return measured;
   }
 
   std::vector<Member> members;
@@ -108,7 +126,7 @@ class RunnerPool::State {
   void connect_all() {
     std::vector<Endpoint> addresses;
     for (const Endpoint& name : access_.endpoints) {
-      for (const Endpoint& address : addresses_of(name)) {
+      for (const Endpoint& address : addresses_or_name(name)) {
         if (std::ranges::count(addresses, address) == 0) addresses.push_back(address);
       }
     }
@@ -138,21 +156,24 @@ class RunnerPool::State {
     }
   }
 
-  Slot& acquire(const RunnerTask& task) {
+  /// Null if there are `refusers`, and no other runner is up.
+  Slot* acquire(const RunnerTask& task, const std::set<const Slot*>& refusers) {
+    const auto is_up = [&](const Slot& slot) { return slot.client && !refusers.contains(&slot); };
     std::unique_lock lock(mutex_);
     Clock::time_point last_alive = Clock::now();
     for (;; changed_.wait_for(lock, 100ms)) {
       if (should_stop()) throw Interrupted();
       Slot& best = *std::ranges::min_element(slots_, {}, [&](const Slot& slot) {
-        return std::tuple(slot.busy || !slot.client, slot.last_task != &task, slot.last_used);
+        return std::tuple(!is_up(slot), slot.busy, slot.last_task != &task, slot.last_used);
       });
-      if (!best.busy && best.client) {
+      if (is_up(best) && !best.busy) {
         best.busy = true;
         best.last_task = &task;
         best.last_used = Clock::now();
-        return best;
+        return &best;
       }
-      if (std::ranges::any_of(slots_, &Slot::busy)) last_alive = Clock::now();
+      if (!is_up(best) && !refusers.empty()) return nullptr;
+      if (is_up(best)) last_alive = Clock::now();
       if (seconds_since(last_alive) > access_.deadlines.outage) {
         fail<Halt>("every runner is gone; what was measured is saved. {}", problems());
       }

@@ -22,10 +22,14 @@ bool was_ended_by(int wait_status, int signal) {
   return WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == signal;
 }
 
-/// Whether the machine may be to blame: it is shutting down or short of memory, or it has stalled
-/// under a rival that ran well before.
+/// No kernel sends these: the machine is shutting down, or short of memory.
+bool was_killed(int wait_status) {
+  return was_ended_by(wait_status, SIGKILL) || was_ended_by(wait_status, SIGTERM);
+}
+
+/// A rival has run well before, so if it times out the machine may have stalled.
 bool may_be_bad_luck(Kind running, int wait_status) {
-  return was_ended_by(wait_status, SIGKILL) || was_ended_by(wait_status, SIGTERM) ||
+  return was_killed(wait_status) ||
          (running == Kind::RunningRival && was_ended_by(wait_status, SIGALRM));
 }
 
@@ -36,6 +40,8 @@ Reply explain_death(Kind running, int wait_status, bool fell_silent, const Reque
   const std::string what = timed_out ? fmt::format("did not finish within {} s", deadline)
                                      : describe_ending(wait_status);
   if (running == Kind::RunningReference) return {.error = "the reference " + what};
+  if (!timed_out && was_killed(wait_status))
+    return {.measurement = {Status::Failed, "the worker " + what}};
   if (running == Kind::RunningRival) {
     return {.measurement = {Status::RivalFailed, "the rival " + what}};
   }

@@ -69,7 +69,9 @@ class Worker {
         (symbols_.empty() ? "" : fmt::format(" (at sizes {})", fmt::join(symbols_, ", ")));
     if (running_ == Kind::RunningReference) return {.error = "the reference " + what};
     if (running_ == Kind::RunningRival) {
-      return {.measurement = {Status::RivalFailed, "the rival " + what}};
+      // A lack of memory says nothing against the rival.
+      const Status status = fault.status == Status::Failed ? Status::Failed : Status::RivalFailed;
+      return {.measurement = {status, "the rival " + what}};
     }
     return {.measurement = {fault.status, "the candidate " + what}};
   }

@@ -32,12 +32,6 @@ RecordStatus record_status(Status status) {
   return RecordStatus::Crashed;
 }
 
-/// A library that is missing is a fault of this machine, and no record should hold it against the
-/// schedule.
-void require_library(const Entrant& entrant) {
-  if (!entrant.program && entrant.trace.backend()) throw Error(entrant.build_error);
-}
-
 /// A stored schedule, unless this version of Hone cannot replay it.
 std::optional<Contest::Standing> revive(const Workload& workload, const Leader& leader) {
   try {
@@ -62,15 +56,13 @@ Contest::Contest(const TuningTask& task, const TuningOptions& options, Measurer&
 
 std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, size_t limit) {
   std::vector<Leader> leaders = rank_leaders(records, options_.target);
-  const auto stored = std::ranges::min_element(leaders, {}, [&](const Leader& leader) {
-    const bool usable = leader.hash == leader.anchor && revive(task_.workload, leader);
-    return std::pair(!usable, leader.anchor);
-  });
-  if (stored == leaders.end()) return {};
-  if (const auto anchor = revive(task_.workload, *stored);
-      anchor && stored->hash == stored->anchor) {
+  for (const Leader& leader : leaders) {
+    const auto anchor =
+        leader.hash == leader.anchor ? revive(task_.workload, leader) : std::nullopt;
+    if (!anchor) continue;
     anchor_ = *anchor;
-    figures_.seconds = stored->seconds;
+    figures_.seconds = leader.seconds;
+    break;
   }
   std::set<std::string> anchors{anchor_.hash};
   for (const Leader& leader : leaders) {
@@ -84,13 +76,14 @@ std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, 
   const size_t stride = leaders.size() / std::max<size_t>(1, limit) + 1;
   std::vector<Standing> lessons;
   for (size_t i = 0; i < leaders.size(); ++i) {
-    if (i >= most_standings && i % stride != 0 && leaders[i].hash != anchor_.hash) continue;
+    if (!leaders[i].confirmed && i >= most_standings && i % stride != 0) continue;
     const std::optional<Standing> standing = revive(task_.workload, leaders[i]);
     if (!standing) continue;
     lessons.push_back(*standing);
     if (!leaders[i].confirmed) continue;
     std::ranges::copy_if(records, std::back_inserter(confirmed_), [&](const Record& record) {
-      return record.hash == standing->hash && record.is_for(options_.target);
+      return record.hash == standing->hash && record.anchor == anchor_.hash &&
+             record.is_for(options_.target);
     });
   }
   standings_ = lessons;
@@ -101,6 +94,8 @@ std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, 
 Entrant Contest::build(const Trace& trace) const {
   try {
     return {trace, measurer_.build(replay(task_.workload, trace))};
+  } catch (const Halt&) {
+    throw;
   } catch (const Error& error) {
     return {trace, std::nullopt, error.what()};
   }
@@ -127,28 +122,35 @@ void Contest::enter_default(const Entrant& entrant) {
 }
 
 void Contest::race_leaders() {
-  constexpr size_t leading = 2;
-  constexpr size_t most_raced = 6;
   for (; !strangers_.empty(); strangers_.pop_back()) {
     if (strangers_.back().hash != anchor_.hash) run_final(strangers_.back());
   }
-  // One that turns out slower gives its place to the next, whose ratio is as old.
-  for (std::set<std::string> raced{anchor_.hash}; raced.size() <= most_raced;) {
-    std::vector<Leader> leaders = rank_leaders(confirmed_, options_.target);
-    leaders.resize(std::min(leaders.size(), leading));
-    const auto next = std::ranges::find_if(
-        leaders, [&](const Leader& leader) { return !raced.contains(leader.hash); });
-    if (next == leaders.end()) return;
-    raced.insert(next->hash);
-    // Another version generates other code, so enough races follow to outvote the old ones.
-    const auto is_current = [&](const Record& record) {
-      return record.hash == next->hash && record.version == HONE_VERSION;
-    };
-    const size_t races = std::ranges::any_of(confirmed_, is_current) ? 1 : deciding_records / 2 + 1;
-    for (size_t i = 0; i < races && !failed_.contains(next->hash); ++i) {
-      run_final({parse_trace(next->trace), next->hash});
-    }
+  std::set<std::string> raced{anchor_.hash};
+  const auto race_once = [&](const std::string& hash, const std::string& trace) {
+    const bool is_new = raced.insert(hash).second;
+    if (is_new) run_final({parse_trace(trace), hash});
+    return is_new;
+  };
+  const auto leader = [&](size_t place) {
+    const std::vector<Leader> leaders = rank_leaders(confirmed_, options_.target);
+    return leaders[std::min(place, leaders.size() - 1)];
+  };
+  const Leader holder = leader(0);
+  const Leader runner_up = leader(1);
+  // Noise may have pushed the truly best down the order.
+  const Record fastest_ever = std::ranges::min(confirmed_, {}, [](const Record& record) {
+    return record.confirmed && ran(record) ? record.anchor_ratio : 1;
+  });
+  race_once(holder.hash, holder.trace);
+  // Before it is deposed, two more races may outvote a bad one.
+  for (int appeal = 0;
+       appeal < 2 && leader(0).hash != holder.hash && !failed_.contains(holder.hash); ++appeal) {
+    run_final({parse_trace(holder.trace), holder.hash});
   }
+  race_once(runner_up.hash, runner_up.trace);
+  race_once(fastest_ever.hash, fastest_ever.trace);
+  // An upgrade may change all ratios, so none that is old may take the lead.
+  for (Leader first = leader(0); race_once(first.hash, first.trace);) first = leader(0);
 }
 
 std::optional<double> Contest::enter(const Entrant& entrant) {
@@ -157,7 +159,8 @@ std::optional<double> Contest::enter(const Entrant& entrant) {
 }
 
 void Contest::enter_library(const Entrant& entrant) {
-  require_library(entrant);
+  // That is a fault of this machine's set-up, and no record should hold it against the schedule.
+  if (!entrant.program) throw Error(entrant.build_error);
   const Record record = challenge(entrant);
   if (ran(record) || !options_.on_notice) return;
   options_.on_notice(fmt::format("the backend {} will not be used for {}: {}",
@@ -220,10 +223,11 @@ Record Contest::race(const Entrant& entrant, bool against_anchor, Effort effort)
       keep(record, entrant.trace);
       return record;
     }
-    if (rival.hash != anchor_.hash) {
+    if (rival.hash != anchor_.hash && anchor_runs()) {
       // A second run tells how it fails. If it passes, it fails only sometimes, which is no better.
       const Measurement alone = measure(built(rival), nullptr, Effort::Search);
-      keep(describe(built(rival), alone.status == Status::Ok ? measured : alone), rival.trace);
+      const bool tells = alone.status != Status::Ok && alone.status != Status::Failed;
+      keep(describe(built(rival), tells ? alone : measured), rival.trace);
     } else if (++anchor_failures == 2) {
       fail("the anchor schedule of {} ({}) no longer runs: {}", task_.name, task_.workload.key(),
            measured.detail);
@@ -231,9 +235,13 @@ Record Contest::race(const Entrant& entrant, bool against_anchor, Effort effort)
   }
 }
 
+bool Contest::anchor_runs() {
+  return measure(built(anchor_), nullptr, Effort::Search).status == Status::Ok;
+}
+
 Measurement Contest::measure(const Entrant& entrant, const Entrant* rival, Effort effort) {
   if (!entrant.program) return {Status::Failed, entrant.build_error};
-  if (rival != nullptr && !rival->program) return {Status::RivalFailed, rival->build_error};
+
   const auto start = std::chrono::steady_clock::now();
   Measurement measured;
   {
@@ -262,6 +270,7 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   record.sizes = typical_sizes(task_);
   record.anchor = anchor_.hash;
   record.machine = measured.machine;
+  record.version = HONE_VERSION;
   return record;
 }
 
@@ -273,16 +282,16 @@ void Contest::keep(const Record& record, const Trace& trace) {
   }
   // Another race may have seen it fail meanwhile.
   if (failed_.contains(record.hash)) return;
-  if (!ran(record)) failed_.insert(record.hash);
+  if (bars(record) && !record.is_anchor()) failed_.insert(record.hash);
   const bool was_confirmed = std::ranges::count(confirmed_, record.hash, &Record::hash) > 0;
-  if (!ran(record) || !was_confirmed) {
+  if (bars(record) || !was_confirmed) {
     std::erase_if(standings_, [&](const Standing& other) { return other.hash == record.hash; });
   }
   if (ran(record)) {
     if (!was_confirmed) standings_.push_back({trace, record.hash, record.anchor_ratio});
     if (record.confirmed) confirmed_.push_back(record);
   } else {
-    std::erase_if(confirmed_, [&](const Record& other) { return other.hash == record.hash; });
+    std::erase_if(confirmed_, [&](const Record& other) { return failed_.contains(other.hash); });
     ++(record.status == RecordStatus::Wrong ? figures_.wrong : figures_.failed);
   }
   if (record.status == RecordStatus::Wrong && options_.on_notice) {
@@ -317,7 +326,10 @@ void Contest::crown() {
 const Entrant& Contest::built(const Standing& standing) {
   if (!built_.contains(standing.hash)) {
     Entrant entrant = build(standing.trace);
-    require_library(entrant);
+    if (!entrant.program) {
+      fail("the schedule {} of {} ran before, but does not build here: {}", standing.hash,
+           task_.name, entrant.build_error);
+    }
     built_[standing.hash] = std::move(entrant);
   }
   return built_.at(standing.hash);

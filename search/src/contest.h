@@ -70,6 +70,8 @@ class Contest {
   Record confirm(const Entrant& entrant);
   /// One recorded measurement, against the anchor or else the champion.
   Record race(const Entrant& entrant, bool against_anchor, Effort effort);
+  /// If not, the machine or the deadlines are at fault, and no champion should be blamed.
+  bool anchor_runs();
   Measurement measure(const Entrant& entrant, const Entrant* rival, Effort effort);
   [[nodiscard]] Record describe(const Entrant& entrant, const Measurement& measured) const;
   void keep(const Record& record, const Trace& trace);

@@ -45,16 +45,31 @@ std::vector<std::string> ranking(std::vector<Record> records) {
   return first;
 }
 
-TEST(Ranking, TheLatestFiveRatiosDecide) {
+TEST(Ranking, EachOfTheLatestFiveDaysOfOneVersionHasOneVote) {
   std::vector<Record> records = {anchor(), confirmed("steady", 0.8)};
-  const auto leader_after = [&](double ratio) {
-    records.push_back(confirmed("other", ratio));
-    records.back().date = fmt::format("2026-01-{:02}", records.size());
+  int day = 0;
+  const auto leader_after = [&](double ratio, int races = 1, const char* version = "1") {
+    Record record = confirmed("other", ratio);
+    record.date = fmt::format("2026-01-{:02}T00:00:00Z", ++day);
+    record.version = version;
+    records.insert(records.end(), races, record);
     return rank_leaders(records, target).at(0).hash;
   };
   for (int night = 0; night < 9; ++night) EXPECT_EQ(leader_after(0.7), "other");
-  for (int noisy = 0; noisy < 2; ++noisy) EXPECT_EQ(leader_after(0.9), "other");
+  for (int noisy = 0; noisy < 2; ++noisy) EXPECT_EQ(leader_after(0.9, 10), "other");
   EXPECT_EQ(leader_after(0.9), "steady");
+  EXPECT_EQ(leader_after(0.6, 1, "2"), "other");
+}
+
+TEST(Ranking, AShortRunWithAnotherAnchorDoesNotDisplaceALongOne) {
+  EXPECT_THAT(ranking({anchor("A"), anchor("B"), confirmed("y", 0.5, "B")}),
+              ElementsAre("y", "B", "A"));
+}
+
+TEST(Ranking, FailingToLoadOnOneMachineBarsNothing) {
+  EXPECT_THAT(ranking({anchor(), confirmed("fast", 0.5),
+                       with_status(estimated("fast", 0), RecordStatus::DidNotBuild)}),
+              ElementsAre("fast", "anchor"));
 }
 
 TEST(Ranking, TheAnchorCountsAsOneAndTiesGoByHash) {

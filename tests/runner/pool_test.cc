@@ -128,6 +128,15 @@ TEST_F(Pool, ARunnerThatDoesNotFitIsRefusedByNameOrLeftOut) {
   EXPECT_THAT(RunnerPool(access, options).members(), SizeIs(2));
 }
 
+TEST_F(Pool, WhatOneRunnerRefusesAnotherDoes) {
+  const RunnerProcess tiny({"--limit", "message-mib=0.001"});
+  access.endpoints = {tiny.endpoint, first.endpoint};
+  RunnerPool pool = open();
+  EXPECT_EQ(measure(pool, 3), 0);
+  EXPECT_THAT(error_of([&] { pool.measure(task_of("crash"), right); }),
+              HasSubstr("runner 127.0.0.1"));
+}
+
 TEST(Limits, BoundMessagesAndConnections) {
   const RunnerProcess runner({"--limit", "message-mib=0.001", "--limit", "connections=1"});
   RunnerClient client(runner.endpoint, RunnerProcess::token);

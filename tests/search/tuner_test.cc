@@ -338,7 +338,7 @@ TEST_F(Tuner, ALostRunnerCostsItsCandidateAndBlamesNone) {
   EXPECT_THAT(records(), testing::Each(testing::Field(&Record::status, RecordStatus::Ok)));
 }
 
-TEST_F(Tuner, AfterAnUpgradeTheLeadersAreRacedUntilTheOldRatiosAreOutvoted) {
+TEST_F(Tuner, AfterAnUpgradeNoOldRatioDecides) {
   tune();
   ASSERT_EQ(chosen(), tiles(3, 3, 3));
   std::vector<Record> old = records();
@@ -348,22 +348,42 @@ TEST_F(Tuner, AfterAnUpgradeTheLeadersAreRacedUntilTheOldRatiosAreOutvoted) {
     record.date = "2020-01-01T00:00:00Z";
   }
   DatabaseWriter(folder.path()).append({old[0].key}, old);
+  // The anchor gains most, so that every old ratio looks better than any new one.
   measurer.cost = [](const Decisions& one, Effort) {
-    return one == tiles(3, 3, 3) ? 9 : cost_of(one);
+    return one == tiles(1, 1, 1) ? 1 : cost_of(one) * 0.51;
   };
-  EXPECT_EQ(tune(0).trials, 0);
-  EXPECT_NEAR(cost_of(chosen()), cost_of(tiles(2, 3, 3)), 1e-9);
+  const TuningSummary summary = tune(0);
+  EXPECT_EQ(summary.trials, 0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+  EXPECT_NEAR(summary.tasks[0].gain, 1 / (cost_of(tiles(3, 3, 3)) * 0.51), 1e-9);
 }
 
 TEST_F(Tuner, AnotherAnchorsWinnerIsRacedAgainstTheOneThatCounts) {
   tune();
-  Record anchor = make_record(records()[0].key, options.target,
-                              parse_trace(rank_leaders(records(), options.target).back().trace));
-  anchor.hash = anchor.anchor = "0";  // it sorts first
-  anchor.seconds = 1;
-  DatabaseWriter(folder.path()).append({anchor.key}, {{anchor}});
+  std::vector<Record> others(40, records()[0]);
+  for (size_t i = 0; i < others.size(); ++i) {
+    others[i].trace = rank_leaders(records(), options.target).back().trace;
+    others[i].hash = std::to_string(i);
+    others[i].anchor = "0";
+    others[i].anchor_ratio = 2;
+    others[i].confirmed = true;
+  }
+  DatabaseWriter(folder.path()).append({others[0].key}, others);
   ASSERT_EQ(leader().hash, "0");
   tune(0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, AMachineOnWhichNothingWorksBarsNoLeader) {
+  tune();
+  options.space = tiles_up_to(4);
+  for (const Status status : {Status::TimedOut, Status::Crashed}) {
+    options.race_leaders = status == Status::Crashed;
+    measurer.status = [&](const Decisions&) { return status; };
+    EXPECT_THAT(error_of([&] { tune(1); }), HasSubstr("no longer runs"));
+  }
+  measurer.builds = [](const Decisions&) { return false; };
+  EXPECT_THAT(error_of([&] { tune(1); }), HasSubstr("does not build here"));
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 

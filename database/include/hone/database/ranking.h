@@ -8,9 +8,13 @@
 
 namespace hone {
 
-/// How many of a schedule's latest records decide its ratio. Two noisy nights are outvoted, and
-/// what an earlier Hone measured fades.
-inline constexpr size_t deciding_records = 5;
+/// How many of the latest days on which a schedule was timed decide its ratio. Each has one vote.
+inline constexpr size_t deciding_days = 5;
+
+/// Whether it is a failure of the schedule itself. Not building or loading may be the machine's.
+inline bool bars(const Record& record) {
+  return record.status != RecordStatus::Ok && record.status != RecordStatus::DidNotBuild;
+}
 
 /// A schedule that may be compiled, with all its records summed up.
 struct Leader {
@@ -20,16 +24,17 @@ struct Leader {
   /// The median of its latest ratios to the anchor: the confirmed ones, if it has any.
   double ratio = 1;
   bool confirmed = false;
-  /// The median of its recorded times. For display: times from different moments do not compare.
+  /// Its latest time. For display: times from different moments do not compare.
   double seconds = 0;
 };
 
 /// The schedules among one key's `records` that ran correctly on exactly `target`, threads
 /// included, best first. A schedule ever recorded wrong, on any target, is left out; so is one
-/// that ever failed on this target, unless it is an anchor. The order is total, and
+/// that ever crashed or timed out on this target, unless it is an anchor. The order is total, and
 /// independent of the order of `records`:
 ///   1. confirmed before estimated; an anchor counts as confirmed, with a ratio of 1;
-///   2. by the anchor's hash, since ratios to different anchors do not compare;
+///   2. by anchor, since ratios to different anchors do not compare: the one that more schedules
+///      were confirmed against first, and then by hash;
 ///   3. by ratio;
 ///   4. by hash.
 /// So the first one's `anchor` is the anchor that new measurements should refer to.

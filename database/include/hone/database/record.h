@@ -57,6 +57,7 @@ struct Record {
   }
   [[nodiscard]] bool is_anchor() const { return hash == anchor; }
   [[nodiscard]] bool is_confirmed() const { return confirmed || is_anchor(); }
+  [[nodiscard]] std::string day() const { return date.substr(0, date.find('T')); }
   auto operator<=>(const Record&) const = default;
 };
 

@@ -15,10 +15,20 @@ struct Shard {
   [[nodiscard]] bool has(const std::string& key) const;
 };
 
-/// `resolve_target`, but "native" and "cuda" are what `runners` have, if there are any. Throws
-/// `Error` if none answers, or if they disagree.
-Target resolve_target_on(const RunnerAccess& runners, const std::string& spelling, int threads,
-                         const std::atomic<bool>* stop = nullptr);
+/// Does `resolve_target`, but "native" and "cuda" are what the runners have, if there are any.
+class TargetResolver {
+ public:
+  explicit TargetResolver(RunnerAccess runners = {}, const std::atomic<bool>* stop = nullptr)
+      : runners_(std::move(runners)), stop_(stop) {}
+
+  /// Throws `Error` if the runners must be asked and none answers, or if they disagree.
+  Target resolve(const std::string& spelling, int threads);
+
+ private:
+  RunnerAccess runners_;
+  const std::atomic<bool>* stop_;
+  std::vector<RunnerPool::Member> answered_;
+};
 
 /// Searches for fast schedules of the job's tasks, and records them in the job's database. With no
 /// `runners.endpoints`, it starts a runner of its own. The job supplies `options`' target,

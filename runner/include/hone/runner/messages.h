@@ -106,8 +106,8 @@ struct Measurement {
     Wrong,        // a wrong result, or a write next to a buffer
     Crashed,      // a signal: so is a touch of a guard page, or a write to an operand
     TimedOut,     // one call outlasted its deadline
-    Failed,       // did not load, or ran out of memory
-    RivalFailed,  // any of those befell the rival; nothing is known of the candidate
+    Failed,       // it or the rival did not load, or ran out of memory
+    RivalFailed,  // the rival was wrong, crashed or timed out
   };
 
   Status status = Status::Ok;

@@ -48,8 +48,8 @@ class RunnerPool {
   /// How many threads keep all the runners busy, if each builds and measures by turns.
   [[nodiscard]] int lanes() const;
 
-  /// Does `RunnerClient::measure` on the next free runner. Throws `ConnectionError` if that one is
-  /// lost, and `Halt` if all are and none returns in time.
+  /// Does `RunnerClient::measure` on the next free runner, or on another if that refuses. Throws
+  /// `ConnectionError` if the runner is lost, and `Halt` if all are and none returns in time.
   Measurement measure(const RunnerTask& task, const RunnerProgram& candidate,
                       const RunnerProgram* rival = nullptr, Effort effort = Effort::Search);
 
