@@ -1,10 +1,10 @@
 #include "gpu_targets.h"
 
 #include <array>
-#include <charconv>
 
 #include "hone/codegen/targets.h"
 #include "hone/core/error.h"
+#include "hone/core/parse_number.h"
 #include "hone/runtime/device.h"
 
 namespace hone {
@@ -36,13 +36,13 @@ int capability_of(const std::string& spelling) {
           error.what());
     }
   }
-  int capability = 0;
-  const char* end = spelling.data() + spelling.size();
-  if (!spelling.starts_with(prefix) ||
-      std::from_chars(spelling.data() + prefix.size(), end, capability).ptr != end) {
+  const auto capability = spelling.starts_with(prefix)
+                              ? parse_number<int>(spelling.substr(prefix.size()))
+                              : std::nullopt;
+  if (!capability) {
     fail<UsageError>("unknown target '{}'; a CUDA target is cuda, or like cuda:sm_90", spelling);
   }
-  return capability;
+  return *capability;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "hone/core/descriptor.h"
@@ -47,7 +48,7 @@ bool for_each_line(const fs::path& file, const Accept& accept) {
       rest.remove_prefix(end + 1);
     }
     held = rest.size();
-    std::char_traits<char>::move(buffer.data(), rest.data(), held);
+    std::memmove(buffer.data(), rest.begin(), held);
   }
 }
 

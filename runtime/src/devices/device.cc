@@ -1,19 +1,17 @@
 #include <algorithm>
-#include <charconv>
 
 #include "devices/devices.h"
 #include "hone/core/error.h"
+#include "hone/core/parse_number.h"
 
 namespace hone {
 
 DeviceChoice parse_device(std::string_view text) {
   const std::string_view name = text.substr(0, text.find(':'));
   const std::string_view number = name == text ? "0" : text.substr(name.size() + 1);
-  int index = -1;
-  const char* end = number.data() + number.size();
-  const bool is_index = std::from_chars(number.data(), end, index).ptr == end && index >= 0;
+  const int index = parse_number<int>(number).value_or(-1);
   for (const DeviceKind kind : {DeviceKind::Cuda, DeviceKind::OpenCl}) {
-    if (is_index && name == to_string(kind)) return {kind, index};
+    if (index >= 0 && name == to_string(kind)) return {kind, index};
   }
   if (text != "cpu")
     fail<UsageError>("the device '{}' is not supported; give cpu, cuda:N or opencl:N", text);

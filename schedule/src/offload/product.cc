@@ -63,8 +63,8 @@ std::optional<LibraryCall> match_product(const Draft& draft, const Stage& last) 
   const auto take = [&](const auto& fits) -> std::optional<Var> {
     const auto found = std::find_if(rest.rbegin(), rest.rend(), fits);
     if (found == rest.rend()) return std::nullopt;
-    const Var axis = *found;
-    std::erase(rest, axis);
+    std::optional<Var> axis = *found;
+    std::erase(rest, *axis);
     return axis;
   };
   const auto n = take([&](const Var& axis) { return stride_along(*c, axis) == Expr(1); });

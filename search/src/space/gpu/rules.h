@@ -35,7 +35,7 @@ void spread_total(Schedule& schedule, const Sizer& size, const Stage& total);
 bool is_tiled_product(const Sizer& size, const Stage& core);
 /// Tiles in shared memory and in registers, on tensor cores if it can. `part` is none for a group
 /// that is computed whole.
-std::optional<Blocks> schedule_product(Schedule& schedule, const Sizer& size, const Group& group,
+std::optional<Blocks> schedule_product(Schedule& schedule, const Sizer& whole, const Group& group,
                                        const std::optional<BlockPart>& part);
 
 /// Schedules the transforms, if it chooses Winograd. Their product is left as a group of its own.
