@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "hone/core/error.h"
@@ -36,7 +37,10 @@ template <class T>
 T field(const Json& object, const char* name) {
   const auto found = object.find(name);
   if (found == object.end()) fail("the field '{}' is missing", name);
-  if (std::is_integral_v<T> && found->is_number_float()) fail("the field '{}' is not whole", name);
+  // This looks at each item of a list, or else at the one value.
+  const bool has_float =
+      std::any_of(found->begin(), found->end(), std::mem_fn(&Json::is_number_float));
+  if (has_float && !std::is_floating_point_v<T>) fail("the field '{}' is not whole", name);
   try {
     return found->get<T>();
   } catch (const Json::type_error&) {

@@ -1,5 +1,6 @@
 #include "hone/schedule/trace.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "hone/core/error.h"
@@ -55,6 +56,13 @@ Json encode(const Step& step) {
       step);
 }
 
+/// Steps hold no fractions, and converting a large float to an integer is undefined.
+const Json& without_floats(const Json& json) {
+  if (json.is_number_float()) fail("{} is not written as a whole number", json.dump());
+  if (json.is_array()) std::ranges::for_each(json, without_floats);
+  return json;
+}
+
 template <size_t Index = 0>
 Step decode(const Json& json) {
   if constexpr (Index == std::variant_size_v<Step>) {
@@ -62,8 +70,9 @@ Step decode(const Json& json) {
   } else {
     std::variant_alternative_t<Index, Step> step;
     if (json.at("step").get<std::string>() != step.name) return decode<Index + 1>(json);
-    for_each_field(step,
-                   [&](const std::string& name, auto& field) { json.at(name).get_to(field); });
+    for_each_field(step, [&](const std::string& name, auto& field) {
+      without_floats(json.at(name)).get_to(field);
+    });
     return step;
   }
 }

@@ -142,6 +142,7 @@ TEST_F(DatabaseTest, UnreadableLinesAreSkippedAndLocated) {
       {replaced(record_line, R"("hash":"h1",)", ""), "'hash' is missing"},
       {replaced(record_line, R"("threads":2)", R"("threads":"2")"), "'threads' has the wrong type"},
       {replaced(record_line, R"("threads":2)", R"("threads":1e99)"), "'threads' is not whole"},
+      {replaced(record_line, "[37]", "[1e99]"), "'sizes' is not whole"},
       {replaced(record_line, R"("ok")", R"("fine")"), "'fine' is not a status"}};
   for (const auto& [line, reason] : faults) {
     const fs::path file = folder.write("a.jsonl", format_line + "\n" + line + "\n" + record_line);

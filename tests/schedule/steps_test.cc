@@ -92,6 +92,8 @@ TEST(Trace, NamesTheStepAtFault) {
   rejects(R"({"version":2,"steps":[]})", "it has format 2");
   rejects(R"({"version":1,"steps":[{"step":"twist"}]})",
           "step 1 of a trace: there is no primitive");
+  rejects(R"({"version":1,"steps":[{"step":"sample","decision":"d","options":[1e99],"value":4}]})",
+          "not written as a whole number");
   const Workload workload = samples::dense(7, 8, 5);
   EXPECT_THAT([&] { (void)replay(workload, Trace{{Inline{"t9"}}}); },
               ThrowsMessage<Refusal>(HasSubstr("step 1, inline(stage=t9)")));
