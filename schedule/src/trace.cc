@@ -57,10 +57,9 @@ Json encode(const Step& step) {
 }
 
 /// Steps hold no fractions, and converting a large float to an integer is undefined.
-const Json& without_floats(const Json& json) {
+void refuse_floats(const Json& json) {
   if (json.is_number_float()) fail("{} is not written as a whole number", json.dump());
-  if (json.is_array()) std::ranges::for_each(json, without_floats);
-  return json;
+  if (json.is_array()) std::ranges::for_each(json, refuse_floats);
 }
 
 template <size_t Index = 0>
@@ -71,7 +70,8 @@ Step decode(const Json& json) {
     std::variant_alternative_t<Index, Step> step;
     if (json.at("step").get<std::string>() != step.name) return decode<Index + 1>(json);
     for_each_field(step, [&](const std::string& name, auto& field) {
-      without_floats(json.at(name)).get_to(field);
+      refuse_floats(json.at(name));
+      json.at(name).get_to(field);
     });
     return step;
   }
