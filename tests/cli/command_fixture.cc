@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hone/cli/npy.h"
+#include "hone/database/database.h"
 #include "support/fixture_library.h"
 #include "support/process.h"
 
@@ -33,6 +34,16 @@ Outcome CommandTest::tune_json(Arguments arguments) {
   Outcome outcome = tune(arguments);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   return outcome;
+}
+
+std::set<std::string> CommandTest::recorded_hashes() const {
+  if (!std::filesystem::exists(folder / "tuning-db")) return {};
+  const Database database = Database::load(folder / "tuning-db");
+  std::set<std::string> hashes;
+  for (const std::string& key : database.keys()) {
+    for (const Record& record : database.records(key)) hashes.insert(record.hash);
+  }
+  return hashes;
 }
 
 void CommandTest::save_npy(const std::string& name, const Array& array) const {

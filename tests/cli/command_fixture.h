@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <sys/types.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,9 @@ class CommandTest : public testing::Test {
   Outcome tune(const Arguments& arguments) { return finish(start(arguments)); }
   /// Adds --json, and expects success.
   Outcome tune_json(Arguments arguments);
+
+  /// The distinct schedules in the default database.
+  [[nodiscard]] std::set<std::string> recorded_hashes() const;
 
   /// Saves the model as model.onnx.
   void save(const CheckedModel& model) const { model.onnx().save(folder / "model.onnx"); }

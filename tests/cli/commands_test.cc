@@ -10,7 +10,6 @@
 #include "hone/cli/npy.h"
 #include "hone/core/descriptor.h"
 #include "hone/core/target.h"
-#include "hone/database/database.h"
 #include "support/fixture_library.h"
 
 namespace hone {
@@ -22,17 +21,6 @@ namespace fs = std::filesystem;
 class Commands : public CommandTest {
  protected:
   Commands() { save(model); }
-
-  /// The distinct schedules in the default database.
-  [[nodiscard]] std::set<std::string> recorded_hashes() const {
-    if (!fs::exists(folder / "tuning-db")) return {};
-    const Database database = Database::load(folder / "tuning-db");
-    std::set<std::string> hashes;
-    for (const std::string& key : database.keys()) {
-      for (const Record& record : database.records(key)) hashes.insert(record.hash);
-    }
-    return hashes;
-  }
 
   CheckedModel model = dense_layer();
 };

@@ -1,6 +1,5 @@
 // `tune` with runners of the user's own.
 #include "command_fixture.h"
-#include "hone/database/database.h"
 #include "support/runner_process.h"
 
 namespace hone {
@@ -20,15 +19,7 @@ class Runners : public CommandTest {
     return arguments;
   }
 
-  [[nodiscard]] int64_t schedules() const {
-    if (!fs::exists(folder / "tuning-db")) return 0;
-    const Database database = Database::load(folder / "tuning-db");
-    std::set<std::string> hashes;
-    for (const std::string& key : database.keys()) {
-      for (const Record& record : database.records(key)) hashes.insert(record.hash);
-    }
-    return std::ssize(hashes);
-  }
+  [[nodiscard]] int64_t schedules() const { return std::ssize(recorded_hashes()); }
 
   void await_progress() const {
     const int64_t before = schedules();

@@ -1,10 +1,10 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
-#include <charconv>
 #include <fstream>
 
 #include "hone/core/error.h"
+#include "hone/core/parse_number.h"
 
 namespace hone {
 namespace {
@@ -16,11 +16,8 @@ int64_t number_entry(const Entries& entries, const std::string& key, int64_t oth
   const auto entry = entries.find(key);
   if (entry == entries.end()) return otherwise;
   const std::string& text = entry->second;
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || value < 0) {
-    fail("its external data has the invalid {} '{}'", key, text);
-  }
+  const int64_t value = parse_number<int64_t>(text).value_or(-1);
+  if (value < 0) fail("its external data has the invalid {} '{}'", key, text);
   return value;
 }
 
