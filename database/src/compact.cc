@@ -6,6 +6,7 @@
 #include "hone/database/upkeep.h"
 #include "pool.h"
 #include "retention.h"
+#include "whole_file.h"
 
 namespace hone {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "hone/database/upkeep.h"
 #include "pool.h"
+#include "whole_file.h"
 
 namespace hone {
 namespace {

@@ -2,12 +2,10 @@
 // Lines from many files, gathered to be checked or written again.
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 
 #include "files.h"
-#include "hone/core/output_file.h"
 #include "hone/database/database.h"
 
 namespace hone {
@@ -30,21 +28,6 @@ struct Pool {
   std::map<LineFault, std::string> unreadable;
 
   void add(FolderContents contents);
-};
-
-/// A file that appears whole, by `commit`, and only if it was given a line.
-class WholeFile {
- public:
-  WholeFile(std::filesystem::path path, std::string heading)
-      : path_(std::move(path)), buffer_(std::move(heading)) {}
-
-  void add_line(std::string_view text);
-  void commit();
-
- private:
-  std::filesystem::path path_;
-  std::string buffer_;
-  std::optional<PendingFile> file_;
 };
 
 }  // namespace hone
