@@ -136,4 +136,8 @@ int64_t product_of(const std::vector<int64_t>& factors) {
 
 LoopRef loop_of(const Stage& stage, const Var& axis) { return {stage.tensor.name(), axis.name()}; }
 
+std::string decision_of(const Stage& stage, std::string_view what) {
+  return stage.tensor.name() + "." + std::string(what);
+}
+
 }  // namespace hone

@@ -65,4 +65,7 @@ int64_t product_of(const std::vector<int64_t>& factors);
 
 LoopRef loop_of(const Stage& stage, const Var& axis);
 
+/// Names a decision about a stage.
+std::string decision_of(const Stage& stage, std::string_view what);
+
 }  // namespace hone

@@ -74,9 +74,6 @@ class TiledGroup {
  private:
   [[nodiscard]] const Var& vector_axis() const { return core_.axes[tiles_.vector_axis]; }
   [[nodiscard]] int64_t columns() const { return tiles_.registers[tiles_.vector_axis]; }
-  [[nodiscard]] std::string decision(const std::string& what) const {
-    return group_.head.tensor.name() + "." + what;
-  }
 
   /// Whether bytes are multiplied: one operand contiguous along the sum, and one that can be
   /// packed.
@@ -110,7 +107,8 @@ class TiledGroup {
           static_cast<double>(size_.target().l2_bytes))
         preferred = block;
     }
-    const int64_t block = schedule_.sample_category(decision("block"), options, preferred);
+    const int64_t block =
+        schedule_.sample_category(decision_of(group_.head, "block"), options, preferred);
     return block == extent ? std::nullopt : std::optional(block);
   }
 
@@ -165,7 +163,8 @@ class TiledGroup {
       const bool gathers = dots_ || size_.stride(load, vector_axis()) != 1;
       const bool is_large = size_.bytes(load.tensor) > static_cast<double>(size_.target().l1_bytes);
       if (read_once && reuse > 1 &&
-          schedule_.sample_flag(decision("pack_" + name), gathers || (is_large && reuse > 64))) {
+          schedule_.sample_flag(decision_of(group_.head, "pack_" + name),
+                                gathers || (is_large && reuse > 64))) {
         schedule_.apply(CacheRead{core_.tensor.name(), name, panel_layout(load)});
       }
     }
@@ -231,7 +230,8 @@ class TiledGroup {
     const size_t lines = is_contraction(core_, vector_axis()) ? 1 : options.size();
     const int64_t preferred = is_window ? options[std::min(lines, options.size() - 1)]
                                         : options[std::min<size_t>(1, options.size() - 1)];
-    const int64_t copies = schedule_.sample_category(decision("unroll"), options, preferred);
+    const int64_t copies =
+        schedule_.sample_category(decision_of(group_.head, "unroll"), options, preferred);
 
     size_t serial = steps.size();
     if (is_window) {
@@ -252,7 +252,7 @@ class TiledGroup {
       const double bytes = size_.bytes(schedule_.draft().stage(name).stage.tensor);
       if (bytes <= static_cast<double>(size_.target().l1_bytes)) continue;
       const bool is_far = 4 * bytes > static_cast<double>(size_.target().l2_bytes);
-      if (schedule_.sample_flag(decision("prefetch"), is_far))
+      if (schedule_.sample_flag(decision_of(group_.head, "prefetch"), is_far))
         schedule_.apply(PrefetchNext{loop, name});
     }
   }
@@ -271,7 +271,8 @@ class TiledGroup {
       if (size_.extent(core_.axes[axis]) >= enough_for_an_interior * tiles_.registers[axis])
         preferred = place;
     }
-    const int64_t place = schedule_.sample_category(decision("specialize"), places, preferred);
+    const int64_t place =
+        schedule_.sample_category(decision_of(group_.head, "specialize"), places, preferred);
     if (place != nowhere) schedule_.apply(Specialize{tiles[place]});
   }
 
@@ -298,7 +299,7 @@ std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer
     if (size.extent(axis) % widths.back() == 0 || size.extent(axis) > 8 * widths.back())
       preferred = widths.back();
   }
-  const int64_t width = schedule.sample_category(head.tensor.name() + ".width", widths, preferred);
+  const int64_t width = schedule.sample_category(decision_of(head, "width"), widths, preferred);
   const std::string name = schedule.apply(FactorReduction{loop_of(core, axis), width});
   const Stage partial = schedule.draft().stage(name).stage;
   const Stage total = schedule.draft().stage(core.tensor.name()).stage;

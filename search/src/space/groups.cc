@@ -40,7 +40,7 @@ void inline_stages(Schedule& schedule, const Sizer& size, double cost_of_storing
         operation_cost(stage.value) * (reuse_of(schedule.draft(), size, stage, count) - 1);
     const bool must_weigh = repeated > 0 && repeated < 1000 * cost_of_storing;
     const bool cheap = repeated <= cost_of_storing;
-    if (must_weigh ? schedule.sample_category(name + ".inline", {0, 1}, cheap ? 1 : 0,
+    if (must_weigh ? schedule.sample_category(decision_of(stage, "inline"), {0, 1}, cheap ? 1 : 0,
                                               std::array{1.0, cheap ? 2.0 : 0.2}) != 0
                    : cheap) {
       schedule.apply(Inline{name});

@@ -107,7 +107,6 @@ struct TileEstimate {
 std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
                                       size_t vector_axis) {
   const Stage& core = group.core;
-  const std::string& name = group.head.tensor.name();
   const int64_t lanes = size.lanes(core, core.axes[vector_axis]);
   const int64_t width = ceil_div(size.extent(core.axes[vector_axis]), lanes);
   std::vector<int64_t> tile(core.axes.size(), 1);
@@ -117,7 +116,7 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
     const bool is_copy = !schedule.draft().is_result(core.tensor);
     tile[vector_axis] =
         lanes * (is_copy ? vectors
-                         : schedule.sample_category(name + ".vectors",
+                         : schedule.sample_category(decision_of(group.head, "vectors"),
                                                     up_to(std::min<int64_t>(width, 8)), vectors));
     return tile;
   }
@@ -127,26 +126,27 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
                               size.target().vector_registers(),
                               is_contraction(core, core.axes[vector_axis])};
   const int64_t most_vectors = std::min(width, estimate.height > 2 ? estimate.registers / 4 : 12);
-  const int64_t vectors =
-      sample_by_cost(schedule, name + ".vectors", up_to(most_vectors), [&](int64_t v) {
-        double best = estimate.cost(1, v);
-        for (const int64_t r : up_to(estimate.most_rows(v)))
-          best = std::min(best, estimate.cost(r, v));
-        return best;
-      });
+  const int64_t vectors = sample_by_cost(schedule, decision_of(group.head, "vectors"),
+                                         up_to(most_vectors), [&](int64_t v) {
+                                           double best = estimate.cost(1, v);
+                                           for (const int64_t r : up_to(estimate.most_rows(v)))
+                                             best = std::min(best, estimate.cost(r, v));
+                                           return best;
+                                         });
   tile[vector_axis] = vectors * lanes;
   if (rows.empty()) return tile;
 
-  const int64_t count = sample_by_cost(schedule, name + ".rows", up_to(estimate.most_rows(vectors)),
-                                       [&](int64_t r) { return estimate.cost(r, vectors); });
+  const int64_t count =
+      sample_by_cost(schedule, decision_of(group.head, "rows"), up_to(estimate.most_rows(vectors)),
+                     [&](int64_t r) { return estimate.cost(r, vectors); });
   tile[rows[0]] = count;
   // A short axis leaves registers for the next one.
   if (rows.size() > 1 && core.axes[rows[0]].extent() == count) {
     TileEstimate both = estimate;
     both.height *= size.extent(core.axes[rows[1]]);
-    tile[rows[1]] =
-        sample_by_cost(schedule, name + ".planes", up_to(both.most_rows(vectors) / count),
-                       [&](int64_t planes) { return both.cost(planes * count, vectors); });
+    tile[rows[1]] = sample_by_cost(
+        schedule, decision_of(group.head, "planes"), up_to(both.most_rows(vectors) / count),
+        [&](int64_t planes) { return both.cost(planes * count, vectors); });
   }
   return tile;
 }
@@ -159,7 +159,7 @@ std::vector<int64_t> sample_tasks(Schedule& schedule, const Sizer& size, const S
   for (const size_t axis : order) {
     const int64_t units = ceil_div(size.extent(head.axes[axis]), unit[axis]);
     const int64_t preferred = ceil_div(units, wanted);
-    const std::string decision = head.tensor.name() + ".task_" + head.axes[axis].name();
+    const std::string decision = decision_of(head, "task_" + head.axes[axis].name());
     task[axis] = unit[axis] * schedule.sample_tile(decision, units, preferred);
     // An axis that is nearly enough is left at that, rather than cutting the next in two.
     wanted = std::max<int64_t>(1, wanted / ceil_div(units, preferred));
@@ -226,14 +226,13 @@ std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& si
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     if (costs[i] <= 1.5 * std::ranges::min(costs)) contenders.push_back(i);
   }
-  return axes[sample_by_cost(schedule, group.head.tensor.name() + ".vector_axis", contenders,
+  return axes[sample_by_cost(schedule, decision_of(group.head, "vector_axis"), contenders,
                              [&](int64_t i) { return costs[i]; })];
 }
 
 Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,
                    bool tasks) {
   const Stage& core = group.core;
-  const std::string& name = group.head.tensor.name();
   const size_t rank = core.axes.size();
   const auto innermost = static_cast<int64_t>(rank) - 1;
   Tiles tiles{vector_axis, size.lanes(core, core.axes[vector_axis]),
@@ -245,12 +244,13 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
   if (core.is_reduction() && rank > 1) {
     std::vector<int64_t> places(rank);
     std::iota(places.begin(), places.end(), 0);
-    tiles.tile_order = order_with(
-        rank, vector_axis,
-        schedule.sample_category(name + ".tile_order", places, contraction ? 0 : innermost - 1));
+    tiles.tile_order =
+        order_with(rank, vector_axis,
+                   schedule.sample_category(decision_of(group.head, "tile_order"), places,
+                                            contraction ? 0 : innermost - 1));
     const bool by_columns =
         contraction && vectors_outweigh_rows(size, core, core.axes[vector_axis]);
-    if (tasks && schedule.sample_flag(name + ".columns_first", by_columns))
+    if (tasks && schedule.sample_flag(decision_of(group.head, "columns_first"), by_columns))
       tiles.task_order = order_with(rank, vector_axis, 0);
   }
   if (tasks) {

@@ -81,7 +81,7 @@ std::vector<int64_t> choose_band(Schedule& schedule, const Sizer& size, const St
     const double rereading = (tiling.filter_bytes() > 4 * l2 ? 6 : 2) / tiles;
     return 1 + rereading + 0.15 * std::clamp(tiles * tiling.bytes_per_tile() / l2 - 0.5, 0.0, 1.0);
   };
-  const int64_t count = sample_by_cost(schedule, head.tensor.name() + ".band", counts, cost);
+  const int64_t count = sample_by_cost(schedule, decision_of(head, "band"), counts, cost);
   return bands[std::ranges::find(counts, count) - counts.begin()];
 }
 
@@ -134,15 +134,13 @@ std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& siz
   const double least = cost(std::ranges::min(tiles, {}, cost));
   std::erase_if(tiles,
                 [&](int64_t tile) { return tile != direct && cost(tile) > hopeless * least; });
-  const int64_t tile =
-      sample_by_cost(schedule, group.head.tensor.name() + ".winograd", tiles, cost);
+  const int64_t tile = sample_by_cost(schedule, decision_of(group.head, "winograd"), tiles, cost);
   return tile == direct ? std::nullopt : std::optional(tile);
 }
 
 TaskLoop schedule_winograd(Schedule& schedule, const Sizer& size, const Group& group,
                            int64_t tile) {
   const Stage& head = group.head;
-  const std::string& name = head.tensor.name();
   const size_t last = head.axes.size() - 1;
   const Tiling tiling(size, group.core, tile);
   const WinogradStages stages = schedule.apply(Winograd{group.core.tensor.name(), tile});
@@ -162,7 +160,8 @@ TaskLoop schedule_winograd(Schedule& schedule, const Sizer& size, const Group& g
   const int64_t panels = ceil_div(size.extent(head.axes[last]), columns);
   const int64_t bands = ceil_div(product_of(tiling.grid), product_of(band));
   const bool few_bands = bands == 1 || bands < 3 * (size.target().threads - 1);
-  const int64_t block = schedule.sample_tile(name + ".panels", panels, few_bands ? 1 : panels);
+  const int64_t block =
+      schedule.sample_tile(decision_of(head, "panels"), panels, few_bands ? 1 : panels);
 
   std::vector<int64_t> within(head.axes.size(), 1);
   within[last - 2] = within[last - 1] = tile;

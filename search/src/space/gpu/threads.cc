@@ -56,8 +56,4 @@ bool runs_along(const Sizer& size, const Expr& value, const Var& axis) {
              axis) == 1;
 }
 
-std::string decision_of(const Stage& stage, std::string_view what) {
-  return stage.tensor.name() + "." + std::string(what);
-}
-
 }  // namespace hone

@@ -33,7 +33,4 @@ LoopRef one_thread_each(Schedule& schedule, const Loops& loops, int64_t threads)
 /// Whether the largest operand of `value` is contiguous along `axis`.
 bool runs_along(const Sizer& size, const Expr& value, const Var& axis);
 
-/// Names a decision about a stage.
-std::string decision_of(const Stage& stage, std::string_view what);
-
 }  // namespace hone
