@@ -56,13 +56,12 @@ class TiledGroup {
     }
     std::optional<TaskLoop> parallel;
     if (!tasks.empty()) parallel = parallelise(schedule_, size_, head, tasks, tiles_.task);
+    // A blocked reduction keeps a whole task's sums in memory between its blocks.
     const bool per_task = group_.has_epilogue() && block_ && parallel;
     if (!per_task) specialize(tiles);
     if (!group_.has_epilogue()) return parallel;
 
-    // A blocked reduction keeps a whole task's sums in memory between its blocks.
     Loops core_axes = axis_loops(core_, core_.axes);
-
     schedule_.apply(ComputeAt{core_.tensor.name(), per_task ? parallel->loop : tiles.back()});
     const Loops core_tiles =
         per_task ? split_axes(schedule_, core_axes, tiles_.tile_order, tiles_.registers, Tail::Peel)

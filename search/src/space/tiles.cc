@@ -91,8 +91,8 @@ struct TileEstimate {
 
   [[nodiscard]] double tile_cost(int64_t rows, int64_t vectors) const {
     constexpr int64_t to_hide_latency = 8;
-    constexpr int64_t row_pointers =
-        8;  // beyond these, rows also evict each other from one cache set
+    // Beyond these, rows also evict each other from one cache set.
+    constexpr int64_t row_pointers = 8;
     const int64_t accumulators = rows * vectors;
     // A window keeps its weights in registers too, and neighbouring rows share its loads.
     const bool spills =
@@ -169,8 +169,8 @@ std::vector<int64_t> sample_tasks(Schedule& schedule, const Sizer& size, const S
 
 /// Enough to balance the threads and to keep each task's data in its core's cache.
 int64_t wanted_tasks(const Sizer& size, const Group& group) {
-  constexpr double least_iterations =
-      16384;  // below this, a task costs more to hand over than to run
+  // Below this, a task costs more to hand over than to run.
+  constexpr double least_iterations = 16384;
   double bytes = size.bytes(group.head.tensor);
   for (const Tensor& input : group.core.inputs()) bytes += size.bytes(input);
   const double for_cache = bytes / static_cast<double>(size.target().l2_bytes) * 4;

@@ -106,7 +106,7 @@ struct Measurement {
     Wrong,        // a wrong result, or a write next to a buffer
     Crashed,      // a signal: so is a touch of a guard page, or a write to an operand
     TimedOut,     // one call outlasted its deadline
-    Failed,       // it or the rival did not load, or ran out of memory
+    Failed,       // it or the rival did not load, memory ran out, or the worker was killed
     RivalFailed,  // the rival was wrong, crashed or timed out
   };
 
