@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 from engine import Array, check, load_hone
 
@@ -40,13 +39,6 @@ class Example:
 
     inputs: dict[str, Array]
     outputs: dict[str, Array]
-
-    def save(self, data_set: Path) -> None:
-        data_set.mkdir()
-        for kind, tensors in (("input", self.inputs), ("output", self.outputs)):
-            for position, (name, array) in enumerate(tensors.items()):
-                tensor = onnx.numpy_helper.from_array(array, name)
-                onnx.save_tensor(tensor, data_set / f"{kind}_{position}.pb")
 
 
 def make_tokens(size: Size) -> dict[str, Array]:

@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 from check_encoder import BUILD, Size, make_examples
+from engine import write_data_set
 from environment import CACHE, export_missing
 from report import milliseconds, print_table
 from timing import Engine, alternate, speed
@@ -67,7 +68,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, str]]:
     rows = []
     for size, example in make_examples(model_file(DYNAMIC, options), options.sizes).items():
         dims, data_set = dim_flags(size.batch, size.length), scratch / str(size)
-        example.save(data_set)
+        write_data_set(data_set, example.inputs, example.outputs)
         static = build(scratch / "static.so", dims, options)
         row = {"size": str(size), "static calls": str(count_calls(DYNAMIC, options, *dims))}
         rows.append(row | race(dynamic, static, data_set, options))

@@ -172,6 +172,15 @@ def read_tensors(data_set: Path, kind: str) -> dict[str, Array]:
     return arrays
 
 
+def write_data_set(folder: Path, inputs: dict[str, Array], outputs: dict[str, Array]) -> None:
+    """Write named tensors as input_I.pb and output_I.pb."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for kind, arrays in (("input", inputs), ("output", outputs)):
+        for position, (name, array) in enumerate(arrays.items()):
+            tensor = onnx.numpy_helper.from_array(array, name)
+            onnx.save_tensor(tensor, folder / f"{kind}_{position}.pb")
+
+
 def mismatch(outputs: Sequence[Array], expected: Sequence[Array], quantised: bool = False) -> str:
     """Say how the first wrong output is wrong, or return "" if none is."""
     for got, want in zip(outputs, expected, strict=True):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from engine import Array
+from engine import Array, write_data_set
 from environment import DATA_SET
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -58,12 +58,8 @@ def write_operator(operator: Operator, folder: Path) -> None:
     graph = helper.make_graph([node], "operator", ports(inputs), ports(outputs), constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.checker.check_model(model, full_check=True)
-    (folder / DATA_SET).mkdir(parents=True, exist_ok=True)
+    write_data_set(folder / DATA_SET, inputs, outputs)
     onnx.save(model, folder / "model.onnx")
-    for kind, arrays in (("input", inputs), ("output", outputs)):
-        for position, (name, array) in enumerate(arrays.items()):
-            file = folder / DATA_SET / f"{kind}_{position}.pb"
-            onnx.save_tensor(numpy_helper.from_array(array, name), file)
 
 
 if __name__ == "__main__":
