@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from engine import Array, check, load_hone
+from environment import BUILD
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
 VOCABULARY = 30_000  # Within BERT's.
 
 

@@ -14,9 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from check_encoder import BUILD, Size, make_examples
+from check_encoder import Size, make_examples
 from engine import write_data_set
-from environment import CACHE, export_missing
+from environment import BUILD, CACHE, export_missing
 from report import milliseconds, print_table
 from timing import Engine, alternate, speed
 from tuning import Job

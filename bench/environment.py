@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parent / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hone-bench"
 
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
@@ -49,7 +50,7 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     add("--rounds", type=int, default=20, help="bursts of each engine (20)")
     add("--python", type=Path, help=f"one that has requirements.txt (made in {CACHE})")
     add("--models-dir", type=Path, default=CACHE / "models", help="where models are exported")
-    add("--build", type=Path, default=BENCH.parent / "build", help="Hone's build folder")
+    add("--build", type=Path, default=BUILD, help="Hone's build folder")
     add("--json", type=Path, metavar="FILE", help="also save every round's times, as they come")
     return parser
 

@@ -29,7 +29,7 @@ from typing import Any
 import numpy as np
 import torch
 from engine import Array, read_tensors
-from environment import BENCH
+from environment import BENCH, BUILD
 from gpu_subjects import Subject, subjects
 from report import Row, print_table
 from timing import alternate, speed
@@ -148,11 +148,7 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=int, default=8, help="cases to check at once (8)")
     add("--target", default="cuda", help="(cuda)")
     add("--torch-device", default="cuda", help="(cuda)")
-    add(
-        "--tune",
-        type=Path,
-        default=bundled if bundled.exists() else BENCH.parent / "build/bin/tune",
-    )
+    add("--tune", type=Path, default=bundled if bundled.exists() else BUILD / "bin/tune")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("a spread needs at least 2 rounds")

@@ -16,7 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from environment import BENCH, BUILD
+
+MODEL = BENCH.parent / "examples/small_cnn/model.onnx"
 RECORDS_PER_FILE = 100
 KEY_END = len('{"key":"') + 64
 
@@ -41,8 +43,8 @@ def seconds_and_megabytes(command: list[str | Path]) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, default=ROOT / "examples/small_cnn/model.onnx")
-    parser.add_argument("--tune", type=Path, default=ROOT / "build/bin/tune")
+    parser.add_argument("--model", type=Path, default=MODEL)
+    parser.add_argument("--tune", type=Path, default=BUILD / "bin/tune")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         own, crowded, library = (Path(name) / part for part in ("own", "crowded", "model.so"))

@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 from engine import Array, check, load_hone
+from environment import BUILD
 from onnx import TensorProto, helper
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
 MB = 1e6
 ALLOWANCE = 500 * MB
 
