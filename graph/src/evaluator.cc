@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "graph_builder.h"
+#include "formula.h"
 
 namespace hone {
 namespace {

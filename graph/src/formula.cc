@@ -122,10 +122,23 @@ std::optional<AxesOfDim> as_bijection(const Load& load, const std::vector<Var>& 
   return result;
 }
 
-Expr offset_in(const Load& load, const DimOrder& order) {
+Indices unflatten(Expr offset, const Shape& shape) {
+  Indices indices(shape.size());
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    indices[dim] = dim == 0 ? offset : offset % shape[dim];
+    offset = offset / shape[dim];
+  }
+  return indices;
+}
+
+Expr flatten(const Indices& indices, const Shape& shape) {
   Expr offset = 0;
-  for (const size_t dim : order) offset = offset * load.tensor.dim(dim) + load.indices[dim];
-  return simplify(offset);
+  for (size_t dim = 0; dim < shape.size(); ++dim) offset = offset * shape[dim] + indices[dim];
+  return offset;
+}
+
+Expr offset_in(const Load& load, const DimOrder& order) {
+  return simplify(flatten(permuted(load.indices, order), permuted(load.tensor.shape(), order)));
 }
 
 bool is_division(const Expr& expr) {

@@ -46,6 +46,10 @@ std::optional<std::vector<Var>> walking_axes(const Expr& index, const Expr& exte
 using AxesOfDim = std::vector<std::vector<Var>>;
 std::optional<AxesOfDim> as_bijection(const Load& load, const std::vector<Var>& axes);
 
+/// The indices of the element at `offset` in a dense tensor of `shape`.
+Indices unflatten(Expr offset, const Shape& shape);
+/// The inverse of `unflatten`.
+Expr flatten(const Indices& indices, const Shape& shape);
 /// The position of `load` in its tensor, were that dense in `order`.
 Expr offset_in(const Load& load, const DimOrder& order);
 

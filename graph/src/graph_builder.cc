@@ -62,21 +62,6 @@ bool is_short_list(const Tensor& tensor) {
 
 }  // namespace
 
-Indices unflatten(Expr offset, const Shape& shape) {
-  Indices indices(shape.size());
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    indices[dim] = dim == 0 ? offset : offset % shape[dim];
-    offset = offset / shape[dim];
-  }
-  return indices;
-}
-
-Expr flatten(const Indices& indices, const Shape& shape) {
-  Expr offset = 0;
-  for (size_t dim = 0; dim < shape.size(); ++dim) offset = offset * shape[dim] + indices[dim];
-  return offset;
-}
-
 Expr piecewise(const Expr& position, std::span<const Expr> starts, std::span<const Expr> pieces) {
   if (pieces.size() == 1) return pieces.front();
   const size_t half = pieces.size() / 2;

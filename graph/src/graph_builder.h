@@ -53,11 +53,6 @@ class GraphBuilder {
   std::unordered_set<Tensor> shape_values_;  // a few numbers, computed from shapes and those
 };
 
-/// The indices of the element at `offset` in a dense tensor of `shape`.
-Indices unflatten(Expr offset, const Shape& shape);
-/// The inverse of `unflatten`.
-Expr flatten(const Indices& indices, const Shape& shape);
-
 /// `pieces[p]` where `starts[p] <= position < starts[p + 1]`, as a balanced tree of selections.
 Expr piecewise(const Expr& position, std::span<const Expr> starts, std::span<const Expr> pieces);
 /// `elements[position]`

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "formula.h"
-#include "graph_builder.h"
 #include "hone/ir/simplify.h"
 #include "passes/passes.h"
 
