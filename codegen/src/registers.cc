@@ -15,14 +15,8 @@ class AccessCollector {
   void collect(const Stmt& stmt, std::optional<Var> lane) {
     const auto* loop = stmt.as<For>();
     if (loop != nullptr && loop->kind == LoopKind::Vectorized) lane = loop->var;
-    if (const auto* store = stmt.as<Store>(); store != nullptr && store->tensor == tensor_) {
-      add(store->indices[0], lane);
-    }
-    for_each_expr(stmt, [&](const Expr& expr) {
-      visit(expr, [&](const Expr& node) {
-        const auto* load = node.as<Load>();
-        if (load != nullptr && load->tensor == tensor_) add(load->indices[0], lane);
-      });
+    for_each_access(stmt, [&](const Load& element, bool /*writes*/) {
+      if (element.tensor == tensor_) add(element.indices[0], lane);
     });
     // Another thread cannot reach this one's registers.
     const bool was_shared = shared_;

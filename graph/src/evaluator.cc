@@ -129,8 +129,7 @@ std::vector<Expr> Evaluator::evaluate(const Stage& stage) {
   steps_ += total * static_cast<int64_t>(node_count(stage.value));
   require(steps_ <= max_steps, "the model's shape arithmetic takes more than 2^24 steps");
   const int64_t terms = total / term_count(stage.tensor);
-  std::vector<Var> axes = stage.axes;
-  axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+  const std::vector<Var> axes = all_axes(stage);
 
   std::vector<Expr> elements;
   for (int64_t offset = 0; offset < total; ++offset) {

@@ -80,7 +80,7 @@ Shape even_lengths(const Expr& extent, int64_t length) {
 
 Value define_split(const Node& node, const Sequence& /*sequence*/, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  const size_t axis = checked_axis(node.get<int64_t>("axis", 0), x.rank());
+  const size_t axis = node.axis(0, x.rank());
   if (node.has_input(1)) {
     const Tensor& split = node.input(1);
     const Shape lengths = split.rank() == 0 ? even_lengths(x.dim(axis), fixed_number(split, graph))

@@ -126,7 +126,7 @@ Tensors define_slice(const Node& node, GraphBuilder& graph) {
 /// The lengths were an attribute until opset 13. From 18 on, the last part may be shorter.
 Tensors define_split(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  const size_t axis = checked_axis(node.get<int64_t>("axis", 0), x.rank());
+  const size_t axis = node.axis(0, x.rank());
   const size_t count = node.output_count();
   const Ints listed = node.get<Ints>("split", {});
   Shape lengths =
@@ -147,8 +147,7 @@ Tensors define_split(const Node& node, GraphBuilder& graph) {
 }
 
 Tensors define_concat(const Node& node, GraphBuilder& graph) {
-  Tensors parts{node.input(0)};
-  while (parts.size() < node.input_count()) parts.push_back(node.input(parts.size()));
+  const Tensors parts = node.inputs();
   const auto* axis = node.find<int64_t>("axis");
   if (axis == nullptr) fail<Refusal>("its attribute 'axis' is missing");
   return {concatenated(graph, parts, checked_axis(*axis, parts.front().rank()))};
