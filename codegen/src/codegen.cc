@@ -9,10 +9,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
-
-#include <mutex>
 
 #include "flatten.h"
 #include "function.h"
@@ -103,25 +100,6 @@ void emit_machine_code(llvm::Module& module, llvm::LLVMTargetMachine& machine, C
 }
 
 }  // namespace
-
-std::string triple_of(Architecture architecture) {
-  return fmt::format("{}-unknown-linux-gnu", to_string(architecture));
-}
-
-const llvm::Target& back_end(Architecture architecture) {
-  static std::once_flag initialised;
-  std::call_once(initialised, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-  std::string problem;
-  const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple_of(architecture), problem);
-  if (found == nullptr)
-    fail("this LLVM cannot compile for {}: {}", to_string(architecture), problem);
-  return *found;
-}
 
 std::string generate(const Unit& unit, const Target& target, CodeForm form) {
   Routines routines(unit, target);
