@@ -1,7 +1,6 @@
 #pragma once
 #include <functional>
 #include <span>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 

@@ -1,5 +1,4 @@
 // Normalisations, attention and reshaped work: their kernels, their keys and their values.
-#include <algorithm>
 #include <cmath>
 
 #include "graph/fusion_fixture.h"

@@ -1,6 +1,4 @@
 // Quantised models run as sums of products of bytes.
-#include <algorithm>
-
 #include "graph/fusion_fixture.h"
 #include "hone/ir/printer.h"
 

@@ -1,5 +1,4 @@
 // The whole table of operators: each has a case in operator_cases.txt and a place in the docs.
-#include <algorithm>
 #include <fstream>
 #include <set>
 #include <sstream>

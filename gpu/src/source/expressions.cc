@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "hone/core/overloaded.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/traverse.h"

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "formula.h"
 #include "hone/ir/simplify.h"
 #include "kernels/draft.h"
 

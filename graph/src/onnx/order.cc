@@ -1,6 +1,5 @@
 #include "onnx/order.h"
 
-#include <algorithm>
 #include <set>
 #include <unordered_map>
 

@@ -1,5 +1,4 @@
 // Activation functions. All of them pass NaN through.
-#include <cmath>
 #include <numbers>
 
 #include "operators/elementwise.h"

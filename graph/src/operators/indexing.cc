@@ -1,8 +1,6 @@
 // Operators that choose elements by their positions, or by tensors of indices.
 #include "operators/indexing.h"
 
-#include <algorithm>
-
 #include "hone/ir/simplify.h"
 
 namespace hone {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "formula.h"
 #include "hone/ir/simplify.h"
 #include "passes/passes.h"

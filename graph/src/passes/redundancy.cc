@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "formula.h"
 #include "passes/passes.h"
 
