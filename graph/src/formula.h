@@ -37,8 +37,8 @@ bool is_same_element(const Expr& expr, const std::vector<Var>& axes);
 using AxisOfDim = std::vector<std::optional<size_t>>;
 std::optional<AxisOfDim> as_permutation(const Load& load, const std::vector<Var>& axes);
 
-/// The axes, outermost first, with which `index` counts from 0 up to `extent`: (h, d) for h * 8 +
-/// d.
+/// The axes, outermost first, with which `index` counts from 0 up to `extent`.
+///   h * 8 + d  ->  (h, d)
 std::optional<std::vector<Var>> walking_axes(const Expr& index, const Expr& extent);
 
 /// If `load` reads each element of its tensor once as `axes` run, and divides none of them, the

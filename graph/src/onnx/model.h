@@ -1,5 +1,5 @@
 #pragma once
-// An ONNX file as plain values, so that nothing else needs protobuf.
+// An ONNX file as plain values, so that nothing outside this folder needs protobuf.
 #include <filesystem>
 #include <functional>
 #include <map>

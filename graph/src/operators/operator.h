@@ -31,9 +31,9 @@ class Node {
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has_input(size_t position) const;
   [[nodiscard]] const Tensor& input(size_t position) const;
-  [[nodiscard]] size_t output_count() const { return onnx_.outputs.size(); }
   /// All of them, of which there must be at least one.
   [[nodiscard]] Tensors inputs() const;
+  [[nodiscard]] size_t output_count() const { return onnx_.outputs.size(); }
   [[nodiscard]] bool has_output(size_t position) const;
 
   /// The attribute, if the node has it.

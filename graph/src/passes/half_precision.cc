@@ -13,7 +13,7 @@ bool multiplies_singles(const Stage& stage) {
 
 bool only_moves(const Stage& stage) { return is_view(stage) || is_padding(stage); }
 
-/// The tensor whose elements a view or a padding moves.
+/// The element that a view or a padding moves.
 const Load& moved_by(const Stage& stage) {
   const auto* choice = stage.value.as<Select>();
   return *(choice != nullptr ? choice->if_true : stage.value).as<Load>();

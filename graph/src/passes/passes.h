@@ -13,8 +13,8 @@ void merge_duplicates(Graph& graph);
 
 /// Makes a product of dequantised bytes, or of bytes less their zero points, an exact 32-bit sum of
 /// products of bytes. Against a constant, the varying side becomes u8 and the constant i8.
-///   sum((a - za) * sa * (w - zw) * sw)   ->   (sum(a * w) - za * sum(w - zw) - zw * sum(a)) * sa *
-///   sw
+///   sum((a - za) * sa * (w - zw) * sw)
+///     ->   (sum(a * w) - za * sum(w - zw) - zw * sum(a)) * sa * sw
 /// It reads a small initializer `zw`, and leaves out the last sum if that is all zero.
 void make_products_integer(Graph& graph);
 
