@@ -35,11 +35,6 @@ class Expansion : public GraphTest {
     body.output("count");
     return body.subgraph();
   }
-  std::string scalar(DType type, double value) { return constant(array_of(type, {}, {value})); }
-  void expect(const std::string& tensor, const Ints& shape, const std::vector<double>& values,
-              DType type = F32) {
-    expect_close(result(tensor), array_of(type, shape, values));
-  }
 };
 
 TEST_F(Expansion, AttributesPassThroughNestedFunctions) {

@@ -124,6 +124,10 @@ Arrays run_plan(const Plan& plan, const Arrays& inputs, const Ints& sizes) {
   return memory.outputs();
 }
 
+const Workload& workload_of(const Plan& plan, size_t call) {
+  return plan.tasks.at(plan.calls.at(call).task).workload;
+}
+
 std::vector<std::string> call_names(const Plan& plan) {
   std::vector<std::string> names;
   names.reserve(plan.calls.size());
@@ -180,9 +184,18 @@ Plan GraphTest::plan(const PlanOptions& options) {
   return plan;
 }
 
-Array GraphTest::result(const std::string& tensor) {
+Plan GraphTest::plan_for(const std::string& tensor) {
   model.output(tensor);
-  return run_plan(plan(), inputs).back();
+  return plan();
+}
+
+Array GraphTest::result(const std::string& tensor) {
+  return run_plan(plan_for(tensor), inputs).back();
+}
+
+void GraphTest::expect(const std::string& tensor, const Ints& shape,
+                       const std::vector<double>& values, DType type) {
+  expect_close(result(tensor), array_of(type, shape, values));
 }
 
 std::string GraphTest::error() { return error(model.save(folder / "model.onnx")); }

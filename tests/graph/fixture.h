@@ -23,6 +23,7 @@ void expect_close(const Array& actual, const Array& expected);
 /// Runs `plan` through the interpreter, with `sizes` for the model's symbols.
 Arrays run_plan(const Plan& plan, const Arrays& inputs, const Ints& sizes = {});
 
+const Workload& workload_of(const Plan& plan, size_t call);
 /// The name of each call's task.
 std::vector<std::string> call_names(const Plan& plan);
 std::vector<std::string> task_keys(const Plan& plan);
@@ -43,11 +44,16 @@ class GraphTest : public testing::Test {
   std::string constant(const Array& value);
   std::string input(const Ints& shape) { return input(random(shape)); }
   std::string weight(const Ints& shape) { return constant(random(shape)); }
+  std::string scalar(DType type, double value) { return constant(array_of(type, {}, {value})); }
   std::string integers(const Ints& values);
 
   Plan plan(const PlanOptions& options = {});
+  /// Makes `tensor` an output, and plans the model.
+  Plan plan_for(const std::string& tensor);
   /// Makes `tensor` an output, and runs the model for it.
   Array result(const std::string& tensor);
+  void expect(const std::string& tensor, const Ints& shape, const std::vector<double>& values,
+              DType type = DType::F32);
   /// The message with which the model, or the file, is refused.
   std::string error();
   static std::string error(const std::filesystem::path& file);

@@ -30,10 +30,6 @@ class FusionTest : public GraphTest {
     return fused_plan;
   }
 
-  static const Workload& workload_of(const Plan& plan, size_t call) {
-    return plan.tasks.at(plan.calls.at(call).task).workload;
-  }
-
   static void expect_no_divisions(const Plan& plan) {
     for (const Task& task : plan.tasks) {
       const auto check = [&](const Expr& part) {

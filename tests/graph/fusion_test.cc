@@ -22,7 +22,7 @@ struct Spelling {
 
 class Fusion : public FusionTest {
  protected:
-  std::string scalar(double value) { return constant(array_of(F32, {}, {value})); }
+  std::string scalar(double value) { return GraphTest::scalar(F32, value); }
   std::string reshape(const std::string& x, const Ints& shape) {
     return node("Reshape", {x, integers(shape)});
   }

@@ -30,7 +30,6 @@ std::vector<std::string> reductions_of(const Workload& workload) {
 
 class IntegerProducts : public FusionTest {
  protected:
-  std::string scalar(DType type, double value) { return constant(array_of(type, {}, {value})); }
   std::string dequantised(const std::string& x, DType type, double zero) {
     return node("DequantizeLinear", {x, scalar(F32, 0.25), scalar(type, zero)});
   }

@@ -16,10 +16,6 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-const Workload& workload_of(const Plan& plan, size_t call) {
-  return plan.tasks.at(plan.calls.at(call).task).workload;
-}
-
 /// Each operand's shape, marked if it is layout-free, then the result's.
 std::string signature(const Plan& plan, size_t call) {
   const Workload& workload = workload_of(plan, call);
@@ -41,10 +37,6 @@ class Plans : public GraphTest {
   std::string relu(const std::string& x) { return model.node("Relu", {x}); }
   std::string transpose(const std::string& x, const Ints& order) {
     return model.node("Transpose", {x}, {{"perm", order}});
-  }
-  Plan plan_for(const std::string& output) {
-    model.output(output);
-    return plan();
   }
 };
 

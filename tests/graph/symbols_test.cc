@@ -20,10 +20,6 @@ class Symbols : public GraphTest {
   std::string joined(const OnnxBuilder::Names& parts) {
     return model.node("Concat", parts, {{"axis", 0}});
   }
-  Plan plan_for(const std::string& output, const PlanOptions& options = {}) {
-    model.output(output);
-    return plan(options);
-  }
   static Array counting(int64_t size) {
     return tabulate(F32, {size}, [](const Ints& i) { return static_cast<double>(i[0]); });
   }

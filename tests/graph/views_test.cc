@@ -14,15 +14,10 @@ class Views : public GraphTest {
     double next = 0;
     return input(tabulate(F32, shape, [&](const Ints&) { return next++; }));
   }
-  std::string scalar(DType type, double value) { return constant(array_of(type, {}, {value})); }
   std::string exact(int64_t value) {
     Array array = Array::zeros(I64, {1});
     array.set(0, value);
     return constant(array);
-  }
-  void expect(const std::string& tensor, const Ints& shape, const std::vector<double>& values,
-              DType type = F32) {
-    expect_close(result(tensor), array_of(type, shape, values));
   }
 };
 
