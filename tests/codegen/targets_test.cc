@@ -2,9 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
-
 #include "hone/core/error.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {
@@ -31,14 +30,14 @@ TEST(Targets, PrintANameThatResolvesToTheSame) {
 }
 
 TEST(Targets, ComeFromAFile) {
-  const std::string path = testing::TempDir() + "hone_target_test.json";
-  std::ofstream(path)
-      << "\xEF\xBB\xBF{\"processor\": \"haswell\",\r\n \"features\": [\"-fma\"], \"l2_kib\": 128}";
+  const ScratchFolder folder;
+  const std::string path = folder.write(
+      "target.json",
+      "\xEF\xBB\xBF{\"processor\": \"haswell\",\r\n \"features\": [\"-fma\"], \"l2_kib\": 128}");
   EXPECT_EQ(resolve_target(path, 1).name, "haswell,-fma,l2=128");
-  std::ofstream(path) << R"({"processor": "haswell", "cores": 4})";
+  folder.write("target.json", R"({"processor": "haswell", "cores": 4})");
   EXPECT_THAT([&] { resolve_target(path, 1); },
               ThrowsMessage<UsageError>(HasSubstr("has 'cores'")));
-  std::remove(path.c_str());
 }
 
 TEST(Targets, AreRefusedByName) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "hone/core/error.h"
 #include "hone/ir/interpreter.h"
@@ -141,14 +140,6 @@ std::vector<std::string> task_keys(const Plan& plan) {
   for (const Task& task : plan.tasks) keys.push_back(task.workload.key());
   return keys;
 }
-
-GraphTest::GraphTest() {
-  std::string name = testing::TempDir() + "hone-graph-XXXXXX";
-  ensure(mkdtemp(name.data()) != nullptr, "cannot make {}", name);
-  folder = name;
-}
-
-GraphTest::~GraphTest() { std::filesystem::remove_all(folder); }
 
 void GraphTest::restart(int64_t opset) {
   model = OnnxBuilder(opset);

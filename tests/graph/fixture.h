@@ -5,6 +5,7 @@
 
 #include "hone/graph/plan.h"
 #include "support/onnx_builder.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 
@@ -31,9 +32,6 @@ std::vector<std::string> task_keys(const Plan& plan);
 /// A model under construction, with values for its inputs and a folder to lie in.
 class GraphTest : public testing::Test {
  protected:
-  GraphTest();
-  ~GraphTest() override;
-
   /// Begins another model.
   void restart(int64_t opset = 17);
   /// Makes `random` give the same series of values again.
@@ -58,7 +56,7 @@ class GraphTest : public testing::Test {
   std::string error();
   static std::string error(const std::filesystem::path& file);
 
-  std::filesystem::path folder;
+  ScratchFolder folder;
   OnnxBuilder model;
   Arrays inputs;
 

@@ -11,10 +11,6 @@ using testing::HasSubstr;
 
 class Import : public GraphTest {
  protected:
-  fs::path write(const fs::path& name, const std::string& contents) {
-    std::ofstream(folder / name, std::ios::binary) << contents;
-    return folder / name;
-  }
   /// A model, in a folder of its own, whose output is four external bytes.
   fs::path external_model(const std::string& location, int64_t offset = 0) {
     restart();
@@ -27,13 +23,13 @@ class Import : public GraphTest {
 TEST_F(Import, NamesWhatIsWrongWithAFile) {
   EXPECT_THAT(error(folder / "gone.onnx"),
               AllOf(HasSubstr("gone.onnx"), HasSubstr("No such file")));
-  EXPECT_THAT(error(folder), HasSubstr("is a folder"));
-  EXPECT_THAT(error(write("empty.onnx", "")), HasSubstr("is empty"));
-  EXPECT_THAT(error(write("text.onnx", "hello, world\n")), HasSubstr("not an ONNX model"));
+  EXPECT_THAT(error(folder.path()), HasSubstr("is a folder"));
+  EXPECT_THAT(error(folder.write("empty.onnx", "")), HasSubstr("is empty"));
+  EXPECT_THAT(error(folder.write("text.onnx", "hello, world\n")), HasSubstr("not an ONNX model"));
   model.output(model.node("Add", {input({2}), weight({2})}));
   const std::string bytes = model.bytes();
   for (size_t length = 1; length < bytes.size(); ++length) {
-    EXPECT_THAT(error(write("cut.onnx", bytes.substr(0, length))), HasSubstr("truncated"));
+    EXPECT_THAT(error(folder.write("cut.onnx", bytes.substr(0, length))), HasSubstr("truncated"));
   }
 }
 
@@ -48,20 +44,20 @@ TEST_F(Import, ListsEveryUnsupportedOperatorWithItsNodes) {
 
 TEST_F(Import, ReadsExternalDataOnlyWhenAsked) {
   const fs::path file = external_model("data.bin", 3);
-  write("model/data.bin", "...abcd");
+  folder.write("model/data.bin", "...abcd");
   const Plan plan = make_plan(file);
-  write("model/data.bin", "...efgh");
+  folder.write("model/data.bin", "...efgh");
   EXPECT_EQ(run_plan(plan, {})[0], array_of(U8, {4}, {'e', 'f', 'g', 'h'}));
-  write("model/data.bin", "...e");
+  folder.write("model/data.bin", "...e");
   EXPECT_THROW(plan.sources.at(0).read(), std::runtime_error);
 }
 
 TEST_F(Import, RefusesExternalDataThatIsMissingShortOrElsewhere) {
   EXPECT_THAT(error(external_model("gone.bin")), AllOf(HasSubstr("'w'"), HasSubstr("gone.bin")));
-  write("model/short.bin", "abcd");
+  folder.write("model/short.bin", "abcd");
   EXPECT_THAT(error(external_model("short.bin", 1)), HasSubstr("too short"));
   EXPECT_THAT(error(external_model("short.bin", -1)), HasSubstr("invalid offset"));
-  const fs::path outside = write("model.bin", "abcd");
+  const fs::path outside = folder.write("model.bin", "abcd");
   fs::create_symlink(outside, folder / "model/link.bin");
   for (const std::string location : {outside.c_str(), "../model.bin", "link.bin"}) {
     EXPECT_THAT(error(external_model(location)), HasSubstr("outside the model's folder"));
