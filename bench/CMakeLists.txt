@@ -1,4 +1,4 @@
-foreach(name candidate_latency fma_limit search_quality)
+foreach(name callers candidate_latency fma_limit search_quality)
   add_executable(${name} ${name}.cc)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()
@@ -8,5 +8,6 @@ foreach(name candidate_latency search_quality)
   add_dependencies(${name} tune-runner)
 endforeach()
 
-target_link_libraries(fma_limit PRIVATE hone_runtime)
+target_link_libraries(callers PRIVATE hone::runtime hone_core fmt::fmt)
+target_link_libraries(fma_limit PRIVATE hone_runtime fmt::fmt)
 target_compile_options(fma_limit PRIVATE -O2 -ffp-contract=fast)

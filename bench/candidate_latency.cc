@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "hone/codegen/targets.h"
+#include "hone/core/host.h"
 #include "hone/core/median.h"
 #include "hone/driver/job.h"
 #include "hone/runner/local_runner.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "hone/core/median.h"
-#include "hone/core/target.h"
 #include "hone/runtime/thread_pool.h"
+#include "hone/target.h"
 
 namespace hone {
 namespace {

@@ -6,12 +6,14 @@
 #include <numeric>
 
 #include "hone/codegen/targets.h"
+#include "hone/core/host.h"
 #include "hone/core/median.h"
 #include "hone/core/parallel.h"
 #include "hone/driver/job.h"
 #include "hone/runner/local_runner.h"
+#include "hone/search/explorer.h"
 #include "hone/search/measurer.h"
-#include "hone/search/strategy.h"
+#include "hone/search/space.h"
 
 namespace hone {
 namespace {
@@ -78,7 +80,7 @@ class Experiment {
 
   Trials sample_randomly(uint64_t seed) {
     const auto unused = make_analytic_model();
-    Explorer explorer = explorer_for(*unused, seed);
+    SpaceExplorer explorer = explorer_for(*unused, seed);
     Trials trials;
     // A small space runs out.
     for (size_t round = 0; round < random_trials && trials.size() < random_trials; ++round) {
@@ -91,7 +93,7 @@ class Experiment {
   Trials evolve(uint64_t seed) {
     const auto model = make_boosted_model();
     const auto strategy = make_evolution();
-    Explorer explorer = explorer_for(*model, seed);
+    SpaceExplorer explorer = explorer_for(*model, seed);
     Trials trials;
     std::vector<Candidate> round = explorer.expand(std::vector<Decisions>(round_size));
     while (!round.empty()) {
@@ -115,8 +117,8 @@ class Experiment {
   }
 
  private:
-  Explorer explorer_for(CostModel& model, uint64_t seed) const {
-    Explorer explorer(task_, model, {built_in_space, {}, context_, seed});
+  SpaceExplorer explorer_for(CostModel& model, uint64_t seed) const {
+    SpaceExplorer explorer(task_, model, {built_in_space, {}, context_, seed});
     explorer.claim(explorer.default_trace().hash());
     return explorer;
   }
@@ -131,7 +133,7 @@ class Experiment {
     return measured.ratio;
   }
 
-  void measure(Explorer& explorer, const std::vector<Candidate>& round, Trials& trials) {
+  void measure(SpaceExplorer& explorer, const std::vector<Candidate>& round, Trials& trials) {
     std::vector<RunnerProgram> programs(round.size());
     parallel_for(round.size(), [&](size_t i) {
       if (!times_.contains(round[i].hash)) programs[i] = build(round[i].trace);

@@ -6,13 +6,4 @@ hone_module(codegen PUBLIC hone_ir PRIVATE hone_gpu hone_runtime lldELF lldCommo
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # The built-in backends are files like a user's own, carried inside the program.
-file(GLOB backend_files CONFIGURE_DEPENDS backends/*)
-set(backend_table "")
-foreach(file ${backend_files})
-  cmake_path(GET file FILENAME name)
-  file(READ ${file} text)
-  string(APPEND backend_table "{\"${name}\", R\"file(${text})file\"},\n")
-endforeach()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${backend_files})
-file(CONFIGURE OUTPUT generated/backend_files.inc CONTENT "@backend_table@" @ONLY)
-target_include_directories(hone_codegen PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+hone_embed(hone_codegen backends)

@@ -1,10 +1,6 @@
 find_package(fmt REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
-# What is built for a board needs no library of fmt's there.
-if(HONE_UP_TO STREQUAL cli)
-  set(fmt fmt::fmt)
-else()
-  set(fmt fmt::fmt-header-only)
-endif()
-hone_module(core PUBLIC ${fmt} Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
+# What is deployed must need no library of fmt's. The compiler's modules, from ir on, use that
+# library, with which they build faster.
+hone_module(core PUBLIC Threads::Threads PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
 target_compile_definitions(hone_core PUBLIC HONE_VERSION="${PROJECT_VERSION}")

@@ -1,3 +1,13 @@
 hone_module(driver
   PUBLIC hone_core hone_graph hone_search
   PRIVATE hone_codegen hone_database hone_runner hone_runtime)
+
+# libhone.so: the whole compiler, so that its users need none of the libraries that it does.
+hone_shared_library(hone FILE hone ALIAS hone
+  OBJECTS core runtime runner ir graph schedule gpu codegen database cost_model search driver
+  HEADERS core ir schedule cost_model search driver)
+target_link_libraries(hone PRIVATE hone_driver)
+target_compile_features(hone PUBLIC cxx_std_20)
+# Programs are compiled again for each release, so its structs may grow.
+set_target_properties(hone PROPERTIES SOVERSION ${PROJECT_VERSION})
+add_dependencies(hone tune-runner)

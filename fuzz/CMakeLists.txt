@@ -7,7 +7,7 @@ function(hone_fuzzer name module)
     add_library(fuzz-${name} OBJECT EXCLUDE_FROM_ALL ${name}_fuzzer.cc)
   endif()
   target_include_directories(fuzz-${name} PRIVATE ${PROJECT_SOURCE_DIR}/${module}/src)
-  target_link_libraries(fuzz-${name} PRIVATE hone_${module})
+  target_link_libraries(fuzz-${name} PRIVATE hone_${module} fmt::fmt)
 endfunction()
 
 hone_fuzzer(import graph)

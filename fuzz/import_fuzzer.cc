@@ -1,7 +1,7 @@
 // Any bytes must give a well-formed plan or an `Error`: no crash, no `Bug`, and no long wait.
 #include <filesystem>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/graph/plan.h"
 

@@ -75,7 +75,7 @@ MODELS = {
 
 def messages() -> list[bytes]:
     """A request with one case, and a reply, as docs/runner.md describes them."""
-    operand = struct.pack("<Bqdd???", 10, 8, -1, 1, False, True, False)
+    operand = struct.pack("<Bqdd??", 10, 8, -1, 1, True, False)
     case = struct.pack("<QqQ", 1, 8, 1) + operand + struct.pack("<QBq?", 1, 10, 8, True)
     task = struct.pack("<Q3sidddQQ", 3, b"ELF", 2, 1e-4, 1e-4, 0, 7, 1) + case
     program = struct.pack("<Q3sQqQi", 3, b"ELF", 1, 64, 1, 0)

@@ -1,5 +1,5 @@
 // Any bytes must give an `Error`, or a message that is encoded as those very bytes.
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "wire.h"
 
 namespace {

@@ -1,6 +1,6 @@
 // Any bytes must be a line of some kind, and a record must survive being written.
 #include "format.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/parser.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

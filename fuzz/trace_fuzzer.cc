@@ -1,6 +1,6 @@
 // Any bytes must give an `Error`, or a trace that survives being stored.
-#include "hone/core/error.h"
-#include "hone/schedule/trace.h"
+#include "hone/core/fail.h"
+#include "hone/schedule.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

@@ -1,2 +1,2 @@
 find_package(OpenSSL REQUIRED GLOBAL)
-hone_module(ir PUBLIC hone_core PRIVATE OpenSSL::Crypto)
+hone_module(ir PUBLIC hone_core fmt::fmt PRIVATE OpenSSL::Crypto)

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "child_process.h"
+#include "hone/core/wording.h"
 #include "server.h"
 #include "worker.h"
 
@@ -21,6 +22,7 @@ Usage: tune-runner [--listen HOST:PORT] [--device DEVICE] [--limit NAME=N]... --
   --limit NAME=N      connections (64), message-mib (64), or the seconds for a handshake (5), to
                       send (60), or that a connection may be idle (600)
   -h, --help          Print this text
+  --version           Print the version
 )";
 
 struct Options {
@@ -51,7 +53,9 @@ Options parse_options(std::span<const std::string_view> words) {
     } else if (flag == "--device") {
       options.device = parse_device(value());
     } else {
-      fail<UsageError>("unknown argument '{}'", words[i]);
+      fail<UsageError>("unknown argument '{}'{}", words[i],
+                       did_you_mean(flag, {"--help", "--version", "--listen", "--token-file",
+                                           "--limit", "--device"}));
     }
   }
   if (!options.help && options.token_file.empty()) fail<UsageError>("--token-file is required");
@@ -83,6 +87,10 @@ void run(const std::vector<std::string_view>& words) {
   }
   if (words.size() == 1 && words[0] == worker_flag) {
     serve_supervisor();
+    return;
+  }
+  if (words.size() == 1 && words[0] == "--version") {
+    fmt::print("hone {}\n", HONE_VERSION);
     return;
   }
   const Options options = parse_options(words);

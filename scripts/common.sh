@@ -36,7 +36,7 @@ install_runner_packages() {
   local boost=libboost-dev
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
   install_packages g++ cmake ninja-build nlohmann-json3-dev "$boost" libfmt-dev libssl-dev \
-    libdlpack-dev opencl-c-headers
+    libdlpack-dev libxxhash-dev opencl-c-headers
 }
 
 install_build_packages() {
@@ -60,7 +60,7 @@ build() {
 use_python_tools() {
   local folder=$PWD/build/python-tools
   if ! cmp -s scripts/requirements.txt "$folder/requirements.txt"; then
-    install_packages python3 python3-venv
+    install_packages python3 python3-dev python3-venv
     python3 -m venv --clear "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt
     cp scripts/requirements.txt "$folder"

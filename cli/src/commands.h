@@ -8,8 +8,6 @@
 
 namespace hone {
 
-inline constexpr const char* default_database = "tuning-db";
-
 /// A command's result, for people and for scripts.
 struct Report {
   std::string text;
@@ -78,6 +76,8 @@ Report nightly_command(const NightlyFlags& flags, const SearchFlags& search,
 Report compile_command(const ModelFlags& model, const CompileFlags& flags);
 Report tasks_command(const ModelFlags& model);
 Report show_command(const ModelFlags& model, const ShowFlags& flags);
+/// With no model, it covers the whole database.
+Report report_command(const ModelFlags& model, const std::string& output);
 Report run_command(const RunFlags& flags);
 Report verify_command(const RunFlags& flags, const std::string& source);
 Report stats_command(const std::optional<std::string>& database);

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "console.h"
-#include "database_folder.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/wording.h"
 #include "hone/database/database.h"
+#include "hone/database/folder.h"
 #include "hone/database/upkeep.h"
-#include "report.h"
+#include "json_report.h"
 #include "table.h"
 
 namespace hone {
@@ -57,18 +57,6 @@ std::optional<fs::path> announce_database(const std::optional<std::string>& flag
 }
 
 }  // namespace
-
-fs::path database_path(const std::optional<std::string>& flag) {
-  if (flag && flag->empty()) fail<UsageError>("--db needs the name of a folder");
-  return fs::weakly_canonical(fs::absolute(flag.value_or(default_database)));
-}
-
-std::optional<fs::path> existing_database(const std::optional<std::string>& flag) {
-  fs::path folder = database_path(flag);
-  if (fs::exists(folder)) return folder;
-  if (flag) fail("the database folder {} does not exist", folder.string());
-  return std::nullopt;
-}
 
 Report stats_command(const std::optional<std::string>& database_flag) {
   const std::optional<fs::path> folder = announce_database(database_flag);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
 
 namespace hone {

@@ -41,11 +41,9 @@ std::optional<int> slurm_number(const std::string& name) {
 }  // namespace
 
 RunnerAccess runners_of(const SearchFlags& flags, RunnerDeadlines deadlines) {
-  RunnerAccess runners{.deadlines = deadlines};
-  for (const std::string& runner : flags.runners)
-    runners.endpoints.push_back(parse_endpoint(runner));
+  RunnerAccess runners = access_to(flags.runners, flags.token_file);
+  runners.deadlines = deadlines;
   for (const std::string& deadline : flags.deadlines) set_deadline(runners.deadlines, deadline);
-  if (!flags.runners.empty()) runners.token = read_token(flags.token_file);
   return runners;
 }
 
@@ -74,13 +72,17 @@ Shard slurm_shard() {
   return {static_cast<int>((*id - first) / step), *count};
 }
 
-Job open_job(const ModelFlags& flags, JobOptions options, TargetResolver& targets) {
-  options.plan.dims = parse_dims(flags.dims);
-  options.plan.half_precision = !flags.precision.empty();
-  for (const std::string& backend : flags.backends)
-    options.backends.push_back(load_backend(backend));
-  options.target = targets.resolve(flags.target, flags.threads.value_or(available_cores()));
-  options.on_notice = [](const std::string& notice) { print_message("note", notice); };
+Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
+             const std::atomic<bool>* stop, TargetResolver& targets) {
+  JobOptions options = targets.resolve(
+      {.target = flags.target,
+       .threads = flags.threads,
+       .dims = parse_dims(flags.dims),
+       .half_precision = !flags.precision.empty(),
+       .offload = flags.backends,
+       .on_notice = [](const std::string& notice) { print_message("note", notice); },
+       .stop = stop});
+  options.database = database;
   return {flags.model, std::move(options)};
 }
 

@@ -13,8 +13,9 @@ Shard parse_shard(const std::string& text);
 /// This process's place in a Slurm job array, or else the whole.
 Shard slurm_shard();
 
-/// `options` brings the database and the stop flag. Notices are printed.
-Job open_job(const ModelFlags& flags, JobOptions options, TargetResolver& targets);
+/// Notices are printed.
+Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
+             const std::atomic<bool>* stop, TargetResolver& targets);
 
 /// "znver4 (2 threads)"
 std::string describe(const Target& target);

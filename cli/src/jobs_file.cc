@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 
-#include "hone/core/descriptor.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/files.h"
 #include "hone/core/nesting.h"
+#include "hone/core/wording.h"
 #include "hone/runtime/thread_pool.h"
-#include "report.h"
+#include "json_report.h"
 
 namespace hone {
 namespace {
@@ -23,7 +22,8 @@ void require_fields_among(const Json& object, const std::vector<std::string>& kn
   if (!object.is_object()) fail("expected an object, but found {}", object.dump());
   for (const auto& field : object.items()) {
     if (std::ranges::count(known, field.key()) > 0) continue;
-    fail("'{}' is not one of the fields {}", field.key(), fmt::to_string(fmt::join(known, ", ")));
+    fail("'{}' is not one of the fields {}{}", field.key(), fmt::to_string(fmt::join(known, ", ")),
+         did_you_mean(field.key(), known));
   }
 }
 
@@ -65,7 +65,7 @@ std::vector<std::string> dims_of(const Json& value) {
 
 /// A target or backend may be a file, which like a model is found from the list's own folder.
 std::string beside(const fs::path& folder, const std::string& name) {
-  return name.ends_with(".json") ? (folder / name).string() : name;
+  return is_json_file(name) ? (folder / name).string() : name;
 }
 
 void add_entry(const Json& entry, const fs::path& folder, std::vector<ListedJob>& jobs) {
@@ -96,13 +96,9 @@ void add_entry(const Json& entry, const fs::path& folder, std::vector<ListedJob>
   }
 }
 
-Json parse_list(const fs::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) throw Error(errno_text());
-  std::ostringstream text;
-  text << stream.rdbuf();
-  if (is_nested_too_deeply(text.view())) fail("it is nested too deeply");
-  const Json list = Json::parse(text.view());
+Json parse_list(const std::string& text) {
+  if (is_nested_too_deeply(text)) fail("it is nested too deeply");
+  const Json list = Json::parse(text);
   if (list.is_object() && list.value("version", Json(jobs_format)) != jobs_format) {
     fail("it has version {}, and this Hone reads version {}", list["version"].dump(), jobs_format);
   }
@@ -116,10 +112,11 @@ Json parse_list(const fs::path& file) {
 }  // namespace
 
 std::vector<ListedJob> read_jobs_file(const fs::path& file) {
+  const std::string text = read_whole_file(file);
   std::string place = file;
   try {
     std::vector<ListedJob> jobs;
-    const Json entries = parse_list(file);
+    const Json entries = parse_list(text);
     for (size_t i = 0; i < entries.size(); ++i) {
       place = fmt::format("job {} of {}", i + 1, file.string());
       add_entry(entries[i], file.parent_path(), jobs);

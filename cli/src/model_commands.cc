@@ -5,22 +5,22 @@
 #include <numeric>
 
 #include "console.h"
-#include "database_folder.h"
 #include "hone/cli/flag_values.h"
+#include "hone/core/output_file.h"
 #include "hone/core/wording.h"
+#include "hone/database/folder.h"
 #include "hone/driver/compile.h"
+#include "hone/driver/report.h"
 #include "hone/driver/show.h"
 #include "hone/driver/tune.h"
 #include "hone/ir/printer.h"
 #include "job_flags.h"
+#include "json_report.h"
 #include "progress.h"
-#include "report.h"
 #include "signals.h"
 
 namespace hone {
 namespace {
-
-using namespace std::chrono_literals;
 
 const std::map<std::string, View> views = {{"graph", View::Workload},
                                            {"trace", View::Trace},
@@ -38,9 +38,7 @@ Job announce(Job job, const ModelFlags& flags) {
 /// For the commands that only read the database.
 Job open_existing(const ModelFlags& flags, const std::atomic<bool>* stop = nullptr) {
   TargetResolver targets;
-  return announce(
-      open_job(flags, {.database = existing_database(flags.database), .stop = stop}, targets),
-      flags);
+  return announce(open_job(flags, existing_database(flags.database), stop, targets), flags);
 }
 
 /// Adds the fields that all of these commands have.
@@ -96,7 +94,7 @@ TuningSummary tune_with_progress(const Job& job, TuningOptions options, const Ru
                                  Shard shard) {
   ProgressDisplay display(options);
   options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
-  return tune(job, std::move(options), runners, shard);
+  return tune(job, options, runners, shard);
 }
 
 std::vector<int> layout_free_positions(const Workload& workload) {
@@ -123,14 +121,13 @@ std::string signature(const Workload& workload) {
 Report tune_command(const ModelFlags& model, const SearchFlags& search, const TuneFlags& flags) {
   TuningOptions options{.trials = flags.trials, .seed = search.seed};
   if (search.time) options.time = parse_duration(*search.time);
-  if (!search.time && !flags.trials) options.time = 60s;
+  options = with_a_budget(options);
   if (flags.output) check_destination(*flags.output);
   const Shard shard = search.shard ? parse_shard(*search.shard) : Shard();
   const RunnerAccess runners = runners_of(search);
   const std::atomic<bool>& stop = catch_stop_signals();
   TargetResolver targets(runners, &stop);
-  const Job job = announce(
-      open_job(model, {.database = database_path(model.database), .stop = &stop}, targets), model);
+  const Job job = announce(open_job(model, database_path(model.database), &stop, targets), model);
 
   const TuningSummary summary = tune_with_progress(job, options, runners, shard);
   Json json = to_json(summary);
@@ -189,6 +186,23 @@ Report show_command(const ModelFlags& model, const ShowFlags& flags) {
     tasks.push_back({{"key", task.workload.key()}, {"name", task.name}, {"text", listings[i]}});
   }
   return job_report(job, model, text, {{"text", text}, {"tasks", tasks}});
+}
+
+Report report_command(const ModelFlags& model, const std::string& output) {
+  const std::filesystem::path database = database_path(model.database);
+  if (output.ends_with(".onnx") || output.ends_with(".jsonl")) {
+    fail<UsageError>("-o {}: a report is HTML, and should not replace such a file", output);
+  }
+  PendingFile file(output);
+  if (!model.model.empty()) {
+    file.write(report_page(open_existing(model), std::filesystem::path(model.model).filename()));
+  } else {
+    print_message("database", database.string());
+    file.write(report_page(existing_database(database).value()));
+  }
+  file.commit();
+  return make_report(fmt::format("wrote {}\n", output),
+                     {{"database", database.string()}, {"files", {output}}});
 }
 
 std::vector<std::string> view_names() {

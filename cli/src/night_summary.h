@@ -5,7 +5,7 @@
 
 #include "hone/driver/nightly.h"
 #include "jobs_file.h"
-#include "report.h"
+#include "json_report.h"
 
 namespace hone {
 

@@ -1,10 +1,10 @@
 #include <fstream>
 
 #include "console.h"
-#include "database_folder.h"
 #include "hone/cli/flag_values.h"
 #include "hone/core/output_file.h"
 #include "hone/core/wording.h"
+#include "hone/database/folder.h"
 #include "job_flags.h"
 #include "night_summary.h"
 #include "progress.h"
@@ -48,7 +48,7 @@ Night tune_listed(const std::vector<ListedJob>& jobs, const fs::path& database,
   for (const ListedJob& job : jobs) {
     openers.emplace_back([&] {
       print_message("model", job.name);
-      return open_job(job.flags, {.database = database, .stop = options.stop}, targets);
+      return open_job(job.flags, database, options.stop, targets);
     });
   }
   std::optional<ProgressDisplay> display;

@@ -11,7 +11,7 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/descriptor.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

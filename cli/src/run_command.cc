@@ -8,7 +8,7 @@
 #include "hone/core/median.h"
 #include "hone/core/wording.h"
 #include "hone/runtime/model.h"
-#include "report.h"
+#include "json_report.h"
 #include "run_tensors.h"
 #include "table.h"
 

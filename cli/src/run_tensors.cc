@@ -7,11 +7,12 @@
 
 #include "hone/cli/flag_values.h"
 #include "hone/cli/npy.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/output_file.h"
-#include "hone/core/random.h"
+#include "hone/core/wording.h"
 #include "hone/driver/closeness.h"
 #include "hone/ir/sizes.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {
@@ -23,11 +24,10 @@ size_t position_of(const std::string& name, const std::vector<Named>& items,
   std::vector<std::string> names;
   for (const Named& item : items) {
     if (item.name == name) return names.size();
-    names.push_back("'" + item.name + "'");
+    names.push_back(item.name);
   }
-  if (names.empty()) names.emplace_back("none");
-  fail<UsageError>("the model has no {} '{}'; it has {}", kind, name,
-                   fmt::to_string(fmt::join(names, ", ")));
+  fail<UsageError>("the model has no {} '{}'{}; it has {}", kind, name, did_you_mean(name, names),
+                   names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '")));
 }
 
 std::vector<int64_t> default_sizes(const Manifest& manifest, MadeUpSizes sizes) {

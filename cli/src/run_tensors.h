@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 #include "hone/runtime/manifest.h"
 
 namespace hone {

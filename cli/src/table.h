@@ -20,8 +20,6 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-/// "12.3 us", "4.56 ms", "7.89 s".
-std::string format_seconds(double seconds);
 /// "12.5%", or "-" if `whole` is 0.
 std::string format_share(double part, double whole);
 

@@ -3,7 +3,7 @@
 #include "hone/core/wording.h"
 #include "hone/driver/verify.h"
 #include "hone/runtime/model.h"
-#include "report.h"
+#include "json_report.h"
 #include "run_tensors.h"
 
 namespace hone {

@@ -2,6 +2,7 @@
 #include <cutlass/epilogue/thread/linear_combination_relu.h>
 #include <cutlass/gemm/device/gemm_universal.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdint>
 #include <type_traits>

@@ -13,7 +13,8 @@
 
 #include "flatten.h"
 #include "function.h"
-#include "hone/core/error.h"
+#include "hone/codegen/targets.h"
+#include "hone/core/fail.h"
 #include "llvm_targets.h"
 #include "routines.h"
 
@@ -34,8 +35,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   return std::unique_ptr<llvm::TargetMachine>(
       back_end(target.architecture)
           .createTargetMachine(triple_of(target.architecture),
-                               target.architecture == Architecture::X86_64 ? "x86-64" : "generic",
-                               features, {}, llvm::Reloc::PIC_));
+                               baseline_target(target.architecture).processor, features, {},
+                               llvm::Reloc::PIC_));
 }
 
 void fill(llvm::Module& module, const Unit& unit, Routines& routines, const Target& target) {

@@ -2,8 +2,8 @@
 // Sums of four byte products in each 32-bit lane: one instruction on many processors.
 #include <optional>
 
-#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 #include "operations.h"
 
 namespace hone {

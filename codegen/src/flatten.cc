@@ -1,7 +1,7 @@
 #include "flatten.h"
 
 #include "dot_product.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/overloaded.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"

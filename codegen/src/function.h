@@ -1,8 +1,8 @@
 #pragma once
 #include <string>
 
-#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 #include "routines.h"
 
 namespace hone {

@@ -3,8 +3,10 @@
 #include <array>
 
 #include "hone/codegen/targets.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 #include "hone/core/parse_number.h"
+#include "hone/core/wording.h"
 #include "hone/runtime/device.h"
 
 namespace hone {
@@ -40,16 +42,20 @@ int capability_of(const std::string& spelling) {
                               ? parse_number<int>(spelling.substr(prefix.size()))
                               : std::nullopt;
   if (!capability) {
-    fail<UsageError>("unknown target '{}'; a CUDA target is cuda, or like cuda:sm_90", spelling);
+    fail<UsageError>("unknown target '{}'{}; a CUDA target is cuda, or like cuda:sm_90", spelling,
+                     did_you_mean(spelling, gpu_target_names()));
   }
   return *capability;
 }
 
 }  // namespace
 
-Target baseline_target(Architecture architecture, std::vector<std::string> features) {
-  const std::string processor = architecture == Architecture::X86_64 ? "x86-64" : "generic";
-  return {processor, architecture, processor, std::move(features)};
+std::vector<std::string> gpu_target_names() {
+  std::vector<std::string> names{"cuda", "opencl"};
+  for (const CudaGeneration& generation : generations) {
+    names.push_back(fmt::format("cuda:sm_{}", generation.capability));
+  }
+  return names;
 }
 
 std::optional<Target> resolve_gpu_target(const std::string& spelling) {

@@ -5,7 +5,8 @@
 #include <system_error>
 
 #include "hone/codegen/codegen.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)

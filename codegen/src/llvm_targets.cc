@@ -5,7 +5,7 @@
 
 #include <mutex>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

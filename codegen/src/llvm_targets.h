@@ -1,7 +1,7 @@
 #pragma once
 #include <string>
 
-#include "hone/core/target.h"
+#include "hone/target.h"
 
 namespace llvm {
 class Target;

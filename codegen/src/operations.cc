@@ -3,7 +3,8 @@
 #include <llvm/IR/Module.h>
 
 #include "float_math.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 #include "hone/ir/stage.h"
 
 namespace hone {

@@ -2,7 +2,7 @@
 // The IR's operations as LLVM instructions, on scalars and vectors alike.
 #include <llvm/IR/IRBuilder.h>
 
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 
 namespace hone {
 

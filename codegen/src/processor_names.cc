@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "hone/core/host.h"
+
 namespace hone {
 namespace {
 

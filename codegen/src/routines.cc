@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/gpu/source.h"
 #include "hone/ir/sha256.h"
 #include "hone/ir/verifier.h"

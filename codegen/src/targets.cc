@@ -10,7 +10,10 @@
 #include <nlohmann/json.hpp>
 
 #include "gpu_targets.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/files.h"
+#include "hone/core/host.h"
+#include "hone/core/wording.h"
 #include "llvm_targets.h"
 #include "processor_names.h"
 
@@ -97,13 +100,16 @@ std::vector<std::string> features_of(Architecture architecture, const std::strin
   return features;
 }
 
+bool is_processor(Architecture architecture, const std::string& name) {
+  if (name == "generic" && architecture != host_architecture()) return false;
+  return subtarget(architecture, "")->isCPUStringValid(name) &&
+         (architecture != Architecture::X86_64 ||
+          subtarget(architecture, name)->checkFeatures("+64bit"));
+}
+
 Target processor_target(const std::string& processor) {
   for (const Architecture architecture : {Architecture::X86_64, Architecture::AArch64}) {
-    if (processor == "generic" && architecture != host_architecture()) continue;
-    if (!subtarget(architecture, "")->isCPUStringValid(processor)) continue;
-    if (architecture == Architecture::X86_64 &&
-        !subtarget(architecture, processor)->checkFeatures("+64bit"))
-      continue;
+    if (!is_processor(architecture, processor)) continue;
     Target target{processor, architecture, processor, features_of(architecture, processor, "")};
     const auto* caches = std::ranges::find_if(typical_caches, [&](const Caches& known) {
       return processor.starts_with(known.processor_prefix);
@@ -116,10 +122,10 @@ Target processor_target(const std::string& processor) {
     return target;
   }
   fail<UsageError>(
-      "unknown target '{}'; give native, an LLVM processor such as x86-64-v3, skylake-avx512 or "
+      "unknown target '{}'{}; give native, an LLVM processor such as x86-64-v3, skylake-avx512 or "
       "neoverse-n1, a cloud tag such as aws/cpu/c5.12xlarge, cuda, cuda:sm_90, opencl, or a .json "
       "file",
-      processor);
+      processor, did_you_mean(processor, target_names()));
 }
 
 /// Applies "l2=512" and says whether `change` was of that form.
@@ -206,6 +212,26 @@ std::string spelling_in_file(const std::string& path) {
 
 }  // namespace
 
+std::vector<std::string> target_names() {
+  std::vector<std::string> names = gpu_target_names();
+  names.emplace_back("native");
+  for (const auto& [processor, tags] : cloud_processors) {
+    for (const llvm::StringRef tag : words(tags, ' ')) names.push_back(tag.str());
+  }
+  for (const Architecture architecture : {Architecture::X86_64, Architecture::AArch64}) {
+    const auto family = subtarget(architecture, "");
+    for (const llvm::SubtargetSubTypeKV& processor : family->getAllProcessorDescriptions()) {
+      if (is_processor(architecture, processor.Key)) names.emplace_back(processor.Key);
+    }
+  }
+  return names;
+}
+
+Target baseline_target(Architecture architecture, std::vector<std::string> features) {
+  const std::string processor = architecture == Architecture::X86_64 ? "x86-64" : "generic";
+  return {processor, architecture, processor, std::move(features)};
+}
+
 Target resolve_target(const std::string& spelling, int threads) {
   return resolve_target(spelling, threads, {host_architecture(), host_features(), host_identity()});
 }
@@ -215,7 +241,7 @@ Target resolve_target(const std::string& spelling, int threads, const Machine& n
   if (auto gpu =
           resolve_gpu_target(is_its_gpu ? fmt::format("cuda:sm_{}", native.capability) : spelling))
     return *gpu;
-  std::string plain = spelling.ends_with(".json") ? spelling_in_file(spelling) : spelling;
+  std::string plain = is_json_file(spelling) ? spelling_in_file(spelling) : spelling;
   const std::string processor = plain.substr(0, plain.find(','));
   if (processor == "native") plain.replace(0, processor.size(), native_spelling(native));
   Target target = parse_target(plain);

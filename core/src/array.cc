@@ -1,6 +1,7 @@
-#include "hone/core/array.h"
+#include "hone/array.h"
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {

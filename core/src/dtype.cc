@@ -1,6 +1,7 @@
-#include "hone/core/dtype.h"
-
 #include <array>
+
+#include "hone/array.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {

@@ -1,20 +1,23 @@
 // What this machine offers: its instruction sets and its cores.
+#include "hone/core/host.h"
+
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <filesystem>
 #include <fstream>
 #include <limits>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/target.h"
 
 #ifdef __aarch64__
 #include <sys/auxv.h>
 #else
 #include <cpuid.h>
 
-#include <array>
 #endif
 
 namespace hone {
@@ -97,6 +100,11 @@ std::vector<std::string> host_features() {
     if (supported) features.push_back(name);
   }
   return features;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
 }
 
 std::string host_identity() {

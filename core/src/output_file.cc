@@ -10,7 +10,8 @@
 #include <system_error>
 #include <tuple>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 
 namespace hone {
 namespace {
@@ -32,11 +33,6 @@ void sync_folder(const fs::path& folder) {
 }
 
 }  // namespace
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
-}
 
 std::string unique_name() {
   return fmt::format("{}-{}-{:08x}", host_name(), ::getpid(), std::random_device()());

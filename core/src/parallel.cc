@@ -5,7 +5,8 @@
 #include <future>
 #include <vector>
 
-#include "hone/core/target.h"
+#include "hone/core/host.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -1,4 +1,4 @@
-#include "hone/core/random.h"
+#include "hone/random.h"
 
 #include <numeric>
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

@@ -1,7 +1,9 @@
-#include "hone/core/target.h"
+#include "hone/target.h"
 
 #include <algorithm>
 #include <array>
+
+#include "hone/core/host.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "hone/core/descriptor.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 
@@ -26,14 +26,6 @@ std::string TemporaryFolder::write(const std::string& name, std::string_view con
     fail<Halt>("cannot write {}: {}", path, errno_text());
   }
   return path;
-}
-
-std::string read_whole_file(const std::filesystem::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) fail("cannot read {}: {}", path.string(), errno_text());
-  std::ostringstream contents;
-  contents << stream.rdbuf();
-  return std::move(contents).str();
 }
 
 }  // namespace hone

@@ -2,7 +2,7 @@
 #include <span>
 #include <vector>
 
-#include "hone/cost_model/cost_model.h"
+#include "hone/cost_model.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

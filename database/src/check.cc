@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parallel.h"
 #include "hone/database/upkeep.h"
 #include "hone/ir/parser.h"

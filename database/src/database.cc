@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "files.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {
@@ -62,6 +62,7 @@ Database Database::load_if(const fs::path& folder, const KeyFilter& wanted) {
 
 void Database::ignore_if(const std::function<bool(const Record&)>& unwanted) {
   for (auto& [key, records] : records_) std::erase_if(records, unwanted);
+  std::erase_if(records_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 std::vector<std::string> Database::keys() const {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "hone/core/descriptor.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/overloaded.h"
 #include "hone/core/parallel.h"
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/nesting.h"
 #include "hone/core/utc.h"
 
@@ -73,6 +73,9 @@ Record parse_record(const Json& line) {
           .anchor = field<std::string>(line, "anchor"),
           .anchor_ratio = measured(field<double>(line, "anchor_ratio")),
           .confirmed = field<bool>(line, "confirmed"),
+          .predicted_ratio = line.contains("predicted_ratio")
+                                 ? measured(field<double>(line, "predicted_ratio"))
+                                 : 0,
           .machine = field<std::string>(line, "machine"),
           .date = field<std::string>(line, "date"),
           .version = field<std::string>(line, "version")};
@@ -116,25 +119,28 @@ std::string to_line(const WorkloadEntry& workload) {
 }
 
 std::string to_line(const Record& record) {
-  return keyed_line(record.key, {{"kind", "record"},
-                                 {"target", record.target},
-                                 {"features", record.features},
-                                 {"threads", record.threads},
-                                 {"trace", Json::parse(record.trace)},
-                                 {"hash", record.hash},
-                                 {"status", to_string(record.status)},
-                                 {"detail", record.detail},
-                                 {"seconds", measured(record.seconds)},
-                                 {"runs", record.runs},
-                                 {"sizes", record.sizes},
-                                 {"rival", record.rival},
-                                 {"rival_ratio", measured(record.rival_ratio)},
-                                 {"anchor", record.anchor},
-                                 {"anchor_ratio", measured(record.anchor_ratio)},
-                                 {"confirmed", record.confirmed},
-                                 {"machine", record.machine},
-                                 {"date", record.date},
-                                 {"version", record.version}});
+  Json fields = {{"kind", "record"},
+                 {"target", record.target},
+                 {"features", record.features},
+                 {"threads", record.threads},
+                 {"trace", Json::parse(record.trace)},
+                 {"hash", record.hash},
+                 {"status", to_string(record.status)},
+                 {"detail", record.detail},
+                 {"seconds", measured(record.seconds)},
+                 {"runs", record.runs},
+                 {"sizes", record.sizes},
+                 {"rival", record.rival},
+                 {"rival_ratio", measured(record.rival_ratio)},
+                 {"anchor", record.anchor},
+                 {"anchor_ratio", measured(record.anchor_ratio)},
+                 {"confirmed", record.confirmed},
+
+                 {"machine", record.machine},
+                 {"date", record.date},
+                 {"version", record.version}};
+  if (measured(record.predicted_ratio) > 0) fields["predicted_ratio"] = record.predicted_ratio;
+  return keyed_line(record.key, fields);
 }
 
 Line parse_line(std::string_view text) {

@@ -1,7 +1,8 @@
 #include "hone/database/writer.h"
 
 #include "format.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 #include "hone/core/utc.h"
 
 namespace hone {

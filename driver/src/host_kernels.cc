@@ -1,6 +1,7 @@
 #include "host_kernels.h"
 
 #include "hone/codegen/targets.h"
+#include "hone/core/host.h"
 #include "hone/ir/interpreter.h"
 #include "hone/runtime/model.h"
 #include "hone/search/space.h"

@@ -26,6 +26,23 @@ Job::Job(const std::filesystem::path& model, JobOptions options)
     : options_(fitted_to_target(std::move(options))),
       plan_(make_plan(model, options_.plan)),
       tasks_(tuning_tasks(plan_, options_.target)) {
+  announce_symbols();
+}
+
+Job::Job(const std::string& name, const Workload& workload, JobOptions options)
+    : options_(fitted_to_target(std::move(options))),
+      plan_(make_plan(workload, name, options_.plan)),
+      tasks_(tuning_tasks(plan_, options_.target)) {
+  announce_symbols();
+}
+
+Job Job::with_database(std::optional<std::filesystem::path> database) const {
+  Job other = *this;
+  other.options_.database = std::move(database);
+  return other;
+}
+
+void Job::announce_symbols() const {
   for (const ModelSymbol& symbol : plan_.symbols) {
     if (symbol.range) continue;
     const Interval sizes = tuned_sizes(symbol);

@@ -125,10 +125,10 @@ class NightlyRun {
 
   void tune(Campaign& campaign, double seconds) {
     if (campaign.tasks.empty()) return;
-    TuningOptions options{.time = std::chrono::duration<double>(seconds),
-                          .seed = options_.seed + runs_++,
-                          .keep_going = true,
-                          .race_leaders = !campaign.session};
+    TuningSetup options{
+        {.time = std::chrono::duration<double>(seconds), .seed = options_.seed + runs_++}};
+    options.keep_going = true;
+    options.race_leaders = !campaign.session;
     TuningSummary latest;
     unless_stopped(campaign.error, [&] {
       options_.on_run(campaign.setting.target, options);

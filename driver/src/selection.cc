@@ -59,35 +59,15 @@ Selection selection_of(const Workload& workload, Trace trace) {
   return {std::move(trace), std::move(kernel)};
 }
 
-/// The first of the task's leaders for `target` that still replays.
-std::optional<Selection> best_recorded(const Job& job, const TuningTask& task,
-                                       std::span<const Record> records, const Target& target) {
-  std::optional<Selection> best;
-  std::vector<std::string> refusals;
-  for (const Leader& leader : rank_leaders(records, target)) {
-    try {
-      best = selection_of(task.workload, parse_trace(leader.trace));
-      best->recorded_for = target;
-      best->trials = count_trials(records, target);
-      break;
-    } catch (const Error& error) {
-      refusals.push_back(fmt::format("{}: {}", leader.hash, error.what()));
-    }
-  }
-  if (!refusals.empty()) {
-    job.options().on_notice(fmt::format("{} {}: passed over {} that no longer replay{}; {}",
-                                        task.name, short_key(task.workload.key()),
-                                        counted(std::ssize(refusals), "schedule"),
-                                        refusals.size() == 1 ? "s" : "", refusals.front()));
-  }
-  return best;
-}
-
 Selection select_schedule(const Job& job, const TuningTask& task, const Database& database) {
   const std::span<const Record> records = database.records(task.workload.key());
   for (const Target& recorded : serving_targets(records, job.target())) {
     const std::vector<Record> near = records_near(records, recorded, typical_sizes(task));
-    if (auto best = best_recorded(job, task, near, recorded)) return std::move(*best);
+    const auto notify = [&](const std::string& notice) {
+      job.options().on_notice(
+          fmt::format("{} {}: {}", task.name, short_key(task.workload.key()), notice));
+    };
+    if (auto best = best_recorded(task.workload, near, recorded, notify)) return std::move(*best);
   }
   const SpaceContext context{job.target(), typical_sizes(task)};
   for (const Backend& backend : job.options().backends) {
@@ -105,17 +85,6 @@ bool needs_other_backend(const JobOptions& options, const Record& record) {
   } catch (const Error&) {
     return false;  // It is reported if it is ever chosen.
   }
-}
-
-/// What stands in for a task's own records.
-std::string describe_fallback(const Job& job, const std::optional<Target>& recorded) {
-  if (!recorded) {
-    return job.options().backends.empty() ? "default schedules" : "libraries and default schedules";
-  }
-  const std::string threads = counted(recorded->threads, "thread");
-  if (recorded->name == job.target().name) return "the records for " + threads;
-  return "the records of the compatible target " + recorded->name +
-         (recorded->is_gpu() ? "" : " with " + threads);
 }
 
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {
@@ -143,6 +112,39 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
 
 }  // namespace
 
+std::optional<Selection> best_recorded(const Workload& workload, std::span<const Record> records,
+                                       const Target& target,
+                                       const std::function<void(const std::string&)>& on_notice) {
+  std::optional<Selection> best;
+  std::vector<std::string> refusals;
+  for (const Leader& leader : rank_leaders(records, target)) {
+    try {
+      best = selection_of(workload, parse_trace(leader.trace));
+      best->recorded_for = target;
+      best->trials = count_trials(records, target);
+      break;
+    } catch (const Error& error) {
+      refusals.push_back(fmt::format("{}: {}", leader.hash, error.what()));
+    }
+  }
+  if (!refusals.empty()) {
+    on_notice(fmt::format("passed over {} that no longer replay{}; {}",
+                          counted(std::ssize(refusals), "schedule"),
+                          refusals.size() == 1 ? "s" : "", refusals.front()));
+  }
+  return best;
+}
+
+std::string describe_fallback(const Job& job, const std::optional<Target>& recorded) {
+  if (!recorded) {
+    return job.options().backends.empty() ? "default schedules" : "libraries and default schedules";
+  }
+  const std::string threads = counted(recorded->threads, "thread");
+  if (recorded->name == job.target().name) return "the records for " + threads;
+  return "the records of the compatible target " + recorded->name +
+         (recorded->is_gpu() ? "" : " with " + threads);
+}
+
 Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,
                       std::set<std::string> keys) {
   if (!options.database) return {};
@@ -159,7 +161,10 @@ Database load_records(const JobOptions& options, const std::vector<TuningTask>& 
 }
 
 std::vector<Selection> select_schedules(const Job& job, bool strict) {
-  const Database database = load_records(job.options(), job.tasks());
+  return select_schedules(job, load_records(job.options(), job.tasks()), strict);
+}
+
+std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict) {
   std::vector<Selection> selections;
   for (const TuningTask& task : job.tasks()) {
     job.check_stop();

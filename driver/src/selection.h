@@ -27,5 +27,14 @@ Database load_records(const JobOptions& options, const std::vector<TuningTask>& 
 /// notice. With `strict`, all but the first kind are one `Error` that names the tasks and their
 /// nearest records.
 std::vector<Selection> select_schedules(const Job& job, bool strict);
+std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict);
+
+/// The first of the leaders for `target` that still replays, with a notice if one does not.
+std::optional<Selection> best_recorded(const Workload& workload, std::span<const Record> records,
+                                       const Target& target,
+                                       const std::function<void(const std::string&)>& on_notice);
+
+/// What stands in for a task's own records, given `Selection::recorded_for`.
+std::string describe_fallback(const Job& job, const std::optional<Target>& recorded);
 
 }  // namespace hone

@@ -8,15 +8,9 @@
 namespace hone {
 namespace {
 
-std::string show_loops(const Kernel& kernel) {
-  if (!kernel.prepare) return to_string(kernel.run);
-  return fmt::format("# once, while weights are prepared\n{}\n# at each run\n{}",
-                     to_string(*kernel.prepare), to_string(kernel.run));
-}
-
 std::string show_schedule(const Task& task, const Selection& selection, const Job& job, View view) {
   if (view == View::Trace) return to_string(selection.trace);
-  if (view == View::Loops) return show_loops(selection.kernel);
+  if (view == View::Loops) return to_string(selection.kernel);
   return generate({.functions = {{kernel_symbol(task), selection.kernel.run}},
                    .backends = job.options().backends},
                   job.target(), view == View::Source ? CodeForm::Source : CodeForm::Assembly);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hone/core/host.h"
 #include "hone/core/wording.h"
 #include "hone/database/similarity.h"
 #include "hone/search/measurer.h"
@@ -83,7 +84,7 @@ RunnerAccess TuningSession::start_runners(RunnerAccess runners) {
   }
 }
 
-TuningSummary TuningSession::run(TuningOptions options) {
+TuningSummary TuningSession::run(TuningSetup options) {
   RunnerMeasurer measurer(pool_, setting_.target, setting_.backends);
   options.backends = setting_.backends;
   options.target = setting_.target;

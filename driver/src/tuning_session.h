@@ -14,8 +14,9 @@ class TuningSession {
   TuningSession(JobOptions setting, std::vector<TuningTask> tasks, RunnerAccess runners,
                 bool all_must_fit);
 
-  /// Continues from what the database holds now.
-  TuningSummary run(TuningOptions options);
+  /// Continues from what the database holds now. The setting supplies `options`' target, backends,
+  /// stop flag and notices.
+  TuningSummary run(TuningSetup options);
 
   [[nodiscard]] std::vector<TuningTask>& tasks() { return tasks_; }
 

@@ -1,9 +1,9 @@
 #pragma once
 #include <vector>
 
-#include "hone/core/target.h"
 #include "hone/graph/plan.h"
 #include "hone/search/task.h"
+#include "hone/target.h"
 
 namespace hone {
 

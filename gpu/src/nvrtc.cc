@@ -2,7 +2,7 @@
 #include <memory>
 #include <type_traits>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/system_library.h"
 #include "hone/gpu/source.h"
 #include "nvrtc_api.h"

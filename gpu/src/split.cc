@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "barriers.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/gpu/kernel.h"
 #include "hone/ir/accesses.h"
 #include "hone/ir/printer.h"

@@ -5,7 +5,7 @@
 
 #include "formula.h"
 #include "graph.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {

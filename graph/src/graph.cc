@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "formula.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 
 namespace hone {

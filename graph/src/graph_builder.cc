@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formula.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/polynomial.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"

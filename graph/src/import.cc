@@ -1,9 +1,8 @@
 #include "import.h"
 
-#include <algorithm>
-
+#include "dims.h"
 #include "expander.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "onnx/model.h"
 
 namespace hone {
@@ -14,26 +13,6 @@ constexpr size_t max_symbols = 256;
 /// What each named extent of the inputs stands for: a number, a symbol, or a formula in others.
 using Extents = std::map<std::string, Expr>;
 
-std::optional<Interval> flag_for(const std::string& name, const PlanOptions& options) {
-  const auto flag = options.dims.find(name);
-  return flag == options.dims.end() ? std::nullopt : std::optional(flag->second);
-}
-
-void check_flags(const Extents& extents, const PlanOptions& options) {
-  for (const auto& [name, range] : options.dims) {
-    if (range.min < (range.is_point() ? 0 : 1) || range.max < range.min ||
-        range.min > max_elements) {
-      fail<UsageError>("--dim {} must be from 0 to 2^40, and a range must ascend from 1 or more",
-                       name);
-    }
-    if (extents.contains(name)) continue;
-    std::string names;
-    for (const auto& extent : extents) names += (names.empty() ? "" : ", ") + extent.first;
-    fail<UsageError>("--dim {}: the model has no such symbolic extent; it has {}", name,
-                     names.empty() ? "none" : names);
-  }
-}
-
 class Importer {
  public:
   Importer(const OnnxModel& model, const PlanOptions& options) : model_(model), options_(options) {
@@ -42,7 +21,9 @@ class Importer {
         if (const auto* name = std::get_if<std::string>(&dim)) declare(*name);
       }
     }
-    check_flags(extents_, options);
+    std::vector<std::string> names;
+    for (const auto& [name, extent] : extents_) names.push_back(name);
+    check_dims(options, names);
   }
 
   /// Each fresh start has one symbol fewer.

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "formula.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 
 namespace hone {

@@ -1,12 +1,12 @@
-#include "hone/ir/expr.h"
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
 
 #include "fold.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/overloaded.h"
+#include "hone/core/scalar.h"
+#include "hone/ir/nodes.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 
@@ -140,6 +140,8 @@ std::shared_ptr<const ExprNode> Expr::index_node(int64_t value) {
   if (!node) node = constant_node(DType::Index, value);
   return node;
 }
+
+DType Expr::type() const { return node_->type; }
 
 std::optional<int64_t> Expr::as_int() const {
   const auto* literal = as<Constant>();

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 // What each operation gives on values. Constant folding and the interpreter share it.
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "fold.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/overloaded.h"
 
 namespace hone {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
+#include "hone/core/scalar.h"
 #include "spelling.h"
 
 namespace hone {

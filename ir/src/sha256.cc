@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

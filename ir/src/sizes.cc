@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "hone/core/random.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {

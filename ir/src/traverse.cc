@@ -83,6 +83,10 @@ bool uses(const Expr& expr, const Var& var) {
   return found;
 }
 
+bool depends_on(const Load& load, const Var& axis) {
+  return std::ranges::any_of(load.indices, [&](const Expr& index) { return uses(index, axis); });
+}
+
 std::vector<Var> variables_in(const Expr& expr) {
   std::vector<Var> variables;
   visit(expr, [&](const Expr& node) {

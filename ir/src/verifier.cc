@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 
 namespace hone {

@@ -1,13 +1,12 @@
-#include "hone/ir/workload.h"
-
 #include <algorithm>
 #include <unordered_set>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/sha256.h"
 #include "hone/ir/simplify.h"
+#include "hone/ir/stage.h"
 
 namespace hone {
 namespace {

@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "clock.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

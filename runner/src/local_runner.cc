@@ -1,5 +1,8 @@
 #include "hone/runner/local_runner.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <algorithm>
 #include <array>
 
@@ -16,14 +19,27 @@ std::string random_token() {
   return {bytes.begin(), bytes.end()};
 }
 
-std::filesystem::path find_program() {
+/// The file that this code was loaded from: libhone.so, or else the program.
+std::filesystem::path own_file() {
+  Dl_info info{};
+  link_map* object = nullptr;
+  const bool found = dladdr1(reinterpret_cast<void*>(&own_file), &info,
+                             reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0;
   std::error_code error;
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
-  if (error) fail("cannot find this program's folder: {}", error.message());
-  for (const auto& place : {folder, folder.parent_path() / "bin"}) {
-    if (std::filesystem::exists(place / "tune-runner", error)) return place / "tune-runner";
+  auto file = std::filesystem::canonical(
+      found && *object->l_name != '\0' ? object->l_name : "/proc/self/exe", error);
+  if (error) fail("cannot find Hone's own folder: {}", error.message());
+  return file;
+}
+
+std::filesystem::path find_program() {
+  const std::filesystem::path own = own_file();
+  // Libraries are installed in lib/, or in a folder of their architecture's within it.
+  for (const char* place : {".", "../bin", "../../bin"}) {
+    const auto program = (own.parent_path() / place / "tune-runner").lexically_normal();
+    if (std::error_code ignored; std::filesystem::exists(program, ignored)) return program;
   }
-  fail("cannot find tune-runner in {}; keep it beside this program", folder.string());
+  fail("cannot find tune-runner; keep it beside {}, or in ../bin", own.string());
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 #include "clock.h"
 #include "connection.h"
-#include "hone/core/output_file.h"
+#include "hone/core/host.h"
 
 namespace hone {
 namespace {

@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "hone/core/output_file.h"
+#include "hone/core/host.h"
 #include "hone/core/parse_number.h"
 #include "supervisor.h"
 

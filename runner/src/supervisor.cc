@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "clock.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 #include "clock.h"
 #include "eviction.h"
 #include "hone/core/median.h"
-#include "hone/core/random.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "fenced.h"
 #include "fenced_device.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/runner/messages.h"
 #include "hone/runtime/shared_library.h"
 #include "values.h"

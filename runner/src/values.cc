@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "fenced.h"
-#include "hone/core/error.h"
-#include "hone/core/random.h"
+#include "hone/core/fail.h"
 #include "hone/core/scalar.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {
@@ -33,15 +33,9 @@ std::pair<double, double> integer_limits(DType type) {
 
 template <class Draw>
 void fill_with(std::span<std::byte> bytes, const OperandSpec& spec, Draw draw) {
-  constexpr int max_draws = 1000;
   const auto size = static_cast<size_t>(size_of(spec.type));
   for (size_t at = 0; at < bytes.size(); at += size) {
-    Scalar value = draw();
-    for (int draws = 1; spec.nonzero && to_double(fit(value, spec.type)) == 0; ++draws) {
-      if (draws == max_draws) fail("[{}, {}] has no {} but zero", spec.low, spec.high, spec.type);
-      value = draw();
-    }
-    write_scalar(&bytes[at], spec.type, value);
+    write_scalar(&bytes[at], spec.type, draw());
   }
 }
 
@@ -95,7 +89,7 @@ void fill_operand(std::span<std::byte> bytes, const OperandSpec& spec, uint64_t 
   if (bytes.empty()) return;
   Random random(seed);
   const auto draw_float = [&] { return spec.low + (spec.high - spec.low) * random.unit(); };
-  if (spec.type == DType::F32 && !spec.nonzero) {
+  if (spec.type == DType::F32) {
     std::generate_n(reinterpret_cast<float*>(bytes.data()), spec.elements,
                     [&] { return static_cast<float>(draw_float()); });
   } else if (is_float(spec.type)) {

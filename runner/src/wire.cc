@@ -6,7 +6,8 @@
 #include <tuple>
 #include <type_traits>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 #include "hone/runtime/thread_pool.h"
 
 namespace hone {
@@ -19,7 +20,7 @@ auto fields(RunnerInfo& m) {
                   m.capability, m.identity, m.allowed_cores, m.longest_message);
 }
 auto fields(OperandSpec& m) {
-  return std::tie(m.type, m.elements, m.low, m.high, m.nonzero, m.cold, m.by_value);
+  return std::tie(m.type, m.elements, m.low, m.high, m.cold, m.by_value);
 }
 auto fields(ResultSpec& m) { return std::tie(m.type, m.elements); }
 auto fields(RunnerCase& m) { return std::tie(m.symbols, m.operands, m.results, m.timed); }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/wording.h"
 #include "hone/runtime/pages.h"
 

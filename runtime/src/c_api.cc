@@ -3,55 +3,13 @@
 #include <cstdio>
 #include <utility>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/runtime.h"
+#include "hone/runtime/dlpack.h"
 #include "hone/runtime/model.h"
 
 namespace hone {
 namespace {
-
-/// kDLBool, which DLPack has had since 0.8.
-constexpr uint8_t dlpack_bool = 6;
-
-DLDataType to_dlpack(DType type) {
-  uint8_t code = is_unsigned(type) ? kDLUInt : kDLInt;
-  if (is_float(type)) code = kDLFloat;
-  if (type == DType::Bool) code = dlpack_bool;
-  return {code, static_cast<uint8_t>(size_of(type) * 8), 1};
-}
-
-std::optional<DType> from_dlpack(DLDataType given) {
-  for (uint8_t i = 0; i < static_cast<uint8_t>(DType::Index); ++i) {
-    const DLDataType known = to_dlpack(static_cast<DType>(i));
-    if (given.code == known.code && given.bits == known.bits && given.lanes == known.lanes) {
-      return static_cast<DType>(i);
-    }
-  }
-  return std::nullopt;
-}
-
-bool is_dense(const DLTensor& tensor, std::span<const int64_t> shape) {
-  if (tensor.strides == nullptr || std::ranges::count(shape, 0) > 0) return true;
-  uint64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1 && static_cast<uint64_t>(tensor.strides[axis]) != stride) return false;
-    stride *= static_cast<uint64_t>(shape[axis]);
-  }
-  return true;
-}
-
-TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port) {
-  if (tensor.device.device_type != kDLCPU) fail("{} '{}' is not on the CPU", role, port.name);
-  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
-    fail("{} '{}' has no shape", role, port.name);
-  }
-  const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
-  if (!is_dense(tensor, shape)) fail("{} '{}' must be dense and row-major", role, port.name);
-  const std::optional<DType> type = from_dlpack(tensor.dtype);
-  if (!type) fail("{} '{}' must have type {}", role, port.name, port.type);
-  auto* data = static_cast<std::byte*>(tensor.data);
-  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset};
-}
 
 /// A model's inputs or its outputs, as C sees them.
 class Ports {
@@ -102,8 +60,10 @@ Result guarded(Result on_failure, Body body) noexcept {
     return body();
   } catch (const std::exception& error) {
     std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
-    return on_failure;
+  } catch (...) {
+    std::snprintf(last_error.data(), last_error.size(), "a library threw an unknown exception");
   }
+  return on_failure;
 }
 
 }  // namespace

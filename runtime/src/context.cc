@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "executor.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 
 namespace hone {
 namespace {
@@ -89,6 +90,13 @@ std::vector<Array> Context::run(std::span<const Array> inputs) {
     std::ranges::transform(arrays, views.begin(), view_of);
     return views;
   };
+  for (const Array& input : inputs) {
+    const int64_t bytes = byte_size(input.type, input.shape);
+    if (bytes != std::ssize(input.bytes)) {
+      fail("input {} has {} bytes, but its type and shape take {}", &input - inputs.data(),
+           input.bytes.size(), bytes);
+    }
+  }
   const std::vector<TensorView> input_views = views_of(inputs);
   std::vector<Array> outputs;
   for (const std::vector<int64_t>& shape : output_shapes(input_views)) {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <new>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/runtime/pooled_host.h"
 
 namespace hone {

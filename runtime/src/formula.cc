@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

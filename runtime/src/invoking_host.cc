@@ -1,6 +1,6 @@
 #include "hone/runtime/invoking_host.h"
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

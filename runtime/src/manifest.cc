@@ -6,7 +6,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {

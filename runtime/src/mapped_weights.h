@@ -9,7 +9,8 @@ namespace hone {
 /// The data of a weights file, mapped read-only.
 class MappedWeights {
  public:
-  /// Throws Error unless the file is whole and has this hash and this many bytes of data.
+  /// Throws Error unless the file is whole, undamaged, and has this hash and this many bytes of
+  /// data.
   MappedWeights(const std::filesystem::path& path, std::string_view hash, int64_t bytes);
 
   [[nodiscard]] std::byte* data() const;

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 #include "hone/runtime/weights.h"
 #include "model_state.h"
 

@@ -6,8 +6,9 @@
 
 #include <cstring>
 
-#include "hone/core/error.h"
-#include "hone/core/target.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
+#include "hone/target.h"
 
 namespace hone {
 namespace {

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "mapped_weights.h"
 
 namespace hone {
@@ -24,13 +25,15 @@ struct Header {
   uint32_t version = 1;
   int64_t data_bytes = 0;
   std::array<char, 128> hash = {};  // padded with NULs
+  uint64_t checksum = 0;
 
   [[nodiscard]] std::string_view hash_text() const {
     return {hash.begin(), std::ranges::find(hash, '\0')};
   }
 };
 
-void check_file(int file, const std::string& name, std::string_view hash, int64_t bytes) {
+/// Returns the checksum that the data should have.
+uint64_t check_file(int file, const std::string& name, std::string_view hash, int64_t bytes) {
   const Header expected;
   Header header;
   if (pread(file, &header, sizeof header, 0) != sizeof header || header.magic != expected.magic) {
@@ -49,9 +52,15 @@ void check_file(int file, const std::string& name, std::string_view hash, int64_
     fail("{} is truncated: it has {} of its {} bytes of weights", name,
          std::max<int64_t>(status.st_size - data_offset, 0), bytes);
   }
+  return header.checksum;
 }
 
 }  // namespace
+
+struct WeightsWriter::Checksum {
+  Checksum() { XXH3_64bits_reset(&state); }
+  XXH3_state_t state{};
+};
 
 std::filesystem::path weights_path(const std::filesystem::path& library) {
   return std::filesystem::path(library).replace_extension(".weights");
@@ -59,10 +68,13 @@ std::filesystem::path weights_path(const std::filesystem::path& library) {
 
 WeightsWriter::WeightsWriter(std::filesystem::path path)
     : path_(std::move(path)),
-      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)),
+      checksum_(std::make_unique<Checksum>()) {
   if (!file_) fail("cannot write {}: {}", path_.string(), errno_text());
   pending_.resize(data_offset);
 }
+
+WeightsWriter::~WeightsWriter() = default;
 
 int64_t WeightsWriter::append(std::span<const std::byte> blob) {
   static constexpr std::array<std::byte, cache_line_bytes> padding = {};
@@ -77,6 +89,7 @@ void WeightsWriter::finish(std::string_view hash) {
   Header header;
   ensure(hash.size() <= header.hash.size(), "the weights' hash '{}' is too long", hash);
   header.data_bytes = size_;
+  header.checksum = XXH3_64bits_digest(&checksum_->state);
   std::ranges::copy(hash, header.hash.begin());
   flush();
   write_at(0, std::as_bytes(std::span(&header, 1)));
@@ -87,6 +100,7 @@ void WeightsWriter::finish(std::string_view hash) {
 
 // Writing whole, aligned huge pages lets the page cache keep them as such.
 void WeightsWriter::put(std::span<const std::byte> bytes) {
+  XXH3_64bits_update(&checksum_->state, bytes.data(), bytes.size());
   while (!bytes.empty()) {
     const auto part = bytes.first(std::min(bytes.size(), huge_page_bytes - pending_.size()));
     pending_.insert(pending_.end(), part.begin(), part.end());
@@ -115,7 +129,7 @@ MappedWeights::MappedWeights(const std::filesystem::path& path, std::string_view
                              int64_t bytes) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) fail("cannot read {}: {}", path.string(), errno_text());
-  check_file(file.get(), path.string(), hash, bytes);
+  const uint64_t checksum = check_file(file.get(), path.string(), hash, bytes);
 
   pages_ = Pages::reserve(data_offset + bytes);
   if (mmap(pages_.data(), pages_.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) ==
@@ -127,6 +141,9 @@ MappedWeights::MappedWeights(const std::filesystem::path& path, std::string_view
 #ifdef MADV_POPULATE_READ
   madvise(pages_.data(), pages_.size(), MADV_POPULATE_READ);
 #endif
+  if (XXH3_64bits(data(), bytes) != checksum) {
+    fail("{} is damaged: its contents have changed since it was written", path.string());
+  }
 }
 
 std::byte* MappedWeights::data() const { return pages_.data() + data_offset; }

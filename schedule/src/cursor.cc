@@ -4,7 +4,7 @@
 #include <set>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/polynomial.h"
 #include "hone/ir/simplify.h"
 #include "padding.h"

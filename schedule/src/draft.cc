@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 
 namespace hone {
@@ -13,6 +13,17 @@ StageSchedule::StageSchedule(Stage formula) : stage(std::move(formula)) {
   for (const Var& axis : stage.axes) loops.push_back({.name = axis.name()});
   for (const Var& axis : stage.reduced) loops.push_back({.name = axis.name(), .reduces = true});
   for (LoopId loop = 0; loop < loops.size(); ++loop) order.push_back(loop);
+}
+
+bool StageSchedule::has_reshaped_loops() const {
+  return loops.size() > stage.axes.size() + stage.reduced.size() || cache_write ||
+         !prefetches.empty() || !panel_prefetches.empty() || is_padded() || offload;
+}
+
+bool StageSchedule::is_scheduled() const {
+  const auto has_kind = [](const Loop& loop) { return loop.kind != LoopKind::Serial; };
+  return location || has_reshaped_loops() || !std::ranges::is_sorted(order) ||
+         std::ranges::any_of(loops, has_kind);
 }
 
 size_t StageSchedule::position(const LoopRef& loop) const {
@@ -50,6 +61,11 @@ ptrdiff_t Draft::index_of(const std::string& name) const {
 const StageSchedule& Draft::stage(const std::string& name) const { return stages_[index_of(name)]; }
 StageSchedule& Draft::stage(const std::string& name) { return stages_[index_of(name)]; }
 
+const StageSchedule* Draft::producer(const Tensor& tensor) const {
+  const auto found = std::ranges::find(stages_, tensor.name(), &StageSchedule::name);
+  return found == stages_.end() ? nullptr : &*found;
+}
+
 std::vector<const StageSchedule*> Draft::readers(const Tensor& tensor) const {
   std::vector<const StageSchedule*> found;
   for (const StageSchedule& stage : stages_) {
@@ -78,11 +94,8 @@ void Draft::require_plain_loops(const std::string& name, std::string_view action
   const bool hosts = std::ranges::any_of(stages_, [&](const StageSchedule& other) {
     return other.location && other.location->stage == name;
   });
-  const bool changed = own.loops.size() > own.stage.axes.size() + own.stage.reduced.size() ||
-                       own.cache_write || !own.prefetches.empty() ||
-                       !own.panel_prefetches.empty() || own.is_padded() || own.offload;
-  require(!hosts && !changed, "cannot {} stage {}: its loops are already scheduled; do this first",
-          action, name);
+  require(!hosts && !own.has_reshaped_loops(),
+          "cannot {} stage {}: its loops are already scheduled; do this first", action, name);
 }
 
 bool Draft::runs_inside(const StageSchedule& stage, const LoopRef& loop) const {

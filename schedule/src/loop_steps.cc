@@ -1,7 +1,7 @@
 // The primitives that change the loops of one stage.
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/schedule/draft.h"
 

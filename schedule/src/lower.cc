@@ -5,7 +5,7 @@
 
 #include "cursor.h"
 #include "double_buffer.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/schedule/offload.h"

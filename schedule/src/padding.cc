@@ -13,9 +13,9 @@ bool is_zero_filled(const Draft& draft, const StageSchedule& product, const Expr
   const Expr stored = unwidened(factor);
   const auto* load = stored.as<Load>();
   if (load == nullptr) return false;
-  const auto source = std::ranges::find(draft.stages(), load->tensor.name(), &StageSchedule::name);
+  const StageSchedule* source = draft.producer(load->tensor);
   const auto is_axis = [](const Expr& index) { return index.as_int() || Var::from(index); };
-  if (source == draft.stages().end() || !source->is_padded() || !source->location ||
+  if (source == nullptr || !source->is_padded() || !source->location ||
       source->stage.is_reduction() || !std::ranges::all_of(load->indices, is_axis)) {
     return false;
   }

@@ -1,11 +1,12 @@
-#include "hone/schedule/schedule.h"
+#include "hone/schedule.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
-#include "hone/schedule/winograd.h"
+#include "hone/core/fail.h"
+#include "hone/schedule/draft.h"
+#include "outline.h"
 
 namespace hone {
 namespace {
@@ -24,7 +25,44 @@ std::vector<int64_t> even_tile_sizes(int64_t extent) {
 }  // namespace
 
 Schedule::Schedule(const Workload& workload, Sampler sampler)
-    : draft_(workload), sampler_(std::move(sampler)) {}
+    : draft_(std::make_unique<Draft>(workload)), sampler_(std::move(sampler)) {}
+
+Schedule::Schedule(const Schedule& other)
+    : draft_(std::make_unique<Draft>(*other.draft_)),
+      sampler_(other.sampler_),
+      trace_(other.trace_) {}
+
+Schedule::Schedule(Schedule&& other) noexcept = default;
+Schedule::~Schedule() = default;
+
+Schedule& Schedule::operator=(Schedule other) noexcept {
+  draft_ = std::move(other.draft_);
+  sampler_ = std::move(other.sampler_);
+  trace_ = std::move(other.trace_);
+  return *this;
+}
+
+const Workload& Schedule::workload() const { return draft_->workload(); }
+
+std::vector<Stage> Schedule::stages() const {
+  std::vector<Stage> formulas;
+  for (const StageSchedule& stage : draft_->stages()) formulas.push_back(stage.stage);
+  return formulas;
+}
+
+std::vector<LoopRef> Schedule::loops(const std::string& stage) const {
+  const StageSchedule& own = draft_->stage(stage);
+  std::vector<LoopRef> running;
+  running.reserve(own.order.size());
+  for (const LoopId loop : own.order) running.push_back(own.ref(loop));
+  return running;
+}
+
+void Schedule::withdraw_last_step(const Refusal& refusal) {
+  const std::string step = to_string(trace_.steps.back());
+  trace_.steps.pop_back();
+  refuse_with_loops(*this, step, refusal);
+}
 
 int64_t Schedule::sample_category(const std::string& decision, std::vector<int64_t> options,
                                   int64_t preferred, std::span<const double> weights) {
@@ -32,6 +70,12 @@ int64_t Schedule::sample_category(const std::string& decision, std::vector<int64
           decision);
   require(weights.empty() || weights.size() == options.size(), "{} has {} options but {} weights",
           decision, options.size(), weights.size());
+  for (const Step& step : trace_.steps) {
+    const auto* earlier = std::get_if<Sample>(&step);
+
+    require(earlier == nullptr || earlier->decision != decision,
+            "{} is sampled twice; give each decision a name of its own", decision);
+  }
   if (options.size() == 1) return preferred;
 
   int64_t value = preferred;
@@ -78,7 +122,9 @@ Schedule replay(const Workload& workload, const Trace& trace) {
     try {
       std::visit([&](const auto& step) { schedule.apply(step); }, trace.steps[i]);
     } catch (const Refusal& refusal) {
-      fail<Refusal>("step {}, {}: {}", i + 1, to_string(trace.steps[i]), refusal.what());
+      // Whoever reads this did not write the steps, so the loops are left out.
+      const std::string_view reason = refusal.what();
+      fail<Refusal>("step {}, {}", i + 1, reason.substr(0, reason.find('\n')));
     }
   }
   return schedule;

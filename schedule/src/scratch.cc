@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "hone/core/cache_line.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {

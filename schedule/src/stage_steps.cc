@@ -1,7 +1,7 @@
 // The primitives that add, remove or move stages.
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/schedule/draft.h"
@@ -128,8 +128,8 @@ std::string RewriteLayout::apply(Draft& draft) const {
   std::string copy = pack(draft, stage, source, layout);
   draft.stage(copy).prepared = true;
   // A prepared stage that only its copy reads need never be stored.
-  const auto made = std::ranges::find(draft.stages(), source.name(), &StageSchedule::name);
-  if (made != draft.stages().end() && draft.readers(source).size() == 1) {
+  const StageSchedule* made = draft.producer(source);
+  if (made != nullptr && draft.readers(source).size() == 1) {
     Expr& value = draft.stage(copy).stage.value;
     value = simplify(inline_stage(value, made->stage));
     draft.erase(source.name());

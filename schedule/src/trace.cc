@@ -1,11 +1,10 @@
-#include "hone/schedule/trace.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/nesting.h"
 #include "hone/ir/sha256.h"
+#include "hone/schedule.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/simplify.h"
 #include "hone/ir/traverse.h"
 

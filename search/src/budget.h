@@ -13,7 +13,7 @@ namespace hone {
 /// What is left of a run's time and trials. The clock stands still until `start`.
 class Budget {
  public:
-  explicit Budget(const TuningOptions& options) : options_(options) {}
+  explicit Budget(const TuningSetup& options) : options_(options) {}
 
   void start() { start_ = Clock::now(); }
   /// Sets time aside for later, up to a tenth of the whole.
@@ -42,7 +42,7 @@ class Budget {
     return options_.time ? options_.time->count() : HUGE_VAL;
   }
 
-  const TuningOptions& options_;
+  const TuningSetup& options_;
   std::optional<Clock::time_point> start_;
   std::atomic<double> reserved_ = 0;
   std::atomic<bool> abandoned_ = false;

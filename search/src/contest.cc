@@ -4,7 +4,8 @@
 #include <chrono>
 #include <utility>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/cost_model/guarded.h"
 #include "unlocked.h"
 
 namespace hone {
@@ -45,7 +46,7 @@ std::optional<Contest::Standing> revive(const Workload& workload, const Leader& 
 
 }  // namespace
 
-Contest::Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
+Contest::Contest(const TuningTask& task, const TuningSetup& options, Measurer& measurer,
                  DatabaseWriter& writer, std::mutex& ledger, TaskFigures& figures)
     : task_(task),
       options_(options),
@@ -162,7 +163,7 @@ void Contest::enter_library(const Entrant& entrant) {
   // That is a fault of this machine's set-up, and no record should hold it against the schedule.
   if (!entrant.program) throw Error(entrant.build_error);
   const Record record = challenge(entrant);
-  if (ran(record) || !options_.on_notice) return;
+  if (ran(record)) return;
   options_.on_notice(fmt::format("the backend {} will not be used for {}: {}",
                                  entrant.trace.backend().value_or(""), task_.name, record.detail));
 }
@@ -269,6 +270,7 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   record.runs = measured.runs;
   record.sizes = typical_sizes(task_);
   record.anchor = anchor_.hash;
+  record.predicted_ratio = entrant.predicted_ratio;
   record.machine = measured.machine;
   record.version = HONE_VERSION;
   return record;
@@ -294,7 +296,7 @@ void Contest::keep(const Record& record, const Trace& trace) {
     std::erase_if(confirmed_, [&](const Record& other) { return failed_.contains(other.hash); });
     ++(record.status == RecordStatus::Wrong ? figures_.wrong : figures_.failed);
   }
-  if (record.status == RecordStatus::Wrong && options_.on_notice) {
+  if (record.status == RecordStatus::Wrong) {
     options_.on_notice(fmt::format(
         "schedule {} of {} gave a WRONG RESULT and will never be used; this is a bug in Hone, and "
         "its record has the trace: {}",

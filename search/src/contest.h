@@ -17,6 +17,8 @@ struct Entrant {
   Trace trace;
   std::optional<RunnerProgram> program;
   std::string build_error;
+  /// What the cost model expects its ratio to the anchor to be, if it was asked.
+  double predicted_ratio = 0;
 };
 
 /// The races among one task's schedules, each of which it records. Its champion is always the
@@ -34,7 +36,7 @@ class Contest {
   };
 
   /// Keeps `figures` up to date. All the arguments must outlive it.
-  Contest(const TuningTask& task, const TuningOptions& options, Measurer& measurer,
+  Contest(const TuningTask& task, const TuningSetup& options, Measurer& measurer,
           DatabaseWriter& writer, std::mutex& ledger, TaskFigures& figures);
 
   /// Takes up where the key's earlier `records` left off. Returns at most `limit` of their
@@ -80,7 +82,7 @@ class Contest {
   const Entrant& built(const Standing& standing);
 
   const TuningTask& task_;
-  const TuningOptions& options_;
+  const TuningSetup& options_;
   Measurer& measurer_;
   DatabaseWriter& writer_;
   std::mutex& ledger_;

@@ -2,7 +2,8 @@
 #include <cmath>
 #include <utility>
 
-#include "hone/search/strategy.h"
+#include "hone/core/fail.h"
+#include "hone/search.h"
 
 namespace hone {
 namespace {
@@ -173,6 +174,7 @@ Decisions mutate(const Trace& parent, Random& random) {
 }
 
 std::unique_ptr<Strategy> make_evolution(std::vector<Mutator> mutators) {
+  if (mutators.empty()) fail<UsageError>("evolution needs at least one mutator");
   return std::make_unique<Evolution>(std::move(mutators));
 }
 

@@ -2,29 +2,34 @@
 
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parallel.h"
+#include "hone/cost_model/features.h"
 
 namespace hone {
 
-struct Explorer::Outcome {
+struct SpaceExplorer::Outcome {
   /// As far as the space got, if it refused.
   Trace trace;
   /// Empty if the space refused, or if the schedule is claimed.
   std::string hash;
   std::optional<Features> features;
+  std::string refusal;
 };
 
-Explorer::Explorer(const TuningTask& task, CostModel& model, Setup setup)
+SpaceExplorer::SpaceExplorer(const TuningTask& task, CostModel& model, Setup setup)
     : task_(task), model_(model), setup_(std::move(setup)), random_(setup_.seed) {}
 
-Trace Explorer::default_trace() const {
+Trace SpaceExplorer::default_trace() const try {
   Schedule schedule(task_.workload);
   setup_.space(schedule, setup_.context);
+  static_cast<void>(features_of(lower_or_explain(schedule)));
   return schedule.trace();
+} catch (const Refusal& refusal) {
+  fail<Refusal>("the default schedule of {} is refused: {}", task_.name, refusal.what());
 }
 
-Features Explorer::features_of(const Kernel& kernel) const {
+Features SpaceExplorer::features_of(const Kernel& kernel) const {
   std::vector<Tensor> cold;
   if (task_.cold_weights) {
     cold = kernel.prepared;
@@ -35,30 +40,30 @@ Features Explorer::features_of(const Kernel& kernel) const {
   return extract_features(kernel.run, setup_.context.target, setup_.context.sizes, cold);
 }
 
-std::optional<Features> Explorer::examine(const Schedule& schedule) const {
-  try {
-    const Kernel kernel = lower(schedule);
-    if (setup_.filter && !setup_.filter(schedule, kernel)) return std::nullopt;
-    return features_of(kernel);
-  } catch (const Refusal&) {
-    return std::nullopt;
-  }
+std::optional<Features> SpaceExplorer::examine(const Schedule& schedule) const {
+  const Features features = features_of(lower_or_explain(schedule));
+  if (setup_.filter && !setup_.filter(schedule, features)) return std::nullopt;
+  return features;
 }
 
-Explorer::Outcome Explorer::run_space(Sampler sampler) const {
+SpaceExplorer::Outcome SpaceExplorer::run_space(Sampler sampler) const {
   Schedule schedule(task_.workload, std::move(sampler));
+  Outcome outcome;
   try {
     setup_.space(schedule, setup_.context);
-  } catch (const Refusal&) {
-    return {schedule.trace()};
+    if (std::string hash = schedule.trace().hash(); !claimed_.contains(hash)) {
+      outcome.hash = std::move(hash);
+      const auto known = examined_.find(outcome.hash);
+      outcome.features = known != examined_.end() ? known->second : examine(schedule);
+    }
+  } catch (const Refusal& refusal) {
+    outcome.refusal = refusal.what();
   }
-  const std::string hash = schedule.trace().hash();
-  if (claimed_.contains(hash)) return {schedule.trace()};
-  const auto known = examined_.find(hash);
-  return {schedule.trace(), hash, known != examined_.end() ? known->second : examine(schedule)};
+  outcome.trace = schedule.trace();
+  return outcome;
 }
 
-std::vector<Candidate> Explorer::expand(const std::vector<Decisions>& decisions) {
+std::vector<Candidate> SpaceExplorer::expand(const std::vector<Decisions>& decisions) {
   const uint64_t seed = random_.next();
   std::vector<Outcome> outcomes(decisions.size());
   parallel_for(decisions.size(), [&](size_t i) {
@@ -70,7 +75,8 @@ std::vector<Candidate> Explorer::expand(const std::vector<Decisions>& decisions)
   if (examined_.size() > most_remembered) examined_.clear();
   std::unordered_set<std::string> distinct;
   std::vector<Candidate> candidates;
-  for (auto& [trace, hash, features] : outcomes) {
+  for (auto& [trace, hash, features, refusal] : outcomes) {
+    if (refusal_.empty()) refusal_ = refusal;
     if (hash.empty() || !distinct.insert(hash).second) continue;
     examined_.emplace(hash, features);
     if (features) candidates.push_back({std::move(trace), hash, *features});
@@ -78,8 +84,7 @@ std::vector<Candidate> Explorer::expand(const std::vector<Decisions>& decisions)
   return candidates;
 }
 
-std::vector<Candidate> Explorer::enumerate(size_t count) {
-  // Countless decisions may lead to the same few schedules; such a space counts as walked.
+std::vector<Candidate> SpaceExplorer::enumerate(size_t count) {
   constexpr int most_fruitless_steps = 1 << 14;
   std::vector<Candidate> found;
   for (int step = 0; step < most_fruitless_steps && found.size() < count; ++step) {
@@ -87,6 +92,7 @@ std::vector<Candidate> Explorer::enumerate(size_t count) {
     const Decisions branch = std::move(branches_.back());
     branches_.pop_back();
     Outcome outcome = run_space({branch});
+    if (refusal_.empty()) refusal_ = outcome.refusal;
     Decisions path;
     for (const Sample& sample : outcome.trace.samples()) {
       for (const int64_t option : sample.options) {
@@ -97,12 +103,13 @@ std::vector<Candidate> Explorer::enumerate(size_t count) {
     }
     if (outcome.features && std::ranges::count(found, outcome.hash, &Candidate::hash) == 0) {
       found.push_back({std::move(outcome.trace), outcome.hash, *outcome.features});
+      step = 0;
     }
   }
   return found;
 }
 
-void Explorer::rank(std::vector<Candidate>& candidates) {
+void SpaceExplorer::rank(std::vector<Candidate>& candidates) {
   std::erase_if(candidates, [&](const Candidate& one) { return claimed_.contains(one.hash); });
   std::vector<Features> features;
   features.reserve(candidates.size());

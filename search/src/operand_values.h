@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "hone/ir/workload.h"
+#include "hone/ir/stage.h"
 #include "hone/runner/messages.h"
 
 namespace hone {

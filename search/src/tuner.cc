@@ -11,7 +11,10 @@
 #include "contest.h"
 #include "history.h"
 #include "hone/core/arithmetic.h"
+#include "hone/core/host.h"
 #include "hone/core/parallel.h"
+#include "hone/cost_model/guarded.h"
+#include "hone/search/explorer.h"
 #include "scheduler.h"
 #include "unlocked.h"
 
@@ -58,12 +61,20 @@ void unless_runner_is_lost(const std::function<void()>& race) {
   }
 }
 
+template <class Part>
+std::unique_ptr<Part> present(std::unique_ptr<Part> part, std::string_view name) {
+  if (!part) fail<UsageError>("the function that makes the {} returned null", name);
+  return part;
+}
+
 /// Everything that a run keeps for one task.
 struct TaskSearch {
-  Explorer explorer;
+  SpaceExplorer explorer;
   std::unique_ptr<Strategy> strategy;
   Contest contest;
   Features default_features;
+  /// The best that is known, against which predictions become ratios.
+  Observation yardstick;
   /// Schedules measured before the search, which the cost model has yet to see.
   std::vector<Observation> lessons;
   /// The decisions that won on similar workloads in the database.
@@ -75,29 +86,31 @@ struct TaskSearch {
 /// summary, except while it does one of those three slow things.
 class Tuner {
  public:
-  Tuner(const std::vector<TuningTask>& tasks, const TuningOptions& options, DatabaseWriter& writer,
+  Tuner(const std::vector<TuningTask>& tasks, const TuningSetup& options, DatabaseWriter& writer,
         Measurer& measurer)
       : tasks_(tasks),
         options_(options),
         lanes_(measurer.lanes()),
         budget_(options),
         scheduler_(tasks),
-        model_(guarded(options.make_cost_model(), [&options](const std::string& reason) {
-          if (!options.on_notice) return;
-          options.on_notice("the cost model failed, so the search goes on unguided: " + reason);
-        })) {
+        model_(guarded(present(options.make_cost_model(), "cost model"),
+                       [&options](const std::string& reason) {
+                         options.on_notice(
+                             "the cost model failed, so the search goes on unguided: " + reason);
+                       })) {
     for (const TuningTask& task : tasks) {
       summary_.tasks.push_back({task.workload.key(), task.name, task.uses, timed_flops(task)});
     }
     Random seeds(options.seed);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      Explorer::Setup setup{options.space,
-                            options.filter,
-                            {options.target, typical_sizes(tasks[i])},
-                            seeds.next(),
-                            [this] { return !budget_.allows(); }};
+      SpaceExplorer::Setup setup{options.space,
+                                 options.filter,
+                                 {options.target, typical_sizes(tasks[i])},
+                                 seeds.next(),
+                                 [this] { return !budget_.allows(); }};
       searches_.push_back(
-          {Explorer(tasks[i], *model_, std::move(setup)), options.make_strategy(),
+          {SpaceExplorer(tasks[i], *model_, std::move(setup)),
+           present(options.make_strategy(), "strategy"),
            Contest(tasks[i], options, measurer, writer, ledger_, summary_.tasks[i])});
     }
   }
@@ -221,11 +234,16 @@ class Tuner {
       vouched = vouched || (is_ours && record.hash == hash && record.status == RecordStatus::Ok);
     }
     scheduler_.count(task, earlier_trials);
-    scheduler_.set_work(
-        task, search.lessons.empty() ? search.default_features : search.lessons.front().features);
+    set_yardstick(search.lessons.empty() ? Observation{task, search.default_features, 1}
+                                         : search.lessons.front());
     search.explorer.claim(hash);
     if (vouched && !search.lessons.empty()) return std::nullopt;
     return search.contest.build(trace);
+  }
+
+  void set_yardstick(const Observation& best) {
+    searches_[best.task].yardstick = best;
+    scheduler_.set_work(best.task, best.features);
   }
 
   [[nodiscard]] Features features_of(size_t task, const Trace& trace) const {
@@ -267,7 +285,7 @@ class Tuner {
     const std::vector<Candidate> candidates = propose(task, static_cast<size_t>(promised));
     const std::vector<Entrant> entrants = build(task, candidates);
     if (!budget_.allows()) return false;
-    if (candidates.empty()) figures.exhausted = true;
+    if (candidates.empty()) finish(task);
 
     const double gain_before = figures.gain;
     std::vector<Observation> observations;
@@ -284,7 +302,8 @@ class Tuner {
     }
     scheduler_.report(task, std::ssize(candidates), figures.gain / gain_before);
     if (figures.gain != gain_before) {
-      scheduler_.set_work(task, features_of(task, contest.standings().front().trace));
+      const Contest::Standing& champion = contest.standings().front();
+      set_yardstick({task, features_of(task, champion.trace), champion.ratio});
     }
     if (budget_.allows() && trials_left() + promised > 0) {
       const Unlocked others_may_race(ledger_);
@@ -294,11 +313,22 @@ class Tuner {
     return true;
   }
 
+  void finish(size_t task) {
+    summary_.tasks[task].exhausted = true;
+    const std::scoped_lock lock(planning_);
+    const std::string refusal = searches_[task].explorer.only_refusal();
+    if (refusal.empty()) return;
+    options_.on_notice(
+        fmt::format("only the default schedule of {} could be measured; another was refused: {}",
+                    tasks_[task].name, refusal));
+  }
+
   std::vector<Entrant> build(size_t task, const std::vector<Candidate>& candidates) {
     const Unlocked others_may_race(ledger_);
     std::vector<Entrant> entrants(candidates.size());
     parallel_for(candidates.size(), [&](size_t i) {
       if (budget_.allows()) entrants[i] = searches_[task].contest.build(candidates[i].trace);
+      entrants[i].predicted_ratio = candidates[i].predicted;
     });
     return entrants;
   }
@@ -307,6 +337,7 @@ class Tuner {
   std::vector<Candidate> propose(size_t task, size_t count) {
     TaskSearch& search = searches_[task];
     const Leads known = leads(task);
+    const Observation yardstick = search.yardstick;
     const Unlocked others_may_race(ledger_);
     const std::scoped_lock lock(planning_);
     std::vector<Candidate> fresh;
@@ -314,7 +345,18 @@ class Tuner {
       if (fresh.size() < count && search.explorer.claim(candidate.hash))
         fresh.push_back(std::move(candidate));
     }
+    predict_ratios(fresh, yardstick);
     return fresh;
+  }
+
+  /// Makes each prediction a ratio to the anchor, which the records keep for reports.
+  void predict_ratios(std::vector<Candidate>& candidates, const Observation& yardstick) {
+    std::vector<Features> features{yardstick.features};
+    for (const Candidate& candidate : candidates) features.push_back(candidate.features);
+    const std::vector<double> times = model_->predict(features);
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      candidates[i].predicted = times[i + 1] / times[0] * yardstick.time;
+    }
   }
 
   [[nodiscard]] Leads leads(size_t task) const {
@@ -387,10 +429,11 @@ class Tuner {
   }
 
   const std::vector<TuningTask>& tasks_;
-  const TuningOptions& options_;
+  const TuningSetup& options_;
   int lanes_;
   std::mutex ledger_;
-  /// Guards the explorers, the strategies and the cost model. It is taken without the ledger.
+  /// Guards the explorers, the strategies and the cost model. Its holder never waits for the
+  /// ledger.
   std::mutex planning_;
   /// Those of the rounds under way that have yet to be measured.
   int64_t promised_trials_ = 0;
@@ -403,7 +446,7 @@ class Tuner {
 
 }  // namespace
 
-TuningSummary tune_tasks(const std::vector<TuningTask>& tasks, const TuningOptions& options,
+TuningSummary tune_tasks(const std::vector<TuningTask>& tasks, const TuningSetup& options,
                          const Database& database, DatabaseWriter& writer, Measurer& measurer) {
   return Tuner(tasks, options, writer, measurer).run(database);
 }

@@ -9,7 +9,8 @@
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
 #include "hone/core/descriptor.h"
-#include "hone/core/target.h"
+#include "hone/core/host.h"
+#include "hone/target.h"
 #include "support/fixture_library.h"
 
 namespace hone {

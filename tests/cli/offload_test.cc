@@ -69,7 +69,7 @@ TEST_F(Offloading, ABadBackendIsNamed) {
   EXPECT_THAT(error_with({"--offload", "mine.json"}, 1),
               testing::ContainsRegex("mine does not build.*undeclared"));
   EXPECT_THAT(error_with({"--offload", "blas"}, 2),
-              HasSubstr("unknown backend 'blas'; give cblas"));
+              HasSubstr("unknown backend 'blas' (did you mean 'cblas'?); give cblas"));
   EXPECT_THAT(error_with({"--offload", "absent.json"}, 2), HasSubstr("absent.json"));
   EXPECT_THAT(error_with({"--offload", "cutlass"}, 2), HasSubstr("cutlass is for cuda"));
 }

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "command_fixture.h"
+#include "hone/runtime/model.h"
+#include "hone/runtime/weights.h"
 #include "support/fixture_library.h"
 
 namespace hone {
@@ -64,9 +66,13 @@ class Verify : public CommandTest {
     const auto bytes_of = [](const float& value) {
       return std::string(reinterpret_cast<const char*>(&value), sizeof value);
     };
-    std::string weights = file_bytes(folder / "model.weights");
-    weights.replace(weights.rfind(bytes_of(old)), sizeof old, bytes_of(replacement));
-    folder.write("model.weights", weights);
+    const Manifest manifest = Model(folder / "model.so").manifest();
+    std::string data = file_bytes(folder / "model.weights");
+    data.erase(0, data.size() - manifest.weights_bytes);
+    data.replace(data.rfind(bytes_of(old)), sizeof old, bytes_of(replacement));
+    WeightsWriter writer(folder / "model.weights");
+    writer.append(std::as_bytes(std::span(data)));
+    writer.finish(manifest.weights_hash);
   }
 
   void expect_difference(const OnnxBuilder& model, const std::string& node,
@@ -106,7 +112,7 @@ TEST_F(Verify, AChangedWeightNamesItsReaderEvenWhenFoldedOrFused) {
   expect_difference(Network{.changed = "w2", .change = 1e-6}.build(), "second", "does not show it");
 }
 
-TEST_F(Verify, DamagedWeightsNameTheKernelThatReadsThem) {
+TEST_F(Verify, WrongWeightsNameTheKernelThatReadsThem) {
   compile(Network().build());
   const auto first = static_cast<float>(to_double(random_array(DType::F32, {8, 8}, 7).get(0)));
   replace_in_weights(first, first + 1);  // in w2

@@ -2,7 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/core/host.h"
 #include "support/scratch_folder.h"
 
 namespace hone {

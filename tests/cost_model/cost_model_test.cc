@@ -1,11 +1,12 @@
-#include "hone/cost_model/cost_model.h"
+#include "hone/cost_model.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <stdexcept>
 
-#include "hone/core/random.h"
+#include "hone/cost_model/guarded.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {

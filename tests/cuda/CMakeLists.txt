@@ -16,7 +16,7 @@ target_compile_definitions(emulated_nvrtc PRIVATE
 foreach(library emulated_driver emulated_nvrtc)
   set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulation})
   target_include_directories(${library} SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
-  target_link_libraries(${library} PRIVATE hone_runtime)
+  target_link_libraries(${library} PRIVATE hone_runtime fmt::fmt)
   target_compile_options(${library} PRIVATE -O1)
 endforeach()
 

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "hone/codegen/targets.h"
+#include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/driver/compile.h"
 #include "support/error_of.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hone/core/host.h"
 #include "hone/database/writer.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"

@@ -7,9 +7,9 @@
 #include <atomic>
 #include <csignal>
 
-#include "hone/core/random.h"
 #include "hone/database/upkeep.h"
 #include "hone/database/writer.h"
+#include "hone/random.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
 

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "hone/core/random.h"
 #include "hone/database/ranking.h"
 #include "hone/database/writer.h"
+#include "hone/random.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"
 #include "support/fixture_library.h"

@@ -1,4 +1,6 @@
 // Weight preparation asks for each constant late, and hands over each result early.
+#include "hone/driver/weights.h"
+
 #include <fmt/format.h>
 
 #include <set>

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 #include "support/error_of.h"
 #include "support/gpu_workloads.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
 #include "support/error_of.h"

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "graph/fixture.h"
+#include "hone/core/scalar.h"
 #include "operators/operator.h"
 #include "support/error_of.h"
 

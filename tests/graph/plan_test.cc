@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graph/fixture.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 
 namespace hone {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

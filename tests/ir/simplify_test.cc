@@ -2,10 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include "hone/core/error.h"
-#include "hone/core/random.h"
+#include "hone/core/fail.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/printer.h"
+#include "hone/random.h"
 
 namespace hone {
 namespace {

@@ -1,9 +1,8 @@
-#include "hone/ir/workload.h"
-
 #include <gmock/gmock.h>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/sha256.h"
+#include "hone/ir/stage.h"
 #include "hone/ir/verifier.h"
 #include "support/sample_workloads.h"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "hone/core/array.h"
-#include "hone/core/error.h"
+#include "hone/array.h"
+#include "hone/core/fail.h"
 #include "race.h"
 #include "recent_cache.h"
 #include "values.h"
@@ -114,10 +114,10 @@ std::set<double> drawn(const OperandSpec& spec, uint64_t seed = 0) {
 }
 
 TEST(Operands, FollowTheirRuleAndSeed) {
-  EXPECT_EQ(drawn({DType::I32, 200, -2, 2, true}), (std::set<double>{-2, -1, 1, 2}));
+  EXPECT_EQ(drawn({DType::I32, 200, -2, 2}), (std::set<double>{-2, -1, 0, 1, 2}));
   EXPECT_EQ(drawn({DType::U8, 200, -5, 2}), (std::set<double>{0, 1, 2}));
   EXPECT_EQ(drawn({DType::Bool, 200, -5, 5}), (std::set<double>{0, 1}));
-  EXPECT_THROW(drawn({DType::I8, 1, 0, 0, true}), Error);
+
   EXPECT_THROW(drawn({DType::U8, 1, -3, -1}), Error);
 
   const OperandSpec floats = {DType::F32, 200, 3, 4};
@@ -128,7 +128,7 @@ TEST(Operands, FollowTheirRuleAndSeed) {
 }
 
 TEST(Wire, CarriesARequestAndRefusesAnyPartOfOne) {
-  const RunnerCase spec = {{5}, {{DType::I8, 3, -4, 4, true, true}}, {{DType::F16, 2}}, false};
+  const RunnerCase spec = {{5}, {{DType::I8, 3, -4, 4, true}}, {{DType::F16, 2}}, false};
   const Request request = {{"reference", 3, {0.5, 0.25}, 9, {spec}},
                            {"candidate", {64}, {0}},
                            RunnerProgram{"rival"},

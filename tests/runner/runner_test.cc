@@ -8,6 +8,7 @@
 #include "child_process.h"
 #include "connection.h"
 #include "fixture_task.h"
+#include "hone/core/host.h"
 #include "hone/runner/local_runner.h"
 #include "support/error_of.h"
 #include "wire.h"

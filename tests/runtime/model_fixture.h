@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "hone/core/host.h"
 #include "hone/runtime/manifest.h"
 #include "hone/runtime/weights.h"
 #include "support/fixture_library.h"

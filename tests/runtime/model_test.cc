@@ -6,7 +6,7 @@
 #include <cstring>
 #include <thread>
 
-#include "hone/runtime.h"
+#include "hone/core/host.h"
 #include "model_fixture.h"
 #include "support/error_of.h"
 
@@ -19,7 +19,6 @@ using testing::HasSubstr;
 using Loading = ModelFixture;
 using Running = ModelFixture;
 using Manifests = ModelFixture;
-using CApi = ModelFixture;
 
 std::string load_error(const std::filesystem::path& library) {
   return error_of([&] { return Model(library); });
@@ -220,6 +219,9 @@ TEST_F(Loading, RefusesWeightsThatAreNotItsOwn) {
   };
   EXPECT_THAT(error_with(others), HasSubstr("belongs to another library"));
   EXPECT_THAT(error_with(own.substr(0, own.size() - 1)), HasSubstr("truncated"));
+  std::string flipped = own;
+  flipped.back() ^= 1;
+  EXPECT_THAT(error_with(flipped), HasSubstr("model.weights is damaged"));
   EXPECT_THAT(error_with(""), HasSubstr("not a weights file"));
   own[std::strlen("hone-weights")] = 9;
   EXPECT_THAT(error_with(own), HasSubstr("version 9"));
@@ -240,57 +242,6 @@ TEST_F(Loading, FindsWeightsBeyondALargeBlob) {
   write_file(library, patched_library(MODEL_FIXTURE, "@manifest", to_json(manifest)));
   Context context{Model(library)};
   expect_right_at(context, 3);
-}
-
-TEST_F(CApi, DescribesAndRunsAModel) {
-  EXPECT_EQ(hone_model_load(library.c_str()), nullptr);
-  EXPECT_THAT(hone_last_error(), HasSubstr("No such file"));
-  HoneModel* model = hone_model_load(write_model().c_str());
-  ASSERT_EQ(hone_model_input_count(model), 3);
-  ASSERT_EQ(hone_model_output_count(model), 2);
-  EXPECT_EQ(hone_model_output(model, 2), nullptr);
-  const HonePort port = *hone_model_output(model, 0);
-  EXPECT_STREQ(port.name, "y");
-  EXPECT_THAT(std::vector(port.shape, port.shape + port.ndim), ElementsAre(-1, 2));
-  EXPECT_EQ(hone_model_input(model, 2)->dtype.bits, 64);
-  HoneContext* context = hone_context_create(model, 0);
-  hone_model_free(model);
-
-  std::array<int64_t, 2> shape = {1, 2};
-  std::array<float, 4> a_then_b = {1, 2, 30, 40};
-  std::array<float, 2> y = {};
-  int64_t index = 0;
-  float e = 0;
-  const DLDevice cpu = {kDLCPU, 0};
-  const DLDataType f32 = {kDLFloat, 32, 1};
-  const std::array<DLTensor, 5> good = {{{a_then_b.data(), cpu, 2, f32, shape.data()},
-                                         {a_then_b.data(), cpu, 2, f32, shape.data(), nullptr, 8},
-                                         {&index, cpu, 0, {kDLInt, 64, 1}},
-                                         {y.data(), cpu, 2, f32, shape.data()},
-                                         {&e, cpu, 0, f32}}};
-  const auto run_with = [&](auto change) -> std::string {
-    std::array<DLTensor, 5> tensors = good;
-    change(tensors);
-    return hone_run(context, tensors.data(), 3, &tensors[3], 2) == 0 ? "" : hone_last_error();
-  };
-  std::array<int64_t, 2> found = {};
-  EXPECT_EQ(hone_output_shape(context, good.data(), 3, 0, found.data()), 0);
-  EXPECT_EQ(found, shape);
-  EXPECT_EQ(run_with([](auto&) {}), "");
-  EXPECT_THAT(y, ElementsAre(31, 43));
-  EXPECT_EQ(e, 1);
-
-  std::array<int64_t, 2> twos = {2, 2};
-  EXPECT_THAT(run_with([&](auto& t) { t[0].strides = twos.data(); }),
-              HasSubstr("'a' must be dense"));
-  EXPECT_THAT(run_with([&](auto& t) { t[3].shape = twos.data(); }), HasSubstr("shape [1, 2]"));
-  EXPECT_THAT(run_with([](auto& t) { t[1].device.device_type = kDLCUDA; }), HasSubstr("CPU"));
-  EXPECT_THAT(run_with([](auto& t) { t[1].dtype.lanes = 4; }), HasSubstr("type f32"));
-  EXPECT_THAT(run_with([](auto& t) { t[1].byte_offset = 1; }), HasSubstr("aligned"));
-  EXPECT_THAT(run_with([](auto& t) { t[2].data = nullptr; }), HasSubstr("'index' has no data"));
-  EXPECT_THAT(run_with([](auto& t) { t[3].data = t[0].data; }), HasSubstr("'y' overlaps"));
-  EXPECT_EQ(hone_run(nullptr, nullptr, 0, nullptr, 0), -1);
-  hone_context_free(context);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/schedule/lower.h"
 #include "support/sample_workloads.h"

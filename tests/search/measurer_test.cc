@@ -140,8 +140,7 @@ TEST_F(RealRunner, TunesFixedSymbolicAndIndexedWorkloads) {
                                       {lookup(30), "lookup"}};
   const ScratchFolder folder;
   DatabaseWriter writer(folder.path());
-  const TuningSummary summary =
-      tune_tasks(tasks, {.target = target, .trials = 18}, {}, writer, measurer);
+  const TuningSummary summary = tune_tasks(tasks, {{.trials = 18}, target}, {}, writer, measurer);
   EXPECT_EQ(summary.trials, 18);
   EXPECT_EQ(summary.failed, 0);
   EXPECT_EQ(summary.wrong, 0);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "hone/core/host.h"
 #include "hone/ir/printer.h"
 #include "support/run_kernel.h"
 

@@ -110,7 +110,7 @@ class Tuner : public testing::Test {
 
   ScratchFolder folder;
   std::vector<TuningTask> tasks{{dense(64, 64, 64), "small"}};
-  TuningOptions options;
+  TuningSetup options;
   FakeMeasurer measurer;
   std::vector<std::string> notices;
 };
@@ -191,7 +191,7 @@ TEST_F(Tuner, SkipsWhatTheSpaceRefusesOrTheFilterRejects) {
     tiles_up_to(3)(schedule, context);
     require(schedule.trace().decisions().at("i0") != 2, "not two");
   };
-  options.filter = [](const Schedule& schedule, const Kernel& /*kernel*/) {
+  options.filter = [](const Schedule& schedule, const Features& /*features*/) {
     return schedule.trace().decisions().at("k0") != 3;
   };
   const TuningSummary summary = tune();
@@ -300,14 +300,26 @@ TEST_F(Tuner, GoesOnUnguidedIfTheCostModelFails) {
   EXPECT_THAT(notices, ElementsAre(HasSubstr("out of order")));
 }
 
-TEST_F(Tuner, TakesAnotherStrategy) {
-  struct Exhaustive : Strategy {
-    std::vector<Candidate> propose(Explorer& explorer, const Leads& /*leads*/,
-                                   size_t count) override {
-      return explorer.enumerate(count);
+TEST_F(Tuner, RecordsWhatTheCostModelExpectedAsARatioToTheAnchor) {
+  struct Pessimist : CostModel {
+    void learn(std::span<const Observation> /*observations*/) override {}
+    std::vector<double> predict(std::span<const Features> candidates) override {
+      std::vector<double> times(candidates.size(), 30);
+      if (!times.empty()) times.front() = 10;  // the yardstick
+      return times;
     }
   };
-  options.make_strategy = [] { return std::make_unique<Exhaustive>(); };
+  options.make_cost_model = [] { return std::make_unique<Pessimist>(); };
+  tune(1);
+  for (const Record& record : records()) {
+    if (record.confirmed && !record.is_anchor()) continue;
+    EXPECT_EQ(record.predicted_ratio, record.is_anchor() ? 0 : 3);
+  }
+  EXPECT_GE(records().size(), 2);
+}
+
+TEST_F(Tuner, TakesAnotherStrategy) {
+  options.make_strategy = make_exhaustive_search;
   EXPECT_EQ(tune().trials, 26);
   EXPECT_TRUE(nothing_was_searched_twice());
 }

@@ -1,7 +1,7 @@
 #pragma once
 #include <string>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "support/run_kernel.h"
 
 namespace hone {

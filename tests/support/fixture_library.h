@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

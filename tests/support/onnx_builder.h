@@ -16,9 +16,9 @@
 #include <variant>
 #include <vector>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 #include "hone/core/overloaded.h"
-#include "hone/core/random.h"
+#include "hone/random.h"
 
 namespace hone {
 

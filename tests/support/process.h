@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 

@@ -1,5 +1,5 @@
 #pragma once
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/gpu/kernel.h"
 #include "hone/schedule/lower.h"
 #include "hone/schedule/winograd.h"

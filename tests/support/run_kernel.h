@@ -7,7 +7,7 @@
 
 #include "hone/codegen/codegen.h"
 #include "hone/codegen/targets.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/interpreter.h"
 #include "hone/runtime/pooled_host.h"
 #include "hone/runtime/shared_library.h"

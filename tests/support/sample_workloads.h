@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "hone/core/random.h"
 #include "hone/ir/interpreter.h"
-#include "hone/ir/workload.h"
+#include "hone/ir/stage.h"
+#include "hone/random.h"
 
 namespace hone::samples {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 #include "source/lines.h"
 #include "source/prelude.h"
 

@@ -2,7 +2,7 @@
 // What the lanes of a vectorized loop have in common.
 #include <optional>
 
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 
 namespace hone {
 

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "hone/core/printable.h"
+#include "hone/core/scalar.h"
 #include "hone/ir/stage.h"
 
 namespace hone {

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "hone/core/target.h"
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
 
 namespace hone {

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "graph.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "onnx/external_data.h"
 #include "onnx/order.h"
 #include "onnx/survey.h"

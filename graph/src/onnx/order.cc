@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "graph.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 
 namespace hone {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "onnx/model.h"
 
 namespace hone {

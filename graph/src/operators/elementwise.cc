@@ -161,7 +161,8 @@ Tensors define_where(const Node& node, GraphBuilder& graph) {
 }
 
 Tensors define_cast(const Node& node, GraphBuilder& graph) {
-  require(node.find<int64_t>("to") != nullptr, "it has no attribute 'to'");
+  const auto* to = node.find<int64_t>("to");
+  require(to != nullptr && *to != 0, "it has no attribute 'to'");
   return {converted(graph, node.input(0), node.type("to", DType::F32))};
 }
 

@@ -8,7 +8,7 @@
 
 #include "formula.h"
 #include "graph_builder.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "onnx/model.h"
 

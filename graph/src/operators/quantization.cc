@@ -80,6 +80,7 @@ Tensors define_dequantize_linear(const Node& node, GraphBuilder& graph) {
   require_quantized(node, x, 2, 4);
   require_floats({node.input(1)});
   const DType type = node.type("output_dtype", node.input(1).type());
+  require(is_float(type), "its output_dtype must be a float type, not {}", type);
   const Parameter scale = per_block(node, 1);
   const Parameter zero = per_block(node, 2);
   return {graph.compute(x.shape(), [&](const Indices& i) {

@@ -5,7 +5,7 @@
 
 #include "devices/cuda_api.h"
 #include "devices/devices.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/system_library.h"
 
 namespace hone {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "devices/devices.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
 
 namespace hone {

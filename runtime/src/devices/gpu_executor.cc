@@ -4,7 +4,7 @@
 
 #include "executor.h"
 #include "hone/core/arithmetic.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/runtime/device_host.h"
 
 namespace hone {

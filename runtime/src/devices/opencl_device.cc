@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "devices/devices.h"
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/system_library.h"
 
 namespace hone {

@@ -80,9 +80,9 @@ std::optional<LibraryCall> match_attention(const Draft& draft, const Stage& last
 
   std::optional<Var> batch, head, i, e;
   for (const Var& axis : last.axes) {
-    if (!moves_with(*q, axis)) {
+    if (!depends_on(*q, axis)) {
       e = axis;
-    } else if (!moves_with(*k, axis)) {
+    } else if (!depends_on(*k, axis)) {
       i = axis;
     } else {
       batch = std::exchange(head, axis);
@@ -97,7 +97,7 @@ std::optional<LibraryCall> match_attention(const Draft& draft, const Stage& last
     return std::nullopt;
   }
   const auto is_broadcast = [&](const std::optional<Var>& axis) {
-    return axis && !moves_with(*v, *axis);
+    return axis && !depends_on(*v, *axis);
   };
   if (is_broadcast(batch) || is_broadcast(head)) return std::nullopt;
   call.settings["DEPTH"] = std::to_string(maximum(d.extent(), e->extent()).as_int().value_or(0));

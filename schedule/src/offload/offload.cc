@@ -2,7 +2,7 @@
 #include <array>
 #include <numeric>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/ir/simplify.h"
 #include "offload/patterns.h"
 

@@ -7,8 +7,8 @@
 namespace hone {
 
 const Stage* PatternReader::stage_of(const Tensor& tensor) const {
-  const auto found = std::ranges::find(draft_.stages(), tensor.name(), &StageSchedule::name);
-  return found == draft_.stages().end() ? nullptr : &found->stage;
+  const StageSchedule* found = draft_.producer(tensor);
+  return found == nullptr ? nullptr : &found->stage;
 }
 
 Expr PatternReader::expand(const Expr& expr) {
@@ -70,8 +70,6 @@ std::optional<Load> float_operand(const Expr& factor) {
   return is_usual && stored.as<Load>() != nullptr ? std::optional(*stored.as<Load>())
                                                   : std::nullopt;
 }
-
-bool moves_with(const Load& load, const Var& axis) { return uses(load.tensor(load.indices), axis); }
 
 std::optional<Expr> stride_along(const Load& element, const std::optional<Var>& axis) {
   if (!axis) return 0;

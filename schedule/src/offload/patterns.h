@@ -29,7 +29,7 @@ class PatternReader {
 const Binary* as_binary(const Expr& expr, BinaryOp op);
 /// The load that `factor` is, apart from a widening cast, if it is of f32 or f16.
 std::optional<Load> float_operand(const Expr& factor);
-bool moves_with(const Load& load, const Var& axis);
+
 /// In elements; 0 for no axis. None unless it is the same everywhere.
 std::optional<Expr> stride_along(const Load& element, const std::optional<Var>& axis);
 /// Whether each operand moves by fixed strides, and along its listed axes alone.

@@ -68,9 +68,9 @@ std::optional<LibraryCall> match_product(const Draft& draft, const Stage& last) 
     return axis;
   };
   const auto n = take([&](const Var& axis) { return stride_along(*c, axis) == Expr(1); });
-  if (n && moves_with(*a, *n)) std::swap(a, b);
+  if (n && depends_on(*a, *n)) std::swap(a, b);
   const auto m =
-      take([&](const Var& axis) { return moves_with(*a, axis) && !moves_with(*b, axis); });
+      take([&](const Var& axis) { return depends_on(*a, axis) && !depends_on(*b, axis); });
   const auto batch = take([](const Var&) { return true; });
   if (!m || !n || !rest.empty()) return std::nullopt;
 

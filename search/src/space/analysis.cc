@@ -77,10 +77,6 @@ int64_t Sizer::lanes(const Stage& stage, const Var& axis) const {
   return most;
 }
 
-bool depends_on(const Load& load, const Var& axis) {
-  return std::ranges::any_of(load.indices, [&](const Expr& index) { return uses(index, axis); });
-}
-
 std::optional<int64_t> dimension_of(const Load& load, const Var& axis) {
   const auto found = std::ranges::find(load.indices, axis);
   const auto users =

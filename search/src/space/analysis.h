@@ -8,21 +8,13 @@
 
 namespace hone {
 
-/// A stage that is stored, with the reduction, if any, that is computed tile by tile inside it.
-/// Both have the same shape. `core` is `head` itself when there is no separate reduction.
-struct Group {
-  Stage head;
-  Stage core;
-
-  [[nodiscard]] bool has_epilogue() const { return head.tensor != core.tensor; }
-};
-
 /// Puts numbers to extents and strides, with each symbol at its typical size.
 class Sizer {
  public:
   Sizer(const Workload& workload, const SpaceContext& context)
       : workload_(&workload), context_(&context) {}
 
+  [[nodiscard]] const SpaceContext& context() const { return *context_; }
   [[nodiscard]] const Target& target() const { return context_->target; }
   [[nodiscard]] int64_t operator()(const Expr& extent) const;
   /// For a stage that is computed a part at a time, of which `axis` has `extent` elements.
@@ -47,7 +39,6 @@ class Sizer {
   std::unordered_map<Var, int64_t> narrowed_;
 };
 
-bool depends_on(const Load& load, const Var& axis);
 /// The dimension that is indexed by exactly `axis`, if no other uses it.
 std::optional<int64_t> dimension_of(const Load& load, const Var& axis);
 /// A rough count of the instructions in `value`, leaving out index arithmetic.

@@ -1,6 +1,5 @@
 // On a CPU: where each group is computed, and by which rule.
 #include <algorithm>
-#include <set>
 
 #include "group_loops.h"
 #include "groups.h"
@@ -10,35 +9,35 @@
 namespace hone {
 namespace {
 
-/// The last stage that nothing has scheduled yet.
-std::optional<Stage> next_head(const Draft& draft, const std::set<std::string>& done) {
-  for (size_t i = draft.stages().size(); i-- > 0;) {
-    const StageSchedule& stage = draft.stages()[i];
-    const bool vectorized = std::ranges::count(stage.loops, LoopKind::Vectorized, &Loop::kind) > 0;
-    if (!stage.prepared && !stage.offload && !vectorized && !done.contains(stage.name()))
-      return stage.stage;
-  }
-  return std::nullopt;
+bool is_vectorized(const StageSchedule& stage) {
+  return std::ranges::count(stage.loops, LoopKind::Vectorized, &Loop::kind) > 0;
 }
 
 }  // namespace
 
-void cpu_space(Schedule& schedule, const SpaceContext& context) {
+void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first) {
   const Sizer size(schedule.workload(), context);
   // It takes about ten operations to store an element and load it again.
   inline_stages(schedule, size, 10,
                 [&](const Stage& reader, const Load&) { return size.iterations(reader); });
   std::vector<Site> sites;
-  std::set<std::string> done;
-  while (const auto head = next_head(schedule.draft(), done)) {
-    done.insert(head->tensor.name());
-    const Group group = group_of(schedule.draft(), size, *head);
-    const bool whole = place(schedule, sites, group) == nullptr;
-    const auto tile = whole ? choose_winograd_tile(schedule, size, group) : std::nullopt;
-    auto tasks = tile ? schedule_winograd(schedule, size, group, *tile)
-                      : schedule_group(schedule, size, group, whole);
+  const auto offer_site = [&](const Group& group, std::optional<TaskLoop> tasks) {
     if (tasks) sites.emplace_back(size, group, std::move(*tasks));
-  }
+    return true;
+  };
+  const Rule inside_later_group = [&](Schedule&, const Group& group, const SpaceContext&) {
+    return place(schedule, sites, group) != nullptr &&
+           offer_site(group, schedule_group(schedule, size, group, /*whole=*/false));
+  };
+  const Rule by_winograd = [&](Schedule&, const Group& group, const SpaceContext&) {
+    const auto tile = choose_winograd_tile(schedule, size, group);
+    return tile && offer_site(group, schedule_winograd(schedule, size, group, *tile));
+  };
+  const Rule by_tiles = [&](Schedule&, const Group& group, const SpaceContext&) {
+    return offer_site(group, schedule_group(schedule, size, group, /*whole=*/true));
+  };
+  schedule_groups(schedule, size, first, {inside_later_group, by_winograd, by_tiles},
+                  is_vectorized);
 }
 
 }  // namespace hone

@@ -4,6 +4,8 @@
 #include <array>
 #include <unordered_set>
 
+#include "hone/core/fail.h"
+
 namespace hone {
 namespace {
 
@@ -66,6 +68,29 @@ Group group_of(const Draft& draft, const Sizer& size, const Stage& head) {
     }
   }
   return group;
+}
+
+void schedule_groups(Schedule& schedule, const Sizer& size, const std::vector<Rule>& first,
+                     const std::vector<Rule>& own, bool (*is_taken)(const StageSchedule&)) {
+  std::set<std::string> done;
+  const auto is_open = [&](const StageSchedule& stage) {
+    return !stage.prepared && !stage.offload && !is_taken(stage) && !done.contains(stage.name());
+  };
+  while (true) {
+    const std::vector<StageSchedule>& stages = schedule.draft().stages();
+    const auto head = std::find_if(stages.rbegin(), stages.rend(), is_open);
+    if (head == stages.rend()) return;
+    done.insert(head->name());
+    const Group group = group_of(schedule.draft(), size, head->stage);
+    const auto takes = [&](const Rule& rule) { return rule(schedule, group, size.context()); };
+    if (std::ranges::any_of(first, takes)) {
+      for (const StageSchedule& stage : schedule.draft().stages()) {
+        if (stage.is_scheduled()) done.insert(stage.name());
+      }
+    } else {
+      ensure(std::ranges::any_of(own, takes), "no rule takes stage {}", group.head.tensor.name());
+    }
+  }
 }
 
 std::vector<Tensor> earlier_reductions(const Draft& draft, const Group& group) {

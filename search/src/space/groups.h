@@ -19,6 +19,11 @@ void inline_stages(Schedule& schedule, const Sizer& size, double cost_of_storing
 /// `head` with the largest reduction that only it reads, and only element by element.
 Group group_of(const Draft& draft, const Sizer& size, const Stage& head);
 
+/// Offers each group, from the last, to the rules of `first` and then to those of `own`, until one
+/// takes it. A stage heads no group if `is_taken`, or if one of `first` has scheduled it.
+void schedule_groups(Schedule& schedule, const Sizer& size, const std::vector<Rule>& first,
+                     const std::vector<Rule>& own, bool (*is_taken)(const StageSchedule&));
+
 /// The reductions that `group` reads, directly or not, apart from its own.
 std::vector<Tensor> earlier_reductions(const Draft& draft, const Group& group);
 

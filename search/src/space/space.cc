@@ -1,4 +1,4 @@
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/schedule/lower.h"
 #include "hone/schedule/offload.h"
 #include "spaces.h"
@@ -16,7 +16,13 @@ bool takes_all_calls(const Backend& backend, const Schedule& schedule) {
 }  // namespace
 
 void built_in_space(Schedule& schedule, const SpaceContext& context) {
-  (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context);
+  built_in_space_with({})(schedule, context);
+}
+
+Space built_in_space_with(std::vector<Rule> rules) {
+  return [rules = std::move(rules)](Schedule& schedule, const SpaceContext& context) {
+    (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context, rules);
+  };
 }
 
 Trace default_trace(const Workload& workload, const SpaceContext& context) {

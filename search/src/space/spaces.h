@@ -1,9 +1,12 @@
 #pragma once
+#include <vector>
+
 #include "hone/search/space.h"
 
 namespace hone {
 
-void cpu_space(Schedule& schedule, const SpaceContext& context);
-void gpu_space(Schedule& schedule, const SpaceContext& context);
+// Each asks `first` before its own rules.
+void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first);
+void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first);
 
 }  // namespace hone

@@ -99,9 +99,8 @@ void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& 
 LoopRef schedule_images(Schedule& schedule, const Sizer& size, const WinogradStages& stages) {
   // The transform takes in whatever makes its input, which is usually just padding.
   for (const Tensor& input : schedule.draft().stage(stages.half_images).stage.inputs()) {
-    const auto& all = schedule.draft().stages();
-    const auto producer = std::ranges::find(all, input.name(), &StageSchedule::name);
-    if (producer != all.end() && !producer->stage.is_reduction() &&
+    const StageSchedule* producer = schedule.draft().producer(input);
+    if (producer != nullptr && !producer->stage.is_reduction() &&
         !schedule.draft().is_result(input) && schedule.draft().readers(input).size() == 1 &&
         operation_cost(producer->stage.value) <= 2) {
       schedule.apply(Inline{input.name()});

@@ -7,7 +7,7 @@
 #include <memory>
 #include <span>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "ptx.h"
 
 namespace emulation {

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <regex>
 
+#include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 
 struct _nvrtcProgram {

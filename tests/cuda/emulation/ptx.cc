@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/core/scalar.h"
 
 namespace emulation {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 
 namespace hone {
 

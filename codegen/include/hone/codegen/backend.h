@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 
 namespace hone {
 
@@ -24,6 +24,8 @@ struct Backend {
   [[nodiscard]] bool accepts(const Settings& settings) const;
 };
 
+/// Those of the built-in backends.
+std::vector<std::string> backend_names();
 /// A built-in backend by its name, or the one in a JSON file. Throws `UsageError`.
 Backend load_backend(const std::string& spelling);
 

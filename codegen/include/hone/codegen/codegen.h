@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "hone/codegen/backend.h"
-#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -1,14 +1,13 @@
 #pragma once
 #include <string>
 
-#include "hone/core/target.h"
+#include "hone/target.h"
 
 namespace hone {
 
 /// The target that `spelling` names, with `threads` threads:
 /// - "native";
-/// - an LLVM processor name, optionally with changes: "skylake-avx512",
-/// "znver4,-avx512vnni,l2=512";
+/// - an LLVM processor, perhaps with changes: "skylake-avx512", "znver4,-avx512vnni,l2=512";
 /// - a cloud tag: "aws/cpu/c5.12xlarge";
 /// - a GPU, whatever `threads`: "cuda" for this machine's first, "cuda:sm_90", "opencl";
 /// - the path of a JSON file that describes one.
@@ -23,6 +22,9 @@ struct Machine {
   int capability = 0;    // of its CUDA device, if it has one
 };
 Target resolve_target(const std::string& spelling, int threads, const Machine& native);
+
+/// The common spellings, for suggestions and completion.
+std::vector<std::string> target_names();
 
 /// The plainest processor that has these instruction sets.
 Target baseline_target(Architecture architecture, std::vector<std::string> features = {});

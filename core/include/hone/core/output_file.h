@@ -10,7 +10,6 @@
 
 namespace hone {
 
-std::string host_name();
 /// "host-pid-random": a file name that no other process, on any machine, will choose.
 std::string unique_name();
 

@@ -5,11 +5,15 @@
 #include <string_view>
 #include <type_traits>
 
+#include "hone/array.h"
+
 namespace hone {
 
 /// Set this to true for a type to let fmt print it through its `to_string`.
 template <class T>
 inline constexpr bool printable = false;
+template <>
+inline constexpr bool printable<DType> = true;
 
 }  // namespace hone
 

@@ -1,23 +1,19 @@
 #pragma once
 #include <cstddef>
-#include <cstdint>
-#include <variant>
+#include <optional>
+#include <string_view>
 
-#include "hone/core/dtype.h"
+#include "hone/array.h"
 
 namespace hone {
 
-/// One element's value: a double for the float types, else an integer (a U64 by its bits).
-using Scalar = std::variant<int64_t, double>;
+std::optional<DType> parse_dtype(std::string_view name);
 
-/// The value that `type` would hold: floats are rounded to nearest and integers wrap. A float
-/// becomes an integer by truncation, saturating, with NaN as 0.
+/// The value that `type` would hold.
 Scalar fit(Scalar value, DType type);
 
 /// Reads and writes one element, at any alignment. Writing applies `fit`.
 Scalar read_scalar(const std::byte* address, DType type);
 void write_scalar(std::byte* address, DType type, Scalar value);
-
-double to_double(Scalar value);
 
 }  // namespace hone

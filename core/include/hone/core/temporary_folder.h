@@ -23,7 +23,4 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-/// Throws `Error`.
-std::string read_whole_file(const std::filesystem::path& path);
-
 }  // namespace hone

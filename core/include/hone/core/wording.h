@@ -1,15 +1,18 @@
 #pragma once
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hone {
 
 /// "1 task", "2 tasks".
-inline std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+std::string counted(int64_t count, std::string_view noun);
+
+/// "12.3 us", "4.56 ms", "7.89 s".
+std::string format_seconds(double seconds);
+
+/// " (did you mean 'native'?)" if `given` looks like a slip for one of `known`; else nothing.
+std::string did_you_mean(std::string_view given, const std::vector<std::string>& known);
 
 }  // namespace hone

@@ -1,97 +1,12 @@
 #pragma once
-// What the cost model knows of a candidate. It is read off the loops alone, so any space will do.
-#include <array>
 #include <cstdint>
 #include <vector>
 
-#include "hone/core/target.h"
+#include "hone/cost_model.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 
 namespace hone {
-
-/// A number for each value of an enumeration that ends in `Count`.
-template <class Name>
-struct Tally {
-  static constexpr size_t size = static_cast<size_t>(Name::Count);
-  std::array<float, size> values{};
-
-  float operator[](Name name) const { return values[static_cast<size_t>(name)]; }
-  void set(Name name, double value) {
-    values[static_cast<size_t>(name)] = static_cast<float>(value);
-  }
-  void add(Name name, double amount) { set(name, (*this)[name] + amount); }
-};
-
-/// What takes time, counted on the busiest thread. Vectors are of the target's width.
-enum class Event : uint8_t {
-  VectorOperation,  // a multiply-add is one; a division or an exponential is several
-  ScalarOperation,
-  IndexOperation,  // conditions and divisions; linear addresses are free
-  Load,
-  Broadcast,
-  GatheredLane,  // or scattered
-  MaskedAccess,
-  Store,
-  Prefetch,
-  Spill,         // a vector that finds no register, each time that it is used
-  MemoryStall,   // a cycle in which arithmetic waits for loads or stores to issue
-  LatencyStall,  // a cycle in which too few accumulators leave the arithmetic units idle
-  LoopEntry,
-  LoopIteration,
-  Branch,
-  UncachedInstruction,  // run in a loop too long for the cache of decoded instructions
-  L1Miss,               // this and the following misses count cache lines
-  L1Conflict,           // a further miss, due to strides that use few of the cache's sets
-  L2Miss,
-  L2Jump,  // a miss that does not follow the previous line, so that the hardware cannot foresee it
-  L3Miss,
-  ColdMiss,            // the first use of a line of a cold buffer
-  PrefetchedColdMiss,  // the same, for a buffer that the nest prefetches
-  Launch,
-  // On a GPU, they are counted on the busiest multiprocessor.
-  WarpInstruction,
-  IdleIssue,  // a turn in which too few warps are resident for one to be ready
-  MatrixInstruction,
-  SharedWavefront,  // a pass through shared memory; a bank conflict makes another
-  GlobalSector,     // 32 bytes
-  BlockBarrier,
-  MemoryWait,  // a trip to the device's memory that no other block's work can hide
-  DeviceLine,  // a multiprocessor's share of the buffers, in cache lines
-  GpuLaunch,
-  Count
-};
-
-/// The shape of a nest. "Hot" is said of the statement that does the most work.
-enum class Trait : uint8_t {
-  ElementOperations,  // on all threads, in lanes that are used
-  LaneUse,
-  Instructions,  // the size of the code
-  ScratchBytes,
-  PrefetchBytesAhead,
-  ParallelIterations,  // of the hot statement's launch
-  Imbalance,           // the busiest thread's share of them, over an even share
-  HotShare,
-  HotAccumulators,
-  HotRegisterUse,
-  HotOperations,  // this and the next two are per iteration of the innermost rolled loop
-  HotLoads,
-  HotBroadcasts,
-  HotTrips,        // of that loop
-  HotOuterTrips,   // of the rolled loop around it
-  HotChainLength,  // the updates of one element before the loops move on to others
-  // These are of a GPU's longest kernel.
-  BlocksPerProcessor,
-  ThreadsPerBlock,
-  ResidentWarps,
-  SharedBytes,
-  Registers,
-  Count
-};
-
-struct Features {
-  Tally<Event> events;
-  Tally<Trait> traits;
-};
 
 /// Describes `nest` as it would run on `target`, with `sizes` for its symbols. The `cold` buffers
 /// start outside the caches. Library calls count for nothing. Refuses what a GPU has no room for.

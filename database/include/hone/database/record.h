@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "hone/core/printable.h"
-#include "hone/core/target.h"
-#include "hone/schedule/trace.h"
+#include "hone/schedule.h"
+#include "hone/target.h"
 
 namespace hone {
 
@@ -46,6 +46,8 @@ struct Record {
   double anchor_ratio = 0;
   /// Whether `anchor_ratio` was timed afresh, rather than estimated through the rival.
   bool confirmed = false;
+  /// What the cost model expected `anchor_ratio` to be, before the schedule was first measured.
+  double predicted_ratio = 0;
 
   // `DatabaseWriter` fills in those of these that are empty.
   std::string machine;

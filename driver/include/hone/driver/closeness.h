@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 
 namespace hone {
 

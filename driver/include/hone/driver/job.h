@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "hone/codegen/backend.h"
-#include "hone/core/error.h"
-#include "hone/core/target.h"
+#include "hone/compiler.h"
+#include "hone/core/fail.h"
 #include "hone/graph/plan.h"
 #include "hone/search/task.h"
+#include "hone/target.h"
 
 namespace hone {
 
@@ -36,6 +37,9 @@ class Job {
  public:
   /// Throws as `make_plan` does.
   Job(const std::filesystem::path& model, JobOptions options);
+  Job(const std::string& name, const Workload& workload, JobOptions options);
+
+  [[nodiscard]] Job with_database(std::optional<std::filesystem::path> database) const;
 
   [[nodiscard]] const JobOptions& options() const { return options_; }
   [[nodiscard]] const Target& target() const { return options_.target; }
@@ -47,6 +51,8 @@ class Job {
   void check_stop() const;
 
  private:
+  void announce_symbols() const;
+
   JobOptions options_;
   Plan plan_;
   std::vector<TuningTask> tasks_;

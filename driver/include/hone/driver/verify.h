@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 
 namespace hone {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "hone/core/target.h"
 #include "hone/ir/stmt.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "hone/core/array.h"
-#include "hone/ir/workload.h"
+#include "hone/array.h"
+#include "hone/ir/stage.h"
 
 namespace hone {
 
@@ -38,13 +38,6 @@ struct ShapeCondition {
   Expr left;
   Expr right;
   std::string message;
-};
-
-/// A dense, row-major tensor whose extents may use the model's symbols.
-struct TensorInfo {
-  std::string name;
-  DType type = DType::F32;
-  Shape shape;
 };
 
 /// A constant as the model gives it.
@@ -128,6 +121,12 @@ struct Plan {
 /// The one function from a model to its kernels, which tuning and compilation share. It reads no
 /// weights. Throws `Error` for a bad or unsupported model, and `UsageError` for a bad `--dim`.
 [[nodiscard]] Plan make_plan(const std::filesystem::path& model, const PlanOptions& options = {});
+
+/// The plan that calls a user's `workload` once. Its layout-free operands are constants that have
+/// yet to be given values; the others are inputs. Refuses a workload that could not be called so,
+/// or that plainly reads outside a tensor.
+[[nodiscard]] Plan make_plan(const Workload& workload, const std::string& name,
+                             const PlanOptions& options = {});
 
 /// The plan for people: its tensors, preparations and calls, a line each.
 std::string to_string(const Plan& plan);

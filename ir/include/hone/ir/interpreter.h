@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
+#include "hone/ir/stage.h"
 #include "hone/ir/stmt.h"
-#include "hone/ir/workload.h"
 
 namespace hone {
 

@@ -1,7 +1,7 @@
 #pragma once
 #include <string_view>
 
-#include "hone/ir/workload.h"
+#include "hone/ir/stage.h"
 
 namespace hone {
 

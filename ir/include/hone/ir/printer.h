@@ -6,7 +6,6 @@
 
 namespace hone {
 
-std::string to_string(const Expr& expr);
 inline std::string to_string(const Var& var) { return var.name(); }
 /// "[2, n0, 64]"
 std::string to_string(const Shape& shape);

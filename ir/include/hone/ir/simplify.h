@@ -1,7 +1,7 @@
 #pragma once
 #include <optional>
 
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hone/ir/expr.h"
+#include "hone/ir/nodes.h"
 
 namespace hone {
 
@@ -26,10 +26,8 @@ Expr substitute(const Expr& expr, const Substitution& substitution);
 /// What `expr` casts to a larger type, or else `expr` itself.
 Expr unwidened(const Expr& expr);
 
-bool uses(const Expr& expr, const Var& var);
+bool depends_on(const Load& load, const Var& axis);
 /// Each distinct variable, symbols included, in order of appearance.
 std::vector<Var> variables_in(const Expr& expr);
-/// Each distinct load, in order of appearance.
-std::vector<Load> loads_in(const Expr& expr);
 
 }  // namespace hone

@@ -1,31 +1,13 @@
 #pragma once
-#include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
+#include "hone/runner/access.h"
 #include "hone/runner/messages.h"
 
 namespace hone {
-
-struct Endpoint {
-  std::string host = "127.0.0.1";
-  uint16_t port = 0;
-  bool operator==(const Endpoint&) const = default;
-};
-
-/// Reads "HOST:PORT" or "[IPV6]:PORT". Throws UsageError.
-Endpoint parse_endpoint(std::string_view text);
-std::string to_string(const Endpoint& endpoint);
-
-template <>
-inline constexpr bool printable<Endpoint> = true;
-
-/// The file's text without the white space around it. Throws Error if unreadable or too short.
-std::string read_token(const std::filesystem::path& file);
 
 /// The peer cannot be reached, refused the token, went away or fell silent.
 struct ConnectionError : Error {

@@ -13,7 +13,7 @@ class ChildProcess;
 /// Ctrl-C does not reach it. It ends with this object, or with this process however that ends.
 class LocalRunner {
  public:
-  /// With no `program`, takes the `tune-runner` beside the running executable, or in ../bin.
+  /// With no `program`, takes the `tune-runner` that was built or installed with this code.
   /// It runs kernels on the first device of the kind.
   explicit LocalRunner(const std::filesystem::path& program = {},
                        DeviceKind device = DeviceKind::Cpu);

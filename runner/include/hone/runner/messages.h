@@ -6,9 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "hone/core/dtype.h"
+#include "hone/array.h"
+#include "hone/core/host.h"
 #include "hone/core/printable.h"
-#include "hone/core/target.h"
+#include "hone/target.h"
 
 namespace hone {
 
@@ -35,7 +36,7 @@ struct OperandSpec {
   /// Values are uniform in [low, high]; for integers, in the part of it that the type can hold.
   double low = -1;
   double high = 1;
-  bool nonzero = false;
+
   /// Evicted from every cache before each timed run.
   bool cold = false;
   /// A GPU's kernel is given its address on the host.

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "hone/core/target.h"
 #include "hone/runtime/kernel_abi.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "hone/core/dtype.h"
-#include "hone/core/target.h"
+#include "hone/array.h"
 #include "hone/runtime/formula.h"
+#include "hone/target.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "hone/core/array.h"
+#include "hone/array.h"
 #include "hone/runtime/manifest.h"
 
 namespace hone {

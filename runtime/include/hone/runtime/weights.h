@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ std::filesystem::path weights_path(const std::filesystem::path& library);
 class WeightsWriter {
  public:
   explicit WeightsWriter(std::filesystem::path path);
+  ~WeightsWriter();
 
   /// Returns the blob's offset in the weights, a multiple of 64.
   int64_t append(std::span<const std::byte> blob);
@@ -27,12 +29,15 @@ class WeightsWriter {
   void finish(std::string_view hash);
 
  private:
+  struct Checksum;
+
   void put(std::span<const std::byte> bytes);
   void flush();
   void write_at(int64_t position, std::span<const std::byte> bytes);
 
   std::filesystem::path path_;
   Descriptor file_;
+  std::unique_ptr<Checksum> checksum_;
   std::vector<std::byte> pending_;
   int64_t written_ = 0;
   int64_t size_ = 0;

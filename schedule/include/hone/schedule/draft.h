@@ -4,11 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "hone/core/printable.h"
 #include "hone/ir/stmt.h"
-#include "hone/ir/workload.h"
-#include "hone/schedule/steps.h"
+#include "hone/schedule.h"
 
 namespace hone {
+
+template <>
+inline constexpr bool printable<LoopRef> = true;
 
 /// A position in `StageSchedule::loops`.
 using LoopId = size_t;
@@ -54,6 +57,10 @@ struct StageSchedule {
   std::optional<Offload> offload;
 
   [[nodiscard]] const std::string& name() const { return stage.tensor.name(); }
+  /// Whether a step has placed it, or changed its loops in any way.
+  [[nodiscard]] bool is_scheduled() const;
+  /// Whether a step has made new loops, or something else that rests on the present ones.
+  [[nodiscard]] bool has_reshaped_loops() const;
   [[nodiscard]] bool is_padded() const { return !multiples.empty(); }
   [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
   /// Where `loop` stands in `order`. Refuses one that is not there, listing those that are.
@@ -72,6 +79,8 @@ class Draft {
   [[nodiscard]] const std::vector<StageSchedule>& stages() const { return stages_; }
   [[nodiscard]] const StageSchedule& stage(const std::string& name) const;
   StageSchedule& stage(const std::string& name);
+  /// The stage that computes `tensor`, or null for an operand.
+  [[nodiscard]] const StageSchedule* producer(const Tensor& tensor) const;
   [[nodiscard]] std::vector<const StageSchedule*> readers(const Tensor& tensor) const;
   [[nodiscard]] bool is_result(const Tensor& tensor) const;
   /// Whether it is a constant operand, or a stage that is prepared with the weights.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "hone/ir/stmt.h"
-#include "hone/schedule/schedule.h"
+#include "hone/schedule/draft.h"
 
 namespace hone {
 
@@ -21,5 +21,9 @@ struct Kernel {
 /// Builds the loops, and infers which part of each stage is needed where it is computed.
 /// Refuses a schedule whose steps, each valid alone, do not fit together.
 [[nodiscard]] Kernel lower(const Schedule& schedule);
+/// The same, but a refusal shows the loops, for whoever wrote the steps.
+[[nodiscard]] Kernel lower_or_explain(const Schedule& schedule);
+
+std::string to_string(const Kernel& kernel);
 
 }  // namespace hone

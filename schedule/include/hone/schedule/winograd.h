@@ -18,14 +18,4 @@ struct Convolution3x3 {
 };
 std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const Stage& stage);
 
-/// The stages that `Winograd` adds, in order. `p` counts the tiles of all images, row by row, and
-/// `u` and `v` the points at which a tile is evaluated, down and across.
-struct WinogradStages {
-  std::string filters;      // [u, v, c, k], prepared with the weights
-  std::string half_images;  // [p, s, u, c]: each column `s` of a tile, transformed
-  std::string images;       // [p, u, v, c]
-  std::string products;     // [u, v, p, k], summed over c
-  std::string half_sums;    // [p, v, r, k]: transformed back to the rows `r` of a tile
-};
-
 }  // namespace hone

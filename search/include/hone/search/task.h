@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hone/ir/sizes.h"
-#include "hone/ir/workload.h"
+#include "hone/ir/stage.h"
 
 namespace hone {
 

@@ -2,9 +2,8 @@
 // kernel.
 #include <algorithm>
 #include <map>
-#include <set>
 
-#include "hone/core/error.h"
+#include "hone/core/fail.h"
 #include "hone/gpu/kernel.h"
 #include "hone/schedule/lower.h"
 #include "space/gpu/rules.h"
@@ -25,16 +24,8 @@ double count_loads(const Sizer& size, const Stage& reader, const Load& load) {
   return 2 * size.volume(moving);
 }
 
-/// The last stage that nothing has scheduled yet.
-std::optional<Stage> next_head(const Draft& draft, const std::set<std::string>& done) {
-  for (size_t i = draft.stages().size(); i-- > 0;) {
-    const StageSchedule& stage = draft.stages()[i];
-    const bool is_bound = std::ranges::count(stage.loops, LoopKind::GpuBlock, &Loop::kind) > 0;
-    if (!stage.prepared && !stage.offload && !stage.location && !is_bound &&
-        !done.contains(stage.name()))
-      return stage.stage;
-  }
-  return std::nullopt;
+bool is_in_a_block(const StageSchedule& stage) {
+  return stage.location || std::ranges::count(stage.loops, LoopKind::GpuBlock, &Loop::kind) > 0;
 }
 
 class GpuScheduler {
@@ -42,33 +33,33 @@ class GpuScheduler {
   GpuScheduler(Schedule& schedule, const SpaceContext& context)
       : schedule_(schedule), size_(schedule.workload(), context) {}
 
-  void run(Ambition ambition) {
+  void run(Ambition ambition, const std::vector<Rule>& first) {
     // Arithmetic is cheap beside a trip to memory.
     constexpr double cost_of_storing = 40;
     if (ambition != Ambition::Plain)
       inline_stages(schedule_, size_, cost_of_storing, std::bind_front(count_loads, size_));
-    std::set<std::string> done;
-    while (const auto head = next_head(schedule_.draft(), done)) {
-      done.insert(head->tensor.name());
-      if (ambition == Ambition::Plain) {
-        schedule_plainly(schedule_, *head);
-        continue;
-      }
-      const Group group = group_of(schedule_.draft(), size_, *head);
-      const std::optional<BlockPart> part =
-          ambition == Ambition::Fused ? place_in_block(group) : std::nullopt;
-      if (part && is_tiled_product(size_, group.core)) {
-        schedule_product(schedule_, size_, group, part);
-      } else if (part) {
-        schedule_in_block(schedule_, size_, group, *part);
-      } else if (const std::optional<Blocks> blocks = schedule_whole(group)) {
-        sites_.emplace_back(size_, group, blocks->loop);
-        threads_[to_string(blocks->loop.loop)] = blocks->threads;
-      }
-    }
+    const Rule own = [&](Schedule&, const Group& group, const SpaceContext&) {
+      schedule_group(group, ambition);
+      return true;
+    };
+    schedule_groups(schedule_, size_, first, {own}, is_in_a_block);
   }
 
  private:
+  void schedule_group(const Group& group, Ambition ambition) {
+    if (ambition == Ambition::Plain) return schedule_plainly(schedule_, group.head);
+    const std::optional<BlockPart> part =
+        ambition == Ambition::Fused ? place_in_block(group) : std::nullopt;
+    if (part && is_tiled_product(size_, group.core)) {
+      schedule_product(schedule_, size_, group, part);
+    } else if (part) {
+      schedule_in_block(schedule_, size_, group, *part);
+    } else if (const std::optional<Blocks> blocks = schedule_whole(group)) {
+      sites_.emplace_back(size_, group, blocks->loop);
+      threads_[to_string(blocks->loop.loop)] = blocks->threads;
+    }
+  }
+
   /// Only a part of constant size can lie in shared memory.
   std::optional<BlockPart> place_in_block(const Group& group) {
     const Tensor& tensor = group.head.tensor;
@@ -108,19 +99,20 @@ class GpuScheduler {
 
 }  // namespace
 
-void gpu_space(Schedule& schedule, const SpaceContext& context) {
-  if (!schedule.takes_defaults()) return GpuScheduler(schedule, context).run(Ambition::Fused);
+void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first) {
+  if (!schedule.takes_defaults())
+    return GpuScheduler(schedule, context).run(Ambition::Fused, first);
   for (const Ambition ambition : {Ambition::Fused, Ambition::Apart}) {
     try {
       Schedule attempt = schedule;
-      GpuScheduler(attempt, context).run(ambition);
+      GpuScheduler(attempt, context).run(ambition, first);
       static_cast<void>(split_for_gpu(lower(attempt).run, "", context.target));
       schedule = std::move(attempt);
       return;
     } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the next asks for less
     }
   }
-  GpuScheduler(schedule, context).run(Ambition::Plain);
+  GpuScheduler(schedule, context).run(Ambition::Plain, first);
 }
 
 }  // namespace hone

@@ -1,14 +1,14 @@
 #pragma once
 // The schedule primitives. Each is a struct listed in `Step`; recording, replay, JSON and printing
 // follow from its name and fields. Stored traces hold these names, so none may change.
+// Give one to `Schedule::apply`, which returns what its own `apply` does.
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
 #include <variant>
 #include <vector>
-
-#include "hone/core/printable.h"
 
 /// Lists a step's fields, by name and by reference.
 #define HONE_FIELDS(...)                                        \
@@ -19,7 +19,6 @@
 namespace hone {
 
 class Draft;
-struct WinogradStages;
 
 /// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same
 /// name.
@@ -30,8 +29,6 @@ struct LoopRef {
 };
 
 std::string to_string(const LoopRef& loop);
-template <>
-inline constexpr bool printable<LoopRef> = true;
 
 /// A choice that the search made, and may make differently. It changes nothing by itself: the steps
 /// after it hold the values that followed from it.
@@ -106,7 +103,7 @@ struct Unroll {
 /// Runs up to four steps of a sum of 8-bit products as one dot-product instruction for each vector.
 /// That takes `loop` directly around the vectorized loop, one operand contiguous along it, and the
 /// other packed as [..., lane, 4]. On a GPU it takes 32 bytes' worth of steps, of 8-bit or 16-bit
-/// products from shared memory, and runs them on tensor cores; see `hone/gpu/kernel.h`. Where the
+/// products from shared memory, and runs them on tensor cores. Where the
 /// loops are not so, it is merely unrolled.
 struct Tensorize {
   static constexpr std::string_view name = "tensorize";
@@ -213,9 +210,21 @@ struct Specialize {
   void apply(Draft& draft) const;
 };
 
+/// The stages that `Winograd` adds, in order. `p` counts the tiles of all images, row by row, and
+/// `u` and `v` the points at which a tile is evaluated, down and across.
+struct WinogradStages {
+  std::string filters;      // [u, v, c, k], prepared with the weights
+  std::string half_images;  // [p, s, u, c]: each column `s` of a tile, transformed
+  std::string images;       // [p, u, v, c]
+  std::string products;     // [u, v, p, k], summed over c
+  std::string half_sums;    // [p, v, r, k]: transformed back to the rows `r` of a tile
+};
+
 /// Computes a 3x3 convolution by Winograd's F(2,3) or F(4,3), in square tiles that are `tile` wide.
 /// That takes 2.25 or 4 times fewer multiplications, rounds differently, and spreads a NaN or an
-/// infinity over its tile. See `hone/schedule/winograd.h`.
+/// infinity over its tile. The stage must be
+///   t[..., h, w, k] = sum(c, r, s) image(..., h + r, w + s, c) * filter(k, c, r, s)
+/// with a filter that reads only layout-free operands.
 struct Winograd {
   static constexpr std::string_view name = "winograd";
   std::string stage;
@@ -283,7 +292,7 @@ struct DoubleBuffer {
   void apply(Draft& draft) const;
 };
 
-/// Hands the pattern that ends in `stage` to a backend's library. See `hone/schedule/offload.h`.
+/// Hands the pattern that ends in `stage` to a backend's library. See docs/offload.md.
 struct Offload {
   static constexpr std::string_view name = "offload";
   std::string stage;
@@ -293,6 +302,7 @@ struct Offload {
   void apply(Draft& draft) const;
 };
 
+/// Later releases may add to these.
 using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
                           ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
                           PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd, BindBlocks,

@@ -1,6 +1,5 @@
 #pragma once
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,19 +27,14 @@ struct GpuTraits {
   bool operator==(const GpuTraits&) const = default;
 };
 
-/// Whether a CUDA device of capability `device` runs machine code made for `code`.
-constexpr bool runs_capability(int device, int code) {
-  return device / 10 == code / 10 && device >= code;
-}
-
-/// The machine that code is scheduled and compiled for. See `resolve_target` for how to get one.
+/// The machine that code is scheduled and compiled for.
 struct Target {
   /// The canonical spelling, which `--target` accepts. It decides every field but `threads`.
   std::string name;
   Architecture architecture = Architecture::X86_64;
   /// LLVM's name for the processor. It guides instruction choice but enables nothing.
   std::string processor;
-  /// The instruction sets that code may use: a sorted subset of `known_features`.
+  /// The instruction sets that code may use, in LLVM's spelling and sorted: "avx2", "fma", ...
   std::vector<std::string> features;
   int threads = 1;
 
@@ -60,18 +54,5 @@ struct Target {
 
   bool operator==(const Target&) const = default;
 };
-
-/// The instruction sets, in LLVM's spelling, that Hone may use and that it can detect at load time.
-std::span<const std::string_view> known_features(Architecture architecture);
-
-Architecture host_architecture();
-/// The known features that this processor and its operating system support, sorted.
-std::vector<std::string> host_features();
-/// The lines of /proc/cpuinfo that tell this kind of processor from others.
-std::string host_identity();
-/// The numbers of the cores that this process may run on.
-std::vector<int> allowed_cores();
-/// The cores that this process may use, by its affinity and its cgroup's quota.
-int available_cores();
 
 }  // namespace hone

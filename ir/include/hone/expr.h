@@ -1,19 +1,30 @@
 #pragma once
+// Scalar expressions, from which formulas are written. A mistake in one throws `Refusal`.
 #include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "hone/core/scalar.h"
-#include "hone/ir/interval.h"
+#include "hone/array.h"
 
 namespace hone {
 
 struct ExprNode;
 struct TensorNode;
+
+/// The integers from `min` to `max`, inclusive. An end at plus or minus `infinity` is open.
+struct Interval {
+  static constexpr int64_t infinity = int64_t{1} << 61;
+  int64_t min = -infinity;
+  int64_t max = infinity;
+
+  static Interval point(int64_t value);
+  [[nodiscard]] bool is_point() const { return min == max; }
+  [[nodiscard]] bool has_max() const { return max < infinity; }
+  bool operator==(const Interval&) const = default;
+};
 
 /// A handle on an immutable scalar expression. `==` compares structure; `equal` builds a test.
 class Expr {
@@ -22,20 +33,22 @@ class Expr {
   /// An index constant.
   template <std::integral Integer>
   Expr(Integer index) : node_(index_node(static_cast<int64_t>(index))) {}  // NOLINT(*-explicit-*)
-  explicit Expr(std::shared_ptr<const ExprNode> node) : node_(std::move(node)) {}
 
-  [[nodiscard]] const ExprNode& node() const { return *node_; }
   [[nodiscard]] DType type() const;
-  /// The values that an Index or Bool expression can take, given its variables' extents.
-  [[nodiscard]] const Interval& range() const;
   /// The value of an integer constant of any type.
   [[nodiscard]] std::optional<int64_t> as_int() const;
+
+  friend bool operator==(const Expr& a, const Expr& b);
+
+  // Hone's own, and no promise.
+  explicit Expr(std::shared_ptr<const ExprNode> node) : node_(std::move(node)) {}
+  [[nodiscard]] const ExprNode& node() const { return *node_; }
+  /// The values that an Index or Bool expression can take, given its variables' extents.
+  [[nodiscard]] inline const Interval& range() const;
   template <class Kind>
   [[nodiscard]] const Kind* as() const;
   /// Whether both are the very same node.
   [[nodiscard]] bool is(const Expr& other) const { return node_ == other.node_; }
-
-  friend bool operator==(const Expr& a, const Expr& b);
 
  private:
   static std::shared_ptr<const ExprNode> index_node(int64_t value);
@@ -139,62 +152,19 @@ enum class BinaryOp : uint8_t {
   Le
 };
 
-constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
-constexpr bool is_additive(BinaryOp op) { return op == BinaryOp::Add || op == BinaryOp::Sub; }
-constexpr bool is_rounding(UnaryOp op) { return op >= UnaryOp::Floor; }
-constexpr bool is_transcendental(UnaryOp op) { return op >= UnaryOp::Exp && op <= UnaryOp::Cos; }
-/// Whether it takes many times as long as an addition.
-constexpr bool is_slow(UnaryOp op) { return op == UnaryOp::Sqrt || is_transcendental(op); }
-
-struct Constant {
-  Scalar value;
-};
-struct Variable {
-  std::string name;
-  uint64_t id;
-  std::optional<Expr> extent;  // none for a symbol
-};
-struct Unary {
-  UnaryOp op;
-  Expr a;
-};
-struct Binary {
-  BinaryOp op;
-  Expr a, b;
-};
-/// Only the chosen side is evaluated, so the condition may guard a load.
-struct Select {
-  Expr condition, if_true, if_false;
-};
-/// Converts to the node's type, as `fit` does. Any non-zero value is a true Bool.
-struct Cast {
-  Expr value;
-};
+/// A read of one element.
 struct Load {
   Tensor tensor;
   Indices indices;
 };
 
-struct ExprNode {
-  using Kind = std::variant<Constant, Variable, Unary, Binary, Select, Cast, Load>;
-  Kind kind;
-  DType type;
-  Interval range;
-  size_t hash;
-};
-
-inline DType Expr::type() const { return node_->type; }
-inline const Interval& Expr::range() const { return node_->range; }
-template <class Kind>
-const Kind* Expr::as() const {
-  return std::get_if<Kind>(&node_->kind);
-}
-
 // The builders check types, which must match exactly, and fold constants.
 Expr constant(DType type, Scalar value);
 Expr unary(UnaryOp op, const Expr& a);
 Expr binary(BinaryOp op, const Expr& a, const Expr& b);
+/// Only the chosen side is evaluated, so the condition may guard a load.
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
+/// Converts as a `Scalar` is converted. Any non-zero value is a true Bool.
 Expr cast(DType type, const Expr& value);
 
 inline Expr boolean(bool value) { return constant(DType::Bool, int64_t{value ? 1 : 0}); }
@@ -220,17 +190,11 @@ inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
 /// The product of the extents, simplified.
 Expr element_count(const Shape& shape);
 
-/// A total order on expressions, negative when `a` comes first. Variables and tensors are ordered
-/// by age, so it is the same in every process that makes them in the same order.
-int compare(const Expr& a, const Expr& b);
+/// Whether `var` appears in `expr`.
+bool uses(const Expr& expr, const Var& var);
+/// Each distinct load, in order of appearance.
+std::vector<Load> loads_in(const Expr& expr);
+
+std::string to_string(const Expr& expr);
 
 }  // namespace hone
-
-template <std::derived_from<hone::Expr> T>
-struct std::hash<T> {
-  size_t operator()(const hone::Expr& expr) const { return expr.node().hash; }
-};
-template <>
-struct std::hash<hone::Tensor> {
-  size_t operator()(const hone::Tensor& tensor) const { return tensor.id(); }
-};

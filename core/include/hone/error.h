@@ -1,6 +1,5 @@
 #pragma once
-#include <fmt/core.h>
-
+// What Hone throws. `what()` is a sentence for people, whose wording may change.
 #include <stdexcept>
 
 namespace hone {
@@ -34,22 +33,5 @@ struct Interrupted : Halt {
 struct Bug : std::logic_error {
   using std::logic_error::logic_error;
 };
-
-template <class Exception = Error, class... Args>
-[[noreturn]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
-  throw Exception(fmt::vformat(message, fmt::make_format_args(args...)));
-}
-
-/// Refuses the request unless `condition` holds.
-template <class... Args>
-void require(bool condition, fmt::format_string<const Args&...> message, const Args&... args) {
-  if (!condition) fail<Refusal>(message, args...);
-}
-
-/// Reports a bug unless `condition` holds.
-template <class... Args>
-void ensure(bool condition, fmt::format_string<const Args&...> message, const Args&... args) {
-  if (!condition) fail<Bug>(message, args...);
-}
 
 }  // namespace hone

@@ -1,12 +1,44 @@
 #pragma once
+// What a kernel computes, as formulas.
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "hone/ir/stage.h"
+#include "hone/expr.h"
 
 namespace hone {
 
+enum class Reducer : uint8_t { Sum, Product, Min, Max };
+
+/// The formula for every element of one tensor:
+///   tensor[axes] = value                          if `reduced` is empty
+///   tensor[axes] = reducer over reduced of value  otherwise, in any order
+/// Every load that is evaluated must be in bounds; a Select guards one that might not be.
+struct Stage {
+  Tensor tensor;
+  std::vector<Var> axes;  // their extents are the tensor's shape
+  std::vector<Var> reduced;
+  Reducer reducer = Reducer::Sum;
+  Expr value;
+
+  [[nodiscard]] bool is_reduction() const { return !reduced.empty(); }
+  /// The formula with `indices` in place of the axes, not simplified.
+  [[nodiscard]] Expr value_at(const Indices& indices) const;
+  /// Each distinct tensor that it reads, in order of appearance.
+  [[nodiscard]] std::vector<Tensor> inputs() const;
+};
+
+/// A stage whose element at `i` is `formula(i)`. Its type is the formula's.
+Stage compute(std::string name, const Shape& shape,
+              const std::function<Expr(const Indices& i)>& formula);
+
+/// A stage whose element at `i` combines `formula(i, k)` for every `k` within `extents`.
+/// It accumulates in the formula's type.
+Stage reduce(std::string name, const Shape& shape, Reducer reducer, const Shape& extents,
+             const std::function<Expr(const Indices& i, const Indices& k)>& formula);
+
+/// A tensor that a workload is given.
 struct Operand {
   Tensor tensor;
   /// Computed from constants alone, so a schedule may rearrange it ahead of time.
@@ -46,6 +78,13 @@ class Workload {
   std::vector<Tensor> results_;
   std::string text_;
   std::string key_;
+};
+
+/// A dense, row-major tensor of a model, whose extents may use the model's symbols.
+struct TensorInfo {
+  std::string name;
+  DType type = DType::F32;
+  Shape shape;
 };
 
 }  // namespace hone

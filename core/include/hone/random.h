@@ -27,6 +27,7 @@ class Random {
   /// A position, drawn in proportion to its weight.
   size_t weighted(std::span<const double> weights);
 
+  /// One of `items`, of which there must be some.
   template <class Items>
   const auto& pick(const Items& items) {
     return items[below(items.size())];

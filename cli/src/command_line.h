@@ -1,0 +1,9 @@
+#pragma once
+#include "commands.h"
+
+namespace hone {
+
+/// Runs the command that the arguments name. Throws `UsageError` if they name none.
+Report run_command_line(int argc, char** argv);
+
+}  // namespace hone

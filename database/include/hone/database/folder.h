@@ -1,0 +1,15 @@
+#pragma once
+#include <filesystem>
+#include <optional>
+
+namespace hone {
+
+/// The `named` folder, or else ./tuning-db, as an absolute path.
+std::filesystem::path database_path(const std::optional<std::filesystem::path>& named);
+
+/// The same for work that only reads, which may find that there is no default folder.
+/// Throws `Error` if a named folder is missing.
+std::optional<std::filesystem::path> existing_database(
+    const std::optional<std::filesystem::path>& named);
+
+}  // namespace hone

@@ -1,0 +1,179 @@
+#include "findings.h"
+
+#include <algorithm>
+#include <ctime>
+#include <set>
+#include <utility>
+
+#include "hone/core/median.h"
+#include "hone/database/ranking.h"
+#include "hone/ir/interpreter.h"
+#include "hone/ir/parser.h"
+#include "selection.h"
+
+namespace hone {
+namespace {
+
+std::optional<double> unix_time(const std::string& date) {
+  std::tm parts{};
+  if (strptime(date.c_str(), "%Y-%m-%dT%H:%M:%SZ", &parts) == nullptr) return std::nullopt;
+  return static_cast<double>(timegm(&parts));
+}
+
+void add_work(TaskFindings& task, const Workload& workload, const Sizes& sizes) {
+  task.flops = workload.flops(sizes);
+  std::vector<Tensor> tensors = workload.results();
+  for (const Operand& operand : workload.operands()) tensors.push_back(operand.tensor);
+  for (const Tensor& tensor : tensors) {
+    const int64_t elements = evaluate(element_count(tensor.shape()), workload.symbols(), sizes);
+    task.bytes += static_cast<double>(elements * size_of(tensor.type()));
+  }
+}
+
+/// `records` are one target's, oldest first.
+void add_counts(TaskFindings& task, std::span<const Record> records) {
+  std::set<std::string> tried;
+  std::set<std::pair<std::string, RecordStatus>> failed;
+  for (const Record& record : records) {
+    if (!record.is_anchor() && tried.insert(record.hash).second) ++task.trials;
+    if (record.status == RecordStatus::Ok || !failed.emplace(record.hash, record.status).second)
+      continue;
+    ++task.failures[record.status].count;
+    task.failures[record.status].latest = record.detail;
+  }
+}
+
+/// The moments are left as Unix times.
+void add_times(TaskFindings& task, std::span<const Record> records,
+               const std::vector<Leader>& leaders, const Leader& best) {
+  std::map<std::string, double> settled;  // by hash
+  for (const Leader& leader : leaders) {
+    if (leader.confirmed && leader.anchor == best.anchor && leader.ratio >= best.ratio)
+      settled[leader.hash] = 1 / leader.ratio;
+  }
+  std::set<std::string> seen;
+  std::set<std::string> predicted;
+  std::vector<double> seconds;
+  for (const Record& record : records) {
+    if (record.status != RecordStatus::Ok) continue;
+    if (record.hash == best.hash && record.seconds > 0) seconds.push_back(record.seconds);
+    const std::optional<double> moment = unix_time(record.date);
+    if (!moment || record.anchor != best.anchor || record.anchor_ratio == 0) continue;
+    if (seen.insert(record.hash).second)
+      task.candidates.push_back({*moment, 1 / record.anchor_ratio});
+    if (record.predicted_ratio > 0 && predicted.insert(record.hash).second) {
+      task.predictions.push_back({record.predicted_ratio, record.anchor_ratio});
+    }
+    if (task.progress.empty()) task.progress.push_back({*moment, 1});
+    const auto gain = settled.find(record.hash);
+    if (gain != settled.end() && gain->second > task.progress.back().y)
+      task.progress.push_back({*moment, gain->second});
+  }
+  task.seconds = seconds.empty() ? 0 : median(seconds);
+  task.gain = 1 / best.ratio;
+}
+
+/// Adds all that `records` say of `selection`, and of its rivals on `target`.
+void add_records(TaskFindings& task, const Workload& workload, std::vector<Record> records,
+                 const Target& target, const std::optional<Selection>& selection) {
+  const std::vector<Leader> leaders = rank_leaders(records, target);
+  std::erase_if(records, [&](const Record& record) { return !record.is_for(target); });
+  add_counts(task, records);
+  if (!selection) return;
+  task.trace = to_string(selection->trace);
+  task.loops = to_string(selection->kernel);
+  const auto best = std::ranges::find(leaders, selection->trace.hash(), &Leader::hash);
+  if (best == leaders.end()) return;
+  const auto timed = std::ranges::find(records, RecordStatus::Ok, &Record::status);
+  if (timed->sizes.size() == workload.symbols().size()) add_work(task, workload, timed->sizes);
+  add_times(task, records, leaders, *best);
+}
+
+/// Turns Unix times into moments, and puts the tasks in order.
+void finish(TargetFindings& findings) {
+  constexpr double longest_silence = 60;
+  std::vector<Point*> points;
+  for (TaskFindings& task : findings.tasks) {
+    for (Point& point : task.candidates) points.push_back(&point);
+    for (Point& point : task.progress) points.push_back(&point);
+  }
+  std::ranges::sort(points, {}, &Point::x);
+  double previous = points.empty() ? 0 : points.front()->x;
+  for (Point* point : points) {
+    const double silence = point->x - std::exchange(previous, point->x);
+    point->x = findings.tuning_seconds += silence > longest_silence ? 1 : silence;
+  }
+  std::ranges::stable_sort(findings.tasks, std::greater{}, &TaskFindings::total_seconds);
+}
+
+/// For a workload that only the database knows, at the sizes at which it was last timed.
+TaskFindings findings_of(const Database& database, const std::string& key, const Target& target) {
+  TaskFindings task{.key = key};
+  Sizes sizes;
+  for (const Record& record : database.records(key)) {
+    if (record.is_for(target) && record.status == RecordStatus::Ok) sizes = record.sizes;
+  }
+  const std::vector<Record> records = records_near(database.records(key), target, sizes);
+  try {
+    const auto entry = database.workloads().find(key);
+    if (entry == database.workloads().end())
+      fail("the database does not say what its key stands for");
+    task.name = entry->second.name;
+    task.formulas = entry->second.text;
+    const Workload workload = parse_workload(task.formulas);
+    const auto remark = [&](const std::string& notice) { task.remark = notice; };
+    add_records(task, workload, records, target, best_recorded(workload, records, target, remark));
+  } catch (const Error& error) {
+    task.remark = error.what();
+  }
+  return task;
+}
+
+}  // namespace
+
+TargetFindings findings_of(const Job& job) {
+  const Database database = load_records(job.options(), job.tasks());
+  const std::vector<Selection> selections = select_schedules(job, database, /*strict=*/false);
+  TargetFindings findings{job.target().name, job.target().threads};
+  for (size_t i = 0; i < job.tasks().size(); ++i) {
+    const TuningTask& own = job.tasks()[i];
+    const Workload& workload = own.workload;
+    TaskFindings task{
+        .key = workload.key(), .name = own.name, .formulas = workload.text(), .uses = own.uses};
+    const Target target = selections[i].recorded_for.value_or(job.target());
+    if (selections[i].recorded_for != job.target()) {
+      task.remark =
+          "no record for this target; using " + describe_fallback(job, selections[i].recorded_for);
+    }
+    add_records(task, workload,
+                records_near(database.records(task.key), target, typical_sizes(own)), target,
+                selections[i]);
+    findings.tasks.push_back(std::move(task));
+  }
+  for (const Call& call : job.plan().calls) {
+    std::ranges::copy(call.nodes, std::back_inserter(findings.tasks[call.task].nodes));
+  }
+  finish(findings);
+  return findings;
+}
+
+std::vector<TargetFindings> findings_of(const std::filesystem::path& database) {
+  std::map<std::pair<std::string, int>, std::vector<TaskFindings>> by_target;
+  Database::load_in_parts(database, [&](const Database& part) {
+    for (const std::string& key : part.keys()) {
+      std::set<std::pair<std::string, int>> targets;
+      for (const Record& record : part.records(key)) targets.emplace(record.target, record.threads);
+      for (const auto& target : targets) {
+        by_target[target].push_back(
+            findings_of(part, key, {.name = target.first, .threads = target.second}));
+      }
+    }
+  });
+  std::vector<TargetFindings> all;
+  for (auto& [target, tasks] : by_target) {
+    finish(all.emplace_back(TargetFindings{target.first, target.second, std::move(tasks)}));
+  }
+  return all;
+}
+
+}  // namespace hone

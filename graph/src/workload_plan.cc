@@ -1,0 +1,107 @@
+// The plan of a workload that was written by hand.
+#include <algorithm>
+#include <cctype>
+
+#include "dims.h"
+#include "hone/core/fail.h"
+#include "hone/ir/printer.h"
+#include "hone/ir/simplify.h"
+
+namespace hone {
+namespace {
+
+using Kind = Storage::Kind;
+
+/// The least or greatest value of `index`, if it is linear in the axes.
+std::optional<Expr> extreme_of(const Expr& index, bool greatest) {
+  if (!loads_in(index).empty()) return std::nullopt;
+  Substitution corner;
+  for (const Var& axis : variables_in(index)) {
+    if (axis.is_symbol()) continue;
+    const std::optional<Expr> stride = stride_of(index, axis);
+    if (!stride || !stride->as_int()) return std::nullopt;
+    corner.emplace(axis, (*stride->as_int() > 0) == greatest ? axis.extent() - 1 : Expr(0));
+  }
+  return simplify(substitute(index, corner));
+}
+
+/// Looks at the loads that no condition guards.
+void check_bounds(const Stage& stage, const Expr& expr) {
+  if (const auto* choice = expr.as<Select>()) return check_bounds(stage, choice->condition);
+  if (const auto* load = expr.as<Load>()) {
+    for (size_t dim = 0; dim < load->indices.size(); ++dim) {
+      for (const bool greatest : {false, true}) {
+        const std::optional<Expr> index = extreme_of(load->indices[dim], greatest);
+        if (!index || !can_prove(*index < 0 || *index >= load->tensor.dim(dim))) continue;
+        fail<Refusal>(
+            "stage {} reads {}, whose index {} reaches {}, outside {}; guard it with select",
+            stage.tensor.name(), expr, dim, *index, to_string(load->tensor));
+      }
+    }
+  }
+  for_each_child(expr, [&](const Expr& child) { check_bounds(stage, child); });
+}
+
+TensorInfo port_of(const Tensor& tensor) {
+  require(tensor.is_dense(), "{} has strides, but operands and results must be dense",
+          tensor.name());
+  require(element_count(tensor.shape()) != 0, "{} has no elements", to_string(tensor));
+  return {tensor.name(), tensor.type(), tensor.shape()};
+}
+
+Argument add_operand(Plan& plan, const Operand& operand) {
+  const TensorInfo info = port_of(operand.tensor);
+  if (!operand.layout_free) {
+    plan.inputs.push_back(info);
+    return {{Kind::Input, plan.inputs.size() - 1}};
+  }
+  require(operand.tensor.span().as_int().has_value(),
+          "{} is layout-free, so its shape must be fixed", to_string(operand.tensor));
+  const auto lacks_value = [name = info.name]() -> Array {
+    fail("the layout-free operand {} needs a value; give it through get_weight", name);
+  };
+  plan.sources.push_back({info, lacks_value});
+  return {{Kind::Source, plan.sources.size() - 1}};
+}
+
+void add_symbol(Plan& plan, const Var& symbol, const PlanOptions& options) {
+  const auto has_it = [&](const TensorInfo& input) {
+    return std::ranges::count(input.shape, symbol) > 0;
+  };
+  require(std::ranges::any_of(plan.inputs, has_it),
+          "the symbol {} must be a whole extent of an operand, which gives it its value", symbol);
+  const std::optional<Interval> range = flag_for(symbol.name(), options);
+  if (range && range->min == 0) fail<UsageError>("the symbol {} must be at least 1", symbol);
+  plan.symbols.push_back({symbol, range, range.value_or(Interval{.min = 1})});
+}
+
+}  // namespace
+
+Plan make_plan(const Workload& workload, const std::string& name, const PlanOptions& options) {
+  // It becomes part of the kernel's name in generated source.
+  const auto is_plain = [](unsigned char letter) {
+    return letter < 128 && (std::isalnum(letter) != 0 || letter == '_');
+  };
+  require(!name.empty() && std::ranges::all_of(name, is_plain) && std::isdigit(name[0]) == 0,
+          "a workload's name must be an identifier, which '{}' is not", name);
+
+  Plan plan{.tasks = {{workload, name, 1}}};
+  Call call{.symbols = as_indices(workload.symbols()), .nodes = {name}};
+  for (const Operand& operand : workload.operands())
+    call.operands.push_back(add_operand(plan, operand));
+  for (const Tensor& result : workload.results()) {
+    call.results.push_back({{Kind::Output, plan.outputs.size()}});
+    plan.outputs.push_back(port_of(result));
+  }
+  std::vector<std::string> names;
+  for (const Var& symbol : workload.symbols()) {
+    add_symbol(plan, symbol, options);
+    names.push_back(symbol.name());
+  }
+  check_dims(options, names);
+  for (const Stage& stage : workload.stages()) check_bounds(stage, stage.value);
+  plan.calls.push_back(std::move(call));
+  return plan;
+}
+
+}  // namespace hone

@@ -1,0 +1,120 @@
+#pragma once
+// How a workload is computed: schedules, and the traces that they are stored as.
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hone/error.h"
+#include "hone/random.h"
+#include "hone/steps.h"
+#include "hone/workload.h"
+
+namespace hone {
+
+/// The value chosen for each sampling decision, by name.
+using Decisions = std::map<std::string, int64_t>;
+
+/// A schedule's only stored form: the steps that made it.
+struct Trace {
+  std::vector<Step> steps;
+
+  [[nodiscard]] std::vector<Sample> samples() const;
+  [[nodiscard]] Decisions decisions() const;
+  /// The backend that it hands work to, if any.
+  [[nodiscard]] std::optional<std::string> backend() const;
+  /// 16 hexadecimal digits that identify the schedule. Samples are left out, so traces that reach
+  /// the same steps through other decisions have the same hash.
+  [[nodiscard]] std::string hash() const;
+};
+
+/// One line of JSON, with its format's version.
+std::string to_json(const Trace& trace);
+/// Throws `Error`, naming the step at fault.
+Trace parse_trace(std::string_view json);
+
+/// A line for each step.
+std::string to_string(const Trace& trace);
+std::string to_string(const Step& step);
+
+/// Where sampling steps get their values: from `decisions` if it has one that is still an option,
+/// else at random, else, with no `random`, the default of each.
+struct Sampler {
+  Decisions decisions;
+  Random* random = nullptr;
+};
+
+/// How one workload is computed, and the trace of the steps that led there. It starts with every
+/// stage computed whole, in plain loops. A step that does not apply changes nothing, and throws a
+/// `Refusal` with the step, what stood in its way and the loops as they stand.
+class Schedule {
+ public:
+  /// `workload` must outlive the schedule.
+  explicit Schedule(const Workload& workload, Sampler sampler = {});
+  explicit Schedule(Workload&&, Sampler = {}) = delete;
+  Schedule(const Schedule& other);
+  Schedule(Schedule&& other) noexcept;
+  Schedule& operator=(Schedule other) noexcept;
+  ~Schedule();
+
+  /// Applies and records a primitive: `auto [outer, inner] = schedule.apply(Split{loop, 8});`
+  template <class Primitive>
+  auto apply(const Primitive& step) {
+    trace_.steps.emplace_back(step);
+    try {
+      return step.apply(*draft_);
+    } catch (const Refusal& refusal) {
+      withdraw_last_step(refusal);
+    }
+  }
+
+  // Each `decision` has a name of its own, under which the search changes it.
+
+  /// Chooses among `options`, of which `preferred` is the default. Random draws follow `weights`,
+  /// if there are any.
+  int64_t sample_category(const std::string& decision, std::vector<int64_t> options,
+                          int64_t preferred, std::span<const double> weights = {});
+  bool sample_flag(const std::string& decision, bool preferred);
+  /// Chooses a tile size up to `extent`, among those that leave no very short last tile. The
+  /// default is the nearest to `preferred`.
+  int64_t sample_tile(const std::string& decision, int64_t extent, int64_t preferred);
+  /// Chooses one of `loops` at which to compute `stage`, or none, and computes it there.
+  std::optional<LoopRef> sample_compute_location(const std::string& stage,
+                                                 const std::vector<LoopRef>& loops,
+                                                 const std::optional<LoopRef>& preferred);
+
+  /// Whether every decision takes its default.
+  [[nodiscard]] bool takes_defaults() const {
+    return sampler_.random == nullptr && sampler_.decisions.empty();
+  }
+  [[nodiscard]] const Workload& workload() const;
+  /// The stages as they stand, in dependency order: steps add, remove and rewrite them.
+  [[nodiscard]] std::vector<Stage> stages() const;
+  /// The loops of a stage as they stand, from the outermost.
+  [[nodiscard]] std::vector<LoopRef> loops(const std::string& stage) const;
+  [[nodiscard]] const Trace& trace() const { return trace_; }
+
+  /// Hone's own, and no promise.
+  [[nodiscard]] const Draft& draft() const { return *draft_; }
+
+ private:
+  [[noreturn]] void withdraw_last_step(const Refusal& refusal);
+
+  std::unique_ptr<Draft> draft_;
+  Sampler sampler_;
+  Trace trace_;
+};
+
+/// Each stage's loops as they stand, with their extents and kinds.
+std::string to_string(const Schedule& schedule);
+/// The program that the schedule leads to. Refuses steps that, each valid alone, do not fit
+/// together.
+std::string show_loops(const Schedule& schedule);
+
+/// Applies each step of `trace`. A refusal names the step.
+[[nodiscard]] Schedule replay(const Workload& workload, const Trace& trace);
+
+}  // namespace hone
