@@ -1,0 +1,30 @@
+"""Hone, an auto-tuning tensor compiler for ONNX models.
+
+hone.tune("model.onnx", time="2m", output="model.so")
+outputs = hone.load("model.so").run({"image": image})
+"""
+
+from . import _runtime
+from ._compiler import Compilation, Kernel, ModelFlags, Task, Tuning, compile, tune
+from ._errors import Error, UsageError
+from ._inference_session import InferenceSession, NodeArg
+from ._model import Model, Port, load
+
+__version__: str = _runtime.version
+
+__all__ = [
+    "Compilation",
+    "Error",
+    "InferenceSession",
+    "Kernel",
+    "Model",
+    "ModelFlags",
+    "NodeArg",
+    "Port",
+    "Task",
+    "Tuning",
+    "UsageError",
+    "compile",
+    "load",
+    "tune",
+]

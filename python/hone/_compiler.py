@@ -1,0 +1,182 @@
+"""Tuning and compiling, as the `tune` command does them."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypedDict, Unpack
+
+from ._errors import refuse_unknown
+from ._programs import ask_tune
+
+PathName = str | os.PathLike[str]
+
+
+class Serializable(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+OnnxModel = PathName | bytes | Serializable
+
+
+class ModelFlags(TypedDict, total=False):
+    """The command's model flags, as keywords. None means the default."""
+
+    target: PathName | None
+    db: PathName | None
+    threads: int | None
+    dims: Mapping[str, int | tuple[int, int] | str] | None
+    """A size fixes a symbolic extent, and (least, most) gives its range."""
+    precision: Literal["fp16"] | None
+    offload: PathName | Sequence[PathName] | None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """How one task was compiled."""
+
+    key: str
+    name: str
+    source: Literal["database", "default", "library"]
+    trials: int
+
+
+@dataclass(frozen=True)
+class Compilation:
+    target: str
+    files: tuple[Path, ...]
+    """What to ship. The first is the library."""
+    kernels: tuple[Kernel, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One distinct workload of a model."""
+
+    key: str
+    name: str
+    uses: int
+    trials: int
+    ms: float
+    """The time of one call with the best schedule."""
+    gain: float
+    """How many times faster that is than the default schedule."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    target: str
+    database: Path
+    trials: int
+    failed: int
+    wrong: int
+    tasks: tuple[Task, ...]
+    compilation: Compilation | None
+
+
+def tune(
+    model: OnnxModel,
+    *,
+    time: float | str | timedelta | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    output: PathName | None = None,
+    runners: str | Sequence[str] | None = None,
+    token_file: PathName | None = None,
+    quiet: bool = False,
+    **flags: Unpack[ModelFlags],
+) -> Tuning:
+    """Searches for fast schedules and records them; with an `output`, then compiles to it.
+
+    `time` is in seconds, or like "5m". With neither it nor `trials`, the search lasts 60 s.
+    After Ctrl-C, everything measured is in the database.
+    """
+    if isinstance(time, timedelta):
+        time = time.total_seconds()
+    arguments = spelled(
+        time=f"{time:f}" if isinstance(time, float) else time,
+        trials=trials,
+        seed=seed,
+        output=output,
+        runner=runners,
+        token_file=token_file,
+    )
+    result = run_on(model, [], arguments, flags, quiet)
+    return Tuning(
+        target=result["target"],
+        database=Path(result["database"]),
+        trials=result["trials"],
+        failed=result["failed"],
+        wrong=result["wrong"],
+        tasks=tuple(Task(**fields_for(Task, task)) for task in result["tasks"]),
+        compilation=compilation_in(result) if "files" in result else None,
+    )
+
+
+def compile(
+    model: OnnxModel,
+    output: PathName,
+    *,
+    strict: bool = False,
+    quiet: bool = False,
+    **flags: Unpack[ModelFlags],
+) -> Compilation:
+    """Writes `output`, which ends in .so, and its .weights, with the best recorded schedules.
+
+    A task without a record gets its default schedule, or with `strict` is an error.
+    """
+    arguments = spelled(output=output) + (["--strict"] if strict else [])
+    return compilation_in(run_on(model, ["compile"], arguments, flags, quiet))
+
+
+def run_on(
+    model: OnnxModel, command: list[str], arguments: list[str], flags: ModelFlags, quiet: bool
+) -> dict[str, Any]:
+    refuse_unknown("model flag", flags, ModelFlags.__annotations__)
+    dims = [
+        f"{name}={size[0]}..{size[1]}" if isinstance(size, tuple | list) else f"{name}={size}"
+        for name, size in (flags.get("dims") or {}).items()
+    ]
+    others = spelled(dim=dims, **{name: value for name, value in flags.items() if name != "dims"})
+    with as_file(model) as file:
+        return ask_tune([*command, file, *arguments, *others, "--json"], quiet)
+
+
+def spelled(**flags: object) -> list[str]:
+    """A flag is left out for None, and repeated for a list."""
+    words = []
+    for name, given in flags.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None:
+                text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+                words += ["--" + name.replace("_", "-"), text]
+    return words
+
+
+@contextmanager
+def as_file(model: OnnxModel) -> Iterator[str]:
+    if isinstance(model, str | os.PathLike):
+        # An absolute path cannot be taken for a flag or a command.
+        yield str(Path(model).absolute())
+        return
+    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
+        file = Path(folder, "model.onnx")
+        file.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        yield str(file)
+
+
+def fields_for(kind: type, result: dict[str, Any]) -> dict[str, Any]:
+    return {name: result[name] for name in kind.__annotations__}
+
+
+def compilation_in(result: dict[str, Any]) -> Compilation:
+    return Compilation(
+        target=result["target"],
+        files=tuple(map(Path, result["files"])),
+        kernels=tuple(Kernel(**fields_for(Kernel, kernel)) for kernel in result["kernels"]),
+    )

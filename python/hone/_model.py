@@ -1,0 +1,95 @@
+"""Running compiled models."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _runtime
+from ._compiler import ModelFlags, OnnxModel, PathName, compile
+from ._errors import Error, UsageError, refuse_unknown
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of a model."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str | None, ...]
+    """An extent that varies is its symbol's name, or None if it is computed from symbols."""
+
+
+class Model:
+    """A compiled model. Any number of threads may run it at once."""
+
+    def __init__(self, library: PathName, *, threads: int | None = None) -> None:
+        self._model = _runtime.SharedModel(library, threads or 0)
+        self.inputs = tuple(port_of(*described) for described in self._model.inputs)
+        self.outputs = tuple(port_of(*described) for described in self._model.outputs)
+        self._input_names = dict.fromkeys(port.name for port in self.inputs).keys()
+        self._output_names = [port.name for port in self.outputs]
+
+    def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
+        """One inference, without the GIL. The outputs are new arrays, in the model's order.
+
+        An input is a NumPy array or anything on the CPU that has `__dlpack__`, of exactly its
+        port's type. It is read where it lies, unless it is not dense and row-major. Lists and
+        numbers are converted.
+        """
+        if not isinstance(inputs, Mapping):
+            raise TypeError(f"expected a dictionary of {list(self._input_names)}")
+        if inputs.keys() != self._input_names:
+            refuse_unknown("input", inputs, self._input_names)
+            missing = next(name for name in self._input_names if name not in inputs)
+            raise UsageError(f"the input {missing!r} is missing")
+        arrays = [dense_array(inputs[port.name], port) for port in self.inputs]
+        return dict(zip(self._output_names, self._model.run(arrays), strict=True))
+
+
+def load(library: PathName, *, threads: int | None = None) -> Model:
+    """Loads X.so, and X.weights from beside it. A library is code: load only those you trust.
+
+    Each run uses `threads`: by default the smaller of the model's count and the cores available.
+    """
+    return Model(library, threads=threads)
+
+
+def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
+    # A loaded model outlives its files.
+    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
+        library = compile(model, Path(folder, "model.so"), quiet=True, **flags).files[0]
+        return load(library, threads=flags.get("threads"))
+
+
+def port_of(name: str, element: str, shape: list[int | str | None]) -> Port:
+    """`element` is "bool", or a kind and a number of bits, like "f32"."""
+    code = "?" if element == "bool" else f"{element[0]}{int(element[1:]) // 8}"
+    return Port(name, np.dtype(code), tuple(shape))
+
+
+def dense_array(given: Any, port: Port) -> NDArray[Any]:
+    array = given if isinstance(given, np.ndarray) else converted(given, port)
+    if array.dtype != port.dtype and array.dtype.newbyteorder() != port.dtype:
+        raise Error(f"input {port.name!r} must have type {port.dtype}, not {array.dtype}")
+    array = np.asarray(array, port.dtype, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+def converted(given: Any, port: Port) -> NDArray[Any]:
+    try:
+        if hasattr(given, "__dlpack__"):
+            return np.from_dlpack(given)
+        array = np.asarray(given)
+        if hasattr(given, "dtype"):
+            return array
+        # Python's numbers have no width, but a float must not become an integer unnoticed.
+        if array.size > 0 and array.dtype.kind not in ("biuf" if port.dtype.kind == "f" else "biu"):
+            return array
+        return np.asarray(given, port.dtype)
+    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"input {port.name!r} cannot be read as an array: {error}") from error

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import onnx.parser
+import pytest
+
+import hone
+
+EXAMPLE = Path(__file__).parents[2] / "examples/small_cnn"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def example():
+    return EXAMPLE
+
+
+@pytest.fixture(scope="session")
+def parse():
+    return lambda text: onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 18]>' + text)
+
+
+@pytest.fixture(scope="session")
+def load_text(parse, tmp_path_factory):
+    def load(text, **flags):
+        library = tmp_path_factory.mktemp("compiled") / "model.so"
+        hone.compile(parse(text), library, quiet=True, **flags)
+        return hone.load(library, threads=flags.get("threads"))
+
+    return load

@@ -1,0 +1,86 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hone
+
+PRODUCT = "g (float[n, 32] x, float[32, 48] w) => (float[n, 48] y) { y = MatMul(x, w) }"
+TUNE = Path(sys.executable).with_name("tune")
+
+
+def test_tunes_compiles_and_runs_in_folders_with_awkward_names(example, capsys):
+    folder = Path("mes modèles")
+    folder.mkdir()
+    tuning = hone.tune(example / "model.onnx", trials=6, db=folder / "db", output=folder / "a b.so")
+    assert (tuning.trials, tuning.wrong) == (6, 0)
+    assert tuning.database == (folder / "db").resolve()
+    assert sum(task.trials for task in tuning.tasks) == 6
+    assert f"target: {tuning.target}" in capsys.readouterr().err
+
+    again = hone.compile(example / "model.onnx", "-x.so", db=folder / "db", strict=True, quiet=True)
+    assert capsys.readouterr().err == ""
+    assert again.kernels == tuning.compilation.kernels
+    assert {kernel.source for kernel in again.kernels} == {"database"}
+    for library in (tuning.compilation.files[0], again.files[0]):
+        logits = hone.load(library).run({"image": np.load(example / "image.npy")})["logits"]
+        np.testing.assert_allclose(logits, np.load(example / "logits.npy"), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("budget", [0, 1e-7, "0s", timedelta(0)])
+def test_takes_a_time_in_any_form(parse, budget):
+    assert hone.tune(parse(PRODUCT), time=budget, dims={"n": 4}).trials == 0
+
+
+def test_fixes_an_extent_or_bounds_it(load_text):
+    assert load_text(PRODUCT, dims={"n": 5}).inputs[0].shape == (5, 32)
+    model = load_text(PRODUCT, dims={"n": (1, 4)})
+    with pytest.raises(hone.Error, match="'x'"):
+        model.run({"x": np.ones((5, 32), np.float32), "w": np.ones((32, 48), np.float32)})
+
+
+def test_names_the_cause_of_a_failure(parse):
+    model = parse(PRODUCT)
+    with pytest.raises(hone.UsageError, match="did you mean 'native'"):
+        hone.compile(model, "m.so", target="nativ")
+    with pytest.raises(hone.UsageError, match="did you mean 'threads'"):
+        hone.tune(model, thread=1)
+    with pytest.raises(hone.Error, match="matmul"):
+        hone.compile(model, "m.so", strict=True)
+    with pytest.raises(hone.Error, match=r"absent\.onnx"):
+        hone.compile("absent.onnx", "m.so")
+    assert list(Path().iterdir()) == []
+
+
+def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):
+    def records():
+        return sum(f.read_text().count('"record"') for f in Path().glob("tuning-db/*.jsonl"))
+
+    def interrupt_once_searching():
+        while records() < 3:
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_searching, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        hone.tune(parse(PRODUCT), time="1h")
+    with pytest.raises(ChildProcessError):
+        os.wait()
+    assert hone.compile(parse(PRODUCT), "m.so", strict=True).kernels[0].trials >= 1
+
+
+def test_provides_the_commands(example):
+    def output(*words):
+        return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+    assert output(TUNE, "--version") == f"hone {hone.__version__}\n"
+    assert output(TUNE.with_name("tune-runner"), "--version") == f"hone {hone.__version__}\n"
+    assert json.loads(output(TUNE, example / "model.onnx", "--trials=1", "--json"))["trials"] == 1
