@@ -7,4 +7,6 @@ target_link_options(model_fixture PRIVATE -fno-sanitize=all -nostdlib)
 # The shared library comes first, so that it supplies the C API.
 hone_tests(runtime hone_runtime_shared hone_runtime)
 add_dependencies(runtime_tests model_fixture)
-target_compile_definitions(runtime_tests PRIVATE MODEL_FIXTURE="$<TARGET_FILE:model_fixture>")
+target_compile_definitions(runtime_tests PRIVATE
+  MODEL_FIXTURE="$<TARGET_FILE:model_fixture>"
+  STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored/")
