@@ -39,11 +39,8 @@ int run(int argc, char** argv) {
     return report_failure(error.what(), exit_usage, json);
   } catch (const std::bad_alloc&) {
     return report_failure("out of memory", exit_failed, json);
-  } catch (const std::logic_error& error) {
-    return report_failure(fmt::format("this is a bug in Hone: {}", error.what()), exit_failed,
-                          json);
   } catch (const std::exception& error) {
-    return report_failure(error.what(), exit_failed, json);
+    return report_failure(message_of(error), exit_failed, json);
   }
 }
 

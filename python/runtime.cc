@@ -65,6 +65,25 @@ Output allocate(DType type, const std::vector<int64_t>& shape) {
           owner, nullptr,        {element.code, element.bits, element.lanes}};
 }
 
+/// Releases the GIL while it lasts.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    // An exiting Python ends a daemon thread here by unwinding it, which would abort the process.
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
 /// Raises KeyboardInterrupt between two kernels of a long inference.
 auto signal_watcher() {
   static constexpr std::chrono::milliseconds interval{100};
@@ -108,7 +127,7 @@ class SharedModel {
     if (gettid() == process_ && manifest().target.device == DeviceKind::Cpu)
       context->observe(signal_watcher());
     {
-      const nb::gil_scoped_release others_may_run;
+      const WithoutGil others_may_run;
       context->run(inputs, outputs);
     }
     idle_.push_back(std::move(context));
@@ -146,7 +165,7 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = HONE_VERSION;
   const nb::exception<hone::Error> error(module, "Error", PyExc_RuntimeError);
   nb::class_<SharedModel>(module, "SharedModel")
-      .def(nb::init<const std::filesystem::path&, int>(), nb::call_guard<nb::gil_scoped_release>())
+      .def(nb::init<const std::filesystem::path&, int>(), nb::call_guard<hone::WithoutGil>())
       .def_prop_ro("inputs",
                    [](const SharedModel& self) {
                      return hone::describe(self.manifest(), self.manifest().inputs);

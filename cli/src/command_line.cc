@@ -303,4 +303,8 @@ class CommandLine {
 
 Report run_command_line(int argc, char** argv) { return CommandLine().run(argc, argv); }
 
+std::string error_json(const std::string& message) {
+  return make_report("", {{"error", message}}).json;
+}
+
 }  // namespace hone

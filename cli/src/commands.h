@@ -16,9 +16,6 @@ struct Report {
   std::string failure;
 };
 
-/// The object that --json prints when a command fails.
-std::string error_json(const std::string& message);
-
 struct ModelFlags {
   std::string model;
   std::string target = "native";

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "console.h"
-#include "hone/core/fail.h"
 #include "hone/core/wording.h"
 #include "hone/database/database.h"
 #include "hone/database/folder.h"

@@ -78,7 +78,7 @@ Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>
       {.target = flags.target,
        .threads = flags.threads,
        .dims = parse_dims(flags.dims),
-       .half_precision = !flags.precision.empty(),
+       .precision = flags.precision,
        .offload = flags.backends,
        .on_notice = [](const std::string& notice) { print_message("note", notice); },
        .stop = stop});

@@ -1,6 +1,7 @@
 #pragma once
 // From flags to what the driver takes.
 #include "commands.h"
+#include "hone/driver/target_resolver.h"
 #include "hone/driver/tune.h"
 
 namespace hone {

@@ -12,6 +12,7 @@
 #include "hone/driver/compile.h"
 #include "hone/driver/report.h"
 #include "hone/driver/show.h"
+#include "hone/driver/target_resolver.h"
 #include "hone/driver/tune.h"
 #include "hone/ir/printer.h"
 #include "job_flags.h"
@@ -210,10 +211,6 @@ std::vector<std::string> view_names() {
   names.reserve(views.size());
   for (const auto& [name, view] : views) names.push_back(name);
   return names;
-}
-
-std::string error_json(const std::string& message) {
-  return make_report("", {{"error", message}}).json;
 }
 
 }  // namespace hone

@@ -4,7 +4,6 @@
 
 #include "hone/core/utc.h"
 #include "hone/core/wording.h"
-#include "table.h"
 
 namespace hone {
 namespace {

@@ -5,6 +5,7 @@
 #include "hone/core/output_file.h"
 #include "hone/core/wording.h"
 #include "hone/database/folder.h"
+#include "hone/driver/target_resolver.h"
 #include "job_flags.h"
 #include "night_summary.h"
 #include "progress.h"

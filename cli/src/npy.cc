@@ -12,6 +12,8 @@
 #include "hone/core/arithmetic.h"
 #include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
+#include "hone/core/files.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {
@@ -94,14 +96,6 @@ Header take_header(std::string_view& rest) {
   return parse_header(take(rest, length));
 }
 
-size_t byte_count(const Header& header) {
-  int64_t bytes = size_of(header.type);
-  for (const int64_t extent : header.shape) {
-    if (__builtin_mul_overflow(bytes, extent, &bytes)) fail("its shape is too large");
-  }
-  return static_cast<size_t>(bytes);
-}
-
 /// Where the `element`th in row-major order lies in column-major order.
 int64_t column_major_position(int64_t element, const std::vector<int64_t>& shape) {
   int64_t position = 0;
@@ -113,7 +107,7 @@ int64_t column_major_position(int64_t element, const std::vector<int64_t>& shape
 
 Array parse_npy(std::string_view rest) {
   const Header header = take_header(rest);
-  const auto data = std::as_bytes(std::span(take(rest, byte_count(header))));
+  const auto data = std::as_bytes(std::span(take(rest, byte_size(header.type, header.shape))));
   Array array{header.type, header.shape, {data.begin(), data.end()}};
   if (!header.column_major && !header.big_endian) return array;
 
@@ -127,22 +121,12 @@ Array parse_npy(std::string_view rest) {
   return array;
 }
 
-std::string contents_of(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string contents;
-  std::vector<char> chunk(size_t{1} << 16U);
-  while (stream.read(chunk.data(), std::ssize(chunk)) || stream.gcount() > 0) {
-    contents.append(chunk.data(), static_cast<size_t>(stream.gcount()));
-  }
-  if (!stream.eof()) fail("{}", errno_text());
-  return contents;
-}
-
 }  // namespace
 
 Array read_npy(const std::filesystem::path& file) {
+  const std::string contents = read_whole_file(file);
   try {
-    return parse_npy(contents_of(file));
+    return parse_npy(contents);
   } catch (const Error& error) {
     fail("cannot read {}: {}", file.string(), error.what());
   }

@@ -17,12 +17,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::vector<TensorView> views_of(const std::vector<Array>& arrays) {
-  std::vector<TensorView> views(arrays.size());
-  std::ranges::transform(arrays, views.begin(), view_of);
-  return views;
-}
-
 /// An inference that can be repeated without allocating.
 struct Inference {
   Context& context;

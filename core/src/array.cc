@@ -1,5 +1,9 @@
 #include "hone/array.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "hone/core/fail.h"
 #include "hone/core/scalar.h"
 
@@ -14,13 +18,19 @@ int64_t byte_offset(const Array& array, int64_t element) {
 
 }  // namespace
 
-Array Array::zeros(DType type, std::vector<int64_t> shape) {
-  int64_t bytes = size_of(type);
+int64_t byte_size(DType type, std::span<const int64_t> shape) {
+  int64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : size_of(type);
   for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) {
-      fail("a tensor cannot have an extent of {}", extent);
+    if (extent < 0) fail("a tensor cannot have an extent of {}", extent);
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) {
+      fail("a tensor of shape [{}] is too large", fmt::to_string(fmt::join(shape, ", ")));
     }
   }
+  return bytes;
+}
+
+Array Array::zeros(DType type, std::vector<int64_t> shape) {
+  const int64_t bytes = byte_size(type, shape);
   return {type, std::move(shape), std::vector<std::byte>(static_cast<size_t>(bytes))};
 }
 

@@ -17,7 +17,6 @@
 #include <sys/auxv.h>
 #else
 #include <cpuid.h>
-
 #endif
 
 namespace hone {
@@ -85,6 +84,17 @@ int64_t cgroup_quota() {
 }
 
 }  // namespace
+
+// `detect_features` must know each of these.
+std::span<const std::string_view> known_features(Architecture architecture) {
+  using namespace std::string_view_literals;
+  static constexpr std::array x86{
+      "avx"sv,     "avx2"sv, "avx512bw"sv, "avx512dq"sv, "avx512f"sv, "avx512vl"sv, "avx512vnni"sv,
+      "avxvnni"sv, "bmi"sv,  "bmi2"sv,     "f16c"sv,     "fma"sv,     "sse4.2"sv};
+  static constexpr std::array arm{"dotprod"sv, "fullfp16"sv, "i8mm"sv, "neon"sv};
+  if (architecture == Architecture::X86_64) return x86;
+  return arm;
+}
 
 Architecture host_architecture() {
 #ifdef __aarch64__

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "hone/core/host.h"
-#include "hone/target.h"
 
 namespace hone {
 
@@ -14,7 +13,12 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   static const auto cores = static_cast<size_t>(available_cores());
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
+    try {
+      for (size_t index = next++; index < count; index = next++) work(index);
+    } catch (...) {
+      next = count;
+      throw;
+    }
   };
   std::vector<std::future<void>> others;
   for (size_t i = 1; i < std::min(cores, count); ++i) {

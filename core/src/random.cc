@@ -5,6 +5,7 @@
 namespace hone {
 
 size_t Random::weighted(std::span<const double> weights) {
+  if (weights.empty()) return below(0);
   double rest = unit() * std::accumulate(weights.begin(), weights.end(), 0.0);
   for (size_t i = 0; i + 1 < weights.size(); ++i) {
     rest -= weights[i];

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <fstream>
-#include <sstream>
 
 #include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
@@ -10,7 +9,10 @@
 namespace hone {
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "hone-XXXXXX";
+  std::error_code error;
+  std::string pattern = std::filesystem::temp_directory_path(error) / "hone-XXXXXX";
+  if (error)
+    fail<Halt>("there is no folder for temporary files ({}); check TMPDIR", error.message());
   if (mkdtemp(pattern.data()) == nullptr) fail<Halt>("cannot make {}: {}", pattern, errno_text());
   path_ = pattern;
 }

@@ -56,7 +56,7 @@ class BoostedModel final : public CostModel {
     if (!history_.add(observations)) return;
     prices_ = fit_prices(history_.all());
     if (history_.all().size() < enough_for_trees) return;
-    Table inputs{columns};
+    FeatureRows inputs{columns};
     for (const Observation& seen : history_.all()) append_row(seen.features, inputs);
     const Residuals residual = residuals(history_.all(), prices_);
     trees_.emplace(inputs, residual.errors, residual.weights);
@@ -64,7 +64,7 @@ class BoostedModel final : public CostModel {
 
   std::vector<double> predict(std::span<const Features> candidates) override {
     std::vector<double> times;
-    Table inputs{columns};
+    FeatureRows inputs{columns};
     for (const Features& features : candidates) {
       times.push_back(estimate(features, prices_));
       append_row(features, inputs);
@@ -79,7 +79,7 @@ class BoostedModel final : public CostModel {
   static constexpr size_t columns = Tally<Event>::size + Tally<Trait>::size + 1;
 
   /// Events are given per cycle of the estimate, so that they mean the same in tasks of any size.
-  void append_row(const Features& features, Table& table) const {
+  void append_row(const Features& features, FeatureRows& table) const {
     const auto cycles = static_cast<float>(estimate(features, prices_));
     for (const float count : features.events.values) table.cells.push_back(count / cycles);
     std::ranges::copy(features.traits.values, std::back_inserter(table.cells));

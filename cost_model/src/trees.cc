@@ -37,7 +37,7 @@ std::string describe(const float* data, const std::string& shape) {
                      reinterpret_cast<uintptr_t>(data), shape);
 }
 
-std::string describe(const Table& table) {
+std::string describe(const FeatureRows& table) {
   return describe(table.cells.data(), fmt::format("{},{}", table.rows(), table.columns));
 }
 
@@ -47,7 +47,8 @@ std::string describe(std::span<const float> column) {
 
 }  // namespace
 
-Trees::Trees(const Table& inputs, std::span<const float> labels, std::span<const float> weights)
+Trees::Trees(const FeatureRows& inputs, std::span<const float> labels,
+             std::span<const float> weights)
     : booster_(nullptr, XGBoosterFree) {
   DMatrixHandle matrix = nullptr;
   check(XGDMatrixCreateFromDense(describe(inputs).c_str(), R"({"missing":NaN,"nthread":1})",
@@ -64,7 +65,7 @@ Trees::Trees(const Table& inputs, std::span<const float> labels, std::span<const
     check(XGBoosterUpdateOneIter(booster, tree, matrix));
 }
 
-std::vector<float> Trees::predict(const Table& inputs) const {
+std::vector<float> Trees::predict(const FeatureRows& inputs) const {
   if (inputs.cells.empty()) return {};
   constexpr const char* settings = R"({"type":1,"training":false,"iteration_begin":0,)"
                                    R"("iteration_end":0,"strict_shape":false,"missing":NaN,)"

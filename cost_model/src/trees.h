@@ -6,7 +6,7 @@
 namespace hone {
 
 /// Rows of equal length, one after another.
-struct Table {
+struct FeatureRows {
   size_t columns = 0;
   std::vector<float> cells;
 
@@ -16,9 +16,9 @@ struct Table {
 /// Gradient-boosted regression trees, by XGBoost, on one thread. A failure throws `Error`.
 class Trees {
  public:
-  Trees(const Table& inputs, std::span<const float> labels, std::span<const float> weights);
+  Trees(const FeatureRows& inputs, std::span<const float> labels, std::span<const float> weights);
 
-  [[nodiscard]] std::vector<float> predict(const Table& inputs) const;
+  [[nodiscard]] std::vector<float> predict(const FeatureRows& inputs) const;
 
  private:
   std::unique_ptr<void, int (*)(void*)> booster_;

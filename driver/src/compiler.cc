@@ -2,6 +2,7 @@
 
 #include "hone/database/folder.h"
 #include "hone/driver/compile.h"
+#include "hone/driver/target_resolver.h"
 #include "hone/driver/tune.h"
 #include "hone/driver/weights.h"
 #include "hone/runtime/model.h"

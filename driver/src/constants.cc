@@ -4,6 +4,7 @@
 #include <set>
 
 #include "hone/ir/sha256.h"
+#include "hone/runtime/model.h"
 
 namespace hone {
 
@@ -74,6 +75,12 @@ void Constants::run(const Preparation& preparation) {
     const Storage& storage = preparation.results[i].storage;
     if (uses_left_[storage] > 0) held_.emplace(storage, std::move(results[i]));
   }
+}
+
+std::vector<void*> addresses_of(std::span<const Array* const> operands) {
+  std::vector<void*> addresses;
+  for (const Array* operand : operands) addresses.push_back(view_of(*operand).data);
+  return addresses;
 }
 
 std::string digest_of(const Array& array) {

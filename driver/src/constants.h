@@ -37,6 +37,8 @@ class Constants {
   std::map<Storage, Array> held_;
 };
 
+std::vector<void*> addresses_of(std::span<const Array* const> operands);
+
 /// The SHA-256 of an array's bytes.
 std::string digest_of(const Array& array);
 

@@ -1,5 +1,6 @@
 #include "host_kernels.h"
 
+#include "constants.h"
 #include "hone/codegen/targets.h"
 #include "hone/core/host.h"
 #include "hone/ir/interpreter.h"
@@ -15,12 +16,6 @@ std::string compute_symbol(const Workload& preparation) { return "compute_" + pr
 std::string setup_symbol(const Workload& preparation) { return "setup_" + preparation.key(); }
 std::string prepare_symbol(const Workload& task, size_t step) {
   return fmt::format("prepare_{}_{}", task.key(), step);
-}
-
-std::vector<void*> addresses_of(std::span<const Array* const> operands) {
-  std::vector<void*> addresses;
-  for (const Array* operand : operands) addresses.push_back(view_of(*operand).data);
-  return addresses;
 }
 
 /// Zeroed storage for `tensors`, whose addresses are added to `buffers`.

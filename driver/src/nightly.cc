@@ -119,7 +119,7 @@ class NightlyRun {
     try {
       if (!stopped()) work();
     } catch (const std::exception& failure) {
-      if (!stopped()) error = failure.what();
+      if (!stopped()) error = message_of(failure);
     }
   }
 

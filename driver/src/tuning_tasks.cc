@@ -10,6 +10,9 @@
 namespace hone {
 namespace {
 
+/// With no range given, a symbolic extent is tuned across this many of the least sizes it may take.
+constexpr int64_t default_tuned_sizes = 64;
+
 std::vector<Var> variables_of(const std::vector<ModelSymbol>& symbols) {
   std::vector<Var> variables;
   variables.reserve(symbols.size());

@@ -65,11 +65,7 @@ Rounding rounding_of(const Workload& workload) {
     if (is_float(expr.type()) && expr.as<Load>() == nullptr && rounding.precision != DType::F16) {
       rounding.precision = expr.type();
     }
-    if (const auto* node = expr.as<Unary>()) {
-      rounding.quantises |= is_rounding(node->op);
-    } else if (const auto* conversion = expr.as<Cast>()) {
-      rounding.quantises |= is_float(conversion->value.type()) && !is_float(expr.type());
-    }
+    rounding.quantises |= rounds_to_whole(expr);
   };
   for (const Stage& stage : workload.stages()) visit(stage.value, note);
   return rounding;
@@ -143,10 +139,7 @@ class CallChecker {
   }
 
   std::vector<Array> compute(const Workload& preparation, std::span<const Array* const> operands) {
-    std::vector<void*> addresses;
-    addresses.reserve(operands.size());
-    for (const Array* operand : operands) addresses.push_back(view_of(*operand).data);
-    return reference_.evaluate(preparation, std::move(addresses));
+    return reference_.evaluate(preparation, addresses_of(operands));
   }
 
   std::vector<Array> expected_results(const Call& call, const FinishedCall& done) {

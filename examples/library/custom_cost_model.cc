@@ -41,7 +41,7 @@ class NearestNeighbour final : public CostModel {
 /// Forgets one decision, which is then drawn afresh.
 Decisions forget_one(const Trace& parent, Random& random) {
   Decisions decisions = parent.decisions();
-  if (!decisions.empty()) decisions.erase(random.pick(parent.samples()).decision);
+  decisions.erase(random.pick(parent.samples()).decision);
   return decisions;
 }
 

@@ -16,7 +16,7 @@ Workload dense_layer() {
   const Stage relu = compute("relu", {rows, columns}, [&](const auto& i) {
     return maximum(sum.tensor(i), constant(DType::F32, 0.0));
   });
-  // The workload renames them: the operands are x0 and x1, and the stages t0 and t1.
+  // To a schedule, the operands are x0 and x1, and the stages t0 and t1.
   return Workload({{x}, {.tensor = w, .layout_free = true}}, {sum, relu}, {relu.tensor});
 }
 
@@ -60,6 +60,7 @@ int main() {
   }
 
   // With no trials, tuning only checks, times and records the default, which is this schedule.
+  // Compiling takes the fastest on record, so after an edit that may be an earlier one.
   const Compiler compiler("dense", workload);
   compiler.tune({.trials = 0, .space = by_hand});
   compiler.compile({.library = "dense.so", .strict = true, .get_weight = [](const TensorInfo&) {

@@ -16,7 +16,7 @@ std::optional<Interval> flag_for(const std::string& name, const PlanOptions& opt
 void check_dims(const PlanOptions& options, const std::vector<std::string>& names) {
   for (const auto& [name, range] : options.dims) {
     if (range.min < (range.is_point() ? 0 : 1) || range.max < range.min ||
-        range.min > max_elements) {
+        range.max > max_elements) {
       fail<UsageError>("--dim {} must be from 0 to 2^40, and a range must ascend from 1 or more",
                        name);
     }

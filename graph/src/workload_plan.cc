@@ -1,6 +1,7 @@
 // The plan of a workload that was written by hand.
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "dims.h"
 #include "hone/core/fail.h"
@@ -42,21 +43,43 @@ void check_bounds(const Stage& stage, const Expr& expr) {
   for_each_child(expr, [&](const Expr& child) { check_bounds(stage, child); });
 }
 
-TensorInfo port_of(const Tensor& tensor) {
-  require(tensor.is_dense(), "{} has strides, but operands and results must be dense",
-          tensor.name());
-  require(element_count(tensor.shape()) != 0, "{} has no elements", to_string(tensor));
-  return {tensor.name(), tensor.type(), tensor.shape()};
-}
+/// Says things in the names that the workload was given.
+class GivenNames {
+ public:
+  explicit GivenNames(const Workload& workload) : workload_(workload) {
+    for (const Var& symbol : workload.symbols()) {
+      symbols_.push_back(Var::symbol(workload.given_name(symbol.name())));
+      substitution_.emplace(symbol, symbols_.back());
+      require(std::ranges::count(symbols_, symbols_.back().name(), &Var::name) == 1,
+              "two symbols are called '{}'", symbols_.back().name());
+    }
+  }
 
-Argument add_operand(Plan& plan, const Operand& operand) {
-  const TensorInfo info = port_of(operand.tensor);
+  [[nodiscard]] const std::vector<Var>& symbols() const { return symbols_; }
+
+  TensorInfo port_of(const Tensor& tensor) {
+    TensorInfo port{workload_.given_name(tensor.name()), tensor.type(), tensor.shape()};
+    require(ports_.insert(port.name).second, "two operands or results are called '{}'", port.name);
+    require(tensor.is_dense(), "{} has strides, but operands and results must be dense", port.name);
+    require(element_count(port.shape) != 0, "{} has no elements", port.name);
+    for (Expr& extent : port.shape) extent = substitute(extent, substitution_);
+    return port;
+  }
+
+ private:
+  Workload workload_;
+  std::vector<Var> symbols_;
+  Substitution substitution_;
+  std::set<std::string> ports_;
+};
+
+Argument add_operand(Plan& plan, const Operand& operand, const TensorInfo& info) {
   if (!operand.layout_free) {
     plan.inputs.push_back(info);
     return {{Kind::Input, plan.inputs.size() - 1}};
   }
   require(operand.tensor.span().as_int().has_value(),
-          "{} is layout-free, so its shape must be fixed", to_string(operand.tensor));
+          "{} is layout-free, so its shape must be fixed", info.name);
   const auto lacks_value = [name = info.name]() -> Array {
     fail("the layout-free operand {} needs a value; give it through get_weight", name);
   };
@@ -85,16 +108,21 @@ Plan make_plan(const Workload& workload, const std::string& name, const PlanOpti
   require(!name.empty() && std::ranges::all_of(name, is_plain) && std::isdigit(name[0]) == 0,
           "a workload's name must be an identifier, which '{}' is not", name);
 
+  if (options.half_precision) {
+    fail<UsageError>("a precision applies to models; a workload's formulas give its types");
+  }
+
   Plan plan{.tasks = {{workload, name, 1}}};
-  Call call{.symbols = as_indices(workload.symbols()), .nodes = {name}};
+  GivenNames given(workload);
+  Call call{.symbols = as_indices(given.symbols()), .nodes = {name}};
   for (const Operand& operand : workload.operands())
-    call.operands.push_back(add_operand(plan, operand));
+    call.operands.push_back(add_operand(plan, operand, given.port_of(operand.tensor)));
   for (const Tensor& result : workload.results()) {
     call.results.push_back({{Kind::Output, plan.outputs.size()}});
-    plan.outputs.push_back(port_of(result));
+    plan.outputs.push_back(given.port_of(result));
   }
   std::vector<std::string> names;
-  for (const Var& symbol : workload.symbols()) {
+  for (const Var& symbol : given.symbols()) {
     add_symbol(plan, symbol, options);
     names.push_back(symbol.name());
   }

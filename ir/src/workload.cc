@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "hone/core/fail.h"
@@ -54,6 +55,14 @@ class Renamer {
     require(found != tensors_.end(), "tensor {} is neither an operand nor an earlier stage",
             tensor.name());
     return found->second;
+  }
+
+  /// By the new names.
+  [[nodiscard]] std::map<std::string, std::string> given_names() const {
+    std::map<std::string, std::string> names;
+    for (const auto& [given, renamed] : tensors_) names[renamed.name()] = given.name();
+    for (const auto& [given, renamed] : symbols_) names[to_string(renamed)] = to_string(given);
+    return names;
   }
 
  private:
@@ -112,38 +121,66 @@ int count_operations(const Expr& value) {
 
 }  // namespace
 
+struct Workload::Parts {
+  std::vector<Var> symbols;
+  std::vector<Operand> operands;
+  std::vector<Stage> stages;
+  std::vector<Tensor> results;
+  std::map<std::string, std::string> given_names;
+  std::string text;
+  std::string key;
+};
+
 Workload::Workload(const std::vector<Operand>& operands, const std::vector<Stage>& stages,
                    const std::vector<Tensor>& results, const std::vector<Var>& symbols) {
   require(!results.empty(), "a workload needs a result");
+  const auto parts = std::make_shared<Parts>();
+  parts_ = parts;
   Renamer renamer;
-  for (const Var& symbol : symbols) symbols_.push_back(renamer.copy_symbol(symbol));
+  for (const Var& symbol : symbols) parts->symbols.push_back(renamer.copy_symbol(symbol));
   for (const auto& [tensor, layout_free, by_value] : operands) {
     require(!by_value || tensor.span() == 1, "operand {} is too large to pass by value",
             tensor.name());
-    operands_.push_back(
-        {renamer.copy_tensor(tensor, fmt::format("x{}", operands_.size())), layout_free, by_value});
+    parts->operands.push_back(
+        {renamer.copy_tensor(tensor, fmt::format("x{}", parts->operands.size())), layout_free,
+         by_value});
   }
   for (const Stage& stage : live_stages(stages, results)) {
-    stages_.push_back(renamer.copy_stage(stage, fmt::format("t{}", stages_.size())));
+    parts->stages.push_back(renamer.copy_stage(stage, fmt::format("t{}", parts->stages.size())));
   }
   for (const Tensor& result : results) {
     const Tensor& renamed = renamer.renamed(result);
-    require(std::ranges::count(stages_, renamed, &Stage::tensor) == 1,
+    require(std::ranges::count(parts->stages, renamed, &Stage::tensor) == 1,
             "result {} is an operand; it needs a stage that copies it", result.name());
-    require(std::ranges::count(results_, renamed) == 0, "result {} is listed twice", result.name());
-    results_.push_back(renamed);
+    require(std::ranges::count(parts->results, renamed) == 0, "result {} is listed twice",
+            result.name());
+    parts->results.push_back(renamed);
   }
-  text_ = canonical_text(*this);
-  key_ = sha256(text_);
+  parts->given_names = renamer.given_names();
+  parts->text = canonical_text(*this);
+  parts->key = sha256(parts->text);
+}
+
+const std::vector<Var>& Workload::symbols() const { return parts_->symbols; }
+const std::vector<Operand>& Workload::operands() const { return parts_->operands; }
+const std::vector<Stage>& Workload::stages() const { return parts_->stages; }
+const std::vector<Tensor>& Workload::results() const { return parts_->results; }
+const std::string& Workload::text() const { return parts_->text; }
+const std::string& Workload::key() const { return parts_->key; }
+
+const std::string& Workload::given_name(const std::string& name) const {
+  const auto found = parts_->given_names.find(name);
+  require(found != parts_->given_names.end(), "the workload has nothing called {}", name);
+  return found->second;
 }
 
 double Workload::flops(std::span<const int64_t> sizes) const {
   double total = 0;
-  for (const Stage& stage : stages_) {
+  for (const Stage& stage : stages()) {
     double operations = count_operations(stage.value) + (stage.is_reduction() ? 1 : 0);
     for (const auto* axes : {&stage.axes, &stage.reduced}) {
       for (const Var& axis : *axes) {
-        operations *= static_cast<double>(evaluate(axis.extent(), symbols_, sizes));
+        operations *= static_cast<double>(evaluate(axis.extent(), symbols(), sizes));
       }
     }
     total += operations;

@@ -41,8 +41,9 @@ class InferenceSession:
     ) -> None:
         threads = flags.pop("threads", None) or getattr(sess_options, "intra_op_num_threads", None)
         if isinstance(path_or_bytes, str | os.PathLike) and Path(path_or_bytes).suffix == ".so":
-            if flags:
-                raise UsageError(f"{next(iter(flags))} does not apply to a compiled model")
+            for name, value in flags.items():
+                if value is not None:
+                    raise UsageError(f"{name} does not apply to a compiled model")
             self._model = load(path_or_bytes, threads=threads)
         else:
             flags["threads"] = threads or None

@@ -1,6 +1,7 @@
 """Running compiled models."""
 
 import tempfile
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,8 +63,15 @@ def load(library: PathName, *, threads: int | None = None) -> Model:
 def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
     # A loaded model outlives its files.
     with tempfile.TemporaryDirectory(prefix="hone-") as folder:
-        library = compile(model, Path(folder, "model.so"), quiet=True, **flags).files[0]
-        return load(library, threads=flags.get("threads"))
+        compilation = compile(model, Path(folder, "model.so"), quiet=True, **flags)
+        if any(kernel.source == "default" for kernel in compilation.kernels):
+            database = Path(flags.get("db") or "tuning-db").absolute()
+            warnings.warn(
+                f"some kernels have default schedules, since {database} has no records of them "
+                f"for {compilation.target}; see hone.tune",
+                stacklevel=3,
+            )
+        return load(compilation.files[0], threads=flags.get("threads"))
 
 
 def port_of(name: str, element: str, shape: list[int | str | None]) -> Port:

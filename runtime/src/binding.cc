@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "hone/core/arithmetic.h"
+#include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
 #include "hone/core/wording.h"
-#include "hone/runtime/pages.h"
 
 namespace hone {
 namespace {
@@ -43,17 +43,6 @@ void check_fixed_extents(const Manifest& manifest, const Manifest::Port& port,
 }
 
 }  // namespace
-
-int64_t byte_size(DType type, std::span<const int64_t> shape) {
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  int64_t bytes = size_of(type);
-  for (const int64_t extent : shape) {
-    if (__builtin_mul_overflow(bytes, extent, &bytes)) {
-      fail("a tensor of shape {} is too large", shape_text(shape));
-    }
-  }
-  return bytes;
-}
 
 Binding::Binding(const Manifest& manifest)
     : manifest_(&manifest),

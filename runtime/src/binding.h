@@ -47,7 +47,4 @@ class Binding {
   std::vector<Call> calls_;
 };
 
-/// Throws Error if the size does not fit in 64 bits.
-int64_t byte_size(DType type, std::span<const int64_t> shape);
-
 }  // namespace hone

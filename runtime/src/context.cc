@@ -3,6 +3,7 @@
 #include "executor.h"
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
+#include "hone/core/scalar.h"
 
 namespace hone {
 namespace {
@@ -54,6 +55,12 @@ TensorView view_of(const Array& array) {
   return {array.type, array.shape, const_cast<std::byte*>(array.bytes.data())};
 }
 
+std::vector<TensorView> views_of(std::span<const Array> arrays) {
+  std::vector<TensorView> views(arrays.size());
+  std::ranges::transform(arrays, views.begin(), view_of);
+  return views;
+}
+
 Context::Context(const Model& model, int threads) {
   if (threads == 0) threads = std::min(model.manifest().target.threads, available_cores());
   state_ = std::make_unique<State>(model.state_, threads);
@@ -85,11 +92,6 @@ void Context::run(Tensors inputs, Tensors outputs, std::span<double> call_second
 }
 
 std::vector<Array> Context::run(std::span<const Array> inputs) {
-  const auto views_of = [](std::span<const Array> arrays) {
-    std::vector<TensorView> views(arrays.size());
-    std::ranges::transform(arrays, views.begin(), view_of);
-    return views;
-  };
   for (const Array& input : inputs) {
     const int64_t bytes = byte_size(input.type, input.shape);
     if (bytes != std::ssize(input.bytes)) {

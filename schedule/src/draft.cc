@@ -46,7 +46,7 @@ bool StageSchedule::reads(const Tensor& tensor) const {
   return std::ranges::count(stage.inputs(), tensor) > 0;
 }
 
-Draft::Draft(const Workload& workload) : workload_(&workload) {
+Draft::Draft(const Workload& workload) : workload_(workload) {
   for (const Stage& stage : workload.stages()) stages_.emplace_back(stage);
 }
 
@@ -75,7 +75,7 @@ std::vector<const StageSchedule*> Draft::readers(const Tensor& tensor) const {
 }
 
 bool Draft::is_result(const Tensor& tensor) const {
-  return std::ranges::count(workload_->results(), tensor) > 0;
+  return std::ranges::count(workload_.results(), tensor) > 0;
 }
 
 bool Draft::is_layout_free(const Tensor& tensor) const {
@@ -85,7 +85,7 @@ bool Draft::is_layout_free(const Tensor& tensor) const {
   const auto is_prepared = [&](const StageSchedule& other) {
     return other.stage.tensor == tensor && other.prepared;
   };
-  return std::ranges::any_of(workload_->operands(), is_constant) ||
+  return std::ranges::any_of(workload_.operands(), is_constant) ||
          std::ranges::any_of(stages_, is_prepared);
 }
 

@@ -72,7 +72,6 @@ int64_t Schedule::sample_category(const std::string& decision, std::vector<int64
           decision, options.size(), weights.size());
   for (const Step& step : trace_.steps) {
     const auto* earlier = std::get_if<Sample>(&step);
-
     require(earlier == nullptr || earlier->decision != decision,
             "{} is sampled twice; give each decision a name of its own", decision);
   }

@@ -100,12 +100,6 @@ bool has_node(const Workload& workload, const std::function<bool(const Expr&)>& 
   return found;
 }
 
-bool rounds_to_whole(const Expr& node) {
-  if (const auto* operation = node.as<Unary>()) return is_rounding(operation->op);
-  const auto* conversion = node.as<Cast>();
-  return conversion != nullptr && is_float(conversion->value.type()) && !is_float(node.type());
-}
-
 /// Whether a result can leap when a float crosses a threshold, as in Greater or Sign. A choice
 /// between two varying values, as in LeakyRelu, is taken to be continuous.
 bool has_threshold(const Workload& workload) {

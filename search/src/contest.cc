@@ -6,6 +6,8 @@
 
 #include "hone/core/fail.h"
 #include "hone/cost_model/guarded.h"
+#include "hone/database/ranking.h"
+#include "hone/schedule/lower.h"
 #include "unlocked.h"
 
 namespace hone {
@@ -172,7 +174,7 @@ Record Contest::challenge(const Entrant& entrant, bool is_trial) {
   Record record;
   // Among near equals most leads are luck, and a second short race is the cheapest way to tell.
   for (const Effort effort : {Effort::Search, Effort::Search, Effort::Confirm}) {
-    record = race(entrant, false, effort);
+    record = race(entrant, /*against_anchor=*/false, effort);
     // It counts from its first record, since the later races may be cut short.
     if (std::exchange(is_trial, false)) ++figures_.trials;
     if (!ran(record) || record.confirmed || record.rival_ratio >= apparent_win) return record;
@@ -184,7 +186,9 @@ Record Contest::challenge(const Entrant& entrant, bool is_trial) {
   return record;
 }
 
-Record Contest::confirm(const Entrant& entrant) { return race(entrant, true, Effort::Confirm); }
+Record Contest::confirm(const Entrant& entrant) {
+  return race(entrant, /*against_anchor=*/true, Effort::Confirm);
+}
 
 std::vector<Contest::Standing> Contest::finalists() const {
   const double limit = std::min(1.0, standings_.front().ratio * finalist_margin);

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "hone/database/ranking.h"
 #include "hone/search/tuner.h"
 
 namespace hone {
@@ -39,7 +38,7 @@ class Contest {
   Contest(const TuningTask& task, const TuningSetup& options, Measurer& measurer,
           DatabaseWriter& writer, std::mutex& ledger, TaskFigures& figures);
 
-  /// Takes up where the key's earlier `records` left off. Returns at most `limit` of their
+  /// Takes up where the key's earlier `records` left off. Returns about `limit` of their
   /// schedules to learn from, or none if they have no usable anchor.
   std::vector<Standing> resume(std::span<const Record> records, size_t limit);
   /// Safe to call from several threads.
@@ -78,7 +77,7 @@ class Contest {
   [[nodiscard]] Record describe(const Entrant& entrant, const Measurement& measured) const;
   void keep(const Record& record, const Trace& trace);
   void crown();
-  /// The anchor or a champion, built when first needed.
+  /// It is built when first needed.
   const Entrant& built(const Standing& standing);
 
   const TuningTask& task_;

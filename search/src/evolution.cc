@@ -19,7 +19,7 @@ constexpr double crossover_chance = 0.25;
 /// The share of proposals that step from the champion, whatever else the cost model prefers.
 constexpr double descent_share = 1.0 / 3;
 /// How often a proposal ignores the cost model, which learns only from what is measured.
-constexpr double stranger_chance = 0.05;
+constexpr double blind_chance = 0.05;
 
 /// A position below `count`, more often an early one.
 size_t favour_first(size_t count, Random& random) {
@@ -85,7 +85,7 @@ class Evolution final : public Strategy {
       select(explorer, children);
     }
     std::vector<Candidate> chosen = descend(explorer, leads.fastest.front(), count);
-    admit(chosen, strangers(explorer, count - chosen.size()));
+    admit(chosen, blind_draws(explorer, count - chosen.size()));
     add_most_promising(chosen, count);
     // Breeding finds nothing new only in a space that is nearly used up.
     return chosen.empty() ? explorer.enumerate(count) : chosen;
@@ -117,8 +117,7 @@ class Evolution final : public Strategy {
   Decisions breed(const Leads& leads, Random& random) const {
     const Trace& mother = parent(leads, random);
     if (random.chance(crossover_chance)) return cross(mother, parent(leads, random), random);
-    const Mutator& mutator = random.pick(mutators_);
-    return mutator(mother, random);
+    return mother.samples().empty() ? Decisions() : random.pick(mutators_)(mother, random);
   }
 
   /// Coordinate descent: each neighbour of the champion is tried in time, the likeliest first.
@@ -131,10 +130,10 @@ class Evolution final : public Strategy {
     return {neighbours_.begin(), neighbours_.begin() + std::min(steps, std::ssize(neighbours_))};
   }
 
-  static std::vector<Candidate> strangers(Explorer& explorer, size_t proposals) {
+  static std::vector<Candidate> blind_draws(Explorer& explorer, size_t proposals) {
     std::vector<Decisions> blind;
     for (size_t i = 0; i < proposals; ++i) {
-      if (explorer.random().chance(stranger_chance)) blind.emplace_back();
+      if (explorer.random().chance(blind_chance)) blind.emplace_back();
     }
     return explorer.expand(blind);
   }

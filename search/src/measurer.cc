@@ -6,6 +6,7 @@
 #include "hone/codegen/codegen.h"
 #include "hone/codegen/targets.h"
 #include "hone/ir/interpreter.h"
+#include "hone/schedule/lower.h"
 
 namespace hone {
 

@@ -15,6 +15,7 @@
 #include "hone/core/parallel.h"
 #include "hone/cost_model/guarded.h"
 #include "hone/search/explorer.h"
+#include "hone/search/space.h"
 #include "scheduler.h"
 #include "unlocked.h"
 
@@ -176,7 +177,7 @@ class Tuner {
       throw;
     } catch (const std::exception& error) {
       if (!options_.keep_going) throw;
-      figures.error = error.what();
+      figures.error = message_of(error);
       figures.exhausted = true;
     }
   }
@@ -342,6 +343,9 @@ class Tuner {
     const std::scoped_lock lock(planning_);
     std::vector<Candidate> fresh;
     for (Candidate& candidate : search.strategy->propose(search.explorer, known, count)) {
+      if (candidate.hash != candidate.trace.hash()) {
+        fail<UsageError>("a strategy must propose candidates as its explorer gave them");
+      }
       if (fresh.size() < count && search.explorer.claim(candidate.hash))
         fresh.push_back(std::move(candidate));
     }

@@ -4,8 +4,8 @@
 
 #include "hone/cli/npy.h"
 #include "hone/database/database.h"
-#include "support/fixture_library.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 

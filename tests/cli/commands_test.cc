@@ -4,14 +4,14 @@
 
 #include <array>
 #include <csignal>
-#include <thread>
 
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
 #include "hone/core/descriptor.h"
 #include "hone/core/host.h"
 #include "hone/target.h"
-#include "support/fixture_library.h"
+#include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {
@@ -32,7 +32,10 @@ TEST_F(Commands, EachHasHelp) {
                                                   {"tasks"},
                                                   {"show"},
                                                   {"run"},
+                                                  {"verify"},
                                                   {"nightly"},
+                                                  {"report"},
+                                                  {"completion", "bash"},
                                                   {"db", "stats"},
                                                   {"db", "check"},
                                                   {"db", "compact"},
@@ -101,11 +104,16 @@ TEST_F(Commands, EvenWithNoTimeTuningIsEnoughForStrict) {
   tune_json({"compile", "model.onnx", "--db", "a/b", "--strict", "-o", "model.so"});
 }
 
+TEST_F(Commands, AMissingTemporaryFolderIsNamed) {
+  environment = {"TMPDIR=absent"};
+  EXPECT_THAT(tune({"compile", "model.onnx", "-o", "model.so"}).err, HasSubstr("check TMPDIR"));
+}
+
 TEST_F(Commands, ASignalKeepsEverythingMeasured) {
   for (const int signal : {SIGINT, SIGTERM}) {
     fs::remove_all(folder / "tuning-db");
     const pid_t process = start({"model.onnx", "--time", "1h", "-o", "model.so", "--json"});
-    while (recorded_hashes().size() < 3) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    wait_until([&] { return recorded_hashes().size() >= 3; });
     kill(-process, signal);  // the whole group, as Ctrl-C does
     const Outcome outcome = finish(process);
 

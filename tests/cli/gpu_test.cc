@@ -1,5 +1,4 @@
 // The commands on GPUs and on what stands in for them, and in half precision.
-#include <cstdlib>
 
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
@@ -60,8 +59,8 @@ TEST_F(GpuCommands, ABadTargetIsWrongUsage) {
 
 #ifdef CUDA_EMULATION
 TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
-  setenv("LD_LIBRARY_PATH", CUDA_EMULATION, 1);
-  setenv("EMULATED_FAULT", folder.write("fault", "").c_str(), 1);
+  environment = {"LD_LIBRARY_PATH=" CUDA_EMULATION,
+                 "EMULATED_FAULT=" + folder.write("fault", "").string()};
   const Outcome tuned =
       tune_json({"model.onnx", "--target", "cuda", "--trials", "5", "-o", "model.so"});
   EXPECT_EQ(tuned.text("/target"), "cuda:sm_90");
@@ -69,8 +68,6 @@ TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
   EXPECT_EQ(tuned.number("/failed"), 1);
   EXPECT_EQ(tuned.number("/wrong"), 0);
   expect_right_results(model, {"--repeat", "3"});
-  unsetenv("EMULATED_FAULT");
-  unsetenv("LD_LIBRARY_PATH");
 }
 #endif
 

@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "command_fixture.h"
-#include "support/fixture_library.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

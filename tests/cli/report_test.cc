@@ -1,7 +1,7 @@
 #include "command_fixture.h"
 #include "hone/database/database.h"
 #include "hone/database/writer.h"
-#include "support/fixture_library.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

@@ -1,7 +1,7 @@
 // What helps a person to type a command.
 #include "command_fixture.h"
-#include "support/fixture_library.h"
 #include "support/process.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 #include "command_fixture.h"
 #include "hone/runtime/model.h"
 #include "hone/runtime/weights.h"
-#include "support/fixture_library.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

@@ -23,7 +23,7 @@ TEST_P(Operations, MatchTheInterpreter) {
   const Arrays want = interpret(workload, operands);
   ASSERT_GE(want.size(), 17);
   for (const int64_t lanes : {1, 8})
-    EXPECT_TRUE(same_values(CompiledKernel(vectorized(workload, lanes))(operands), want));
+    EXPECT_TRUE(same_values(CpuKernelRunner(vectorized(workload, lanes))(operands), want));
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, Operations, element_types, name_of_type);
@@ -39,7 +39,7 @@ TEST(InlineMaths, StaysWithinItsStatedError) {
     const Stage stage = compute("y", x.shape(), [&](const Indices& i) { return unary(op, x(i)); });
     const Workload workload({{x}}, {stage}, {stage.tensor});
     const Array want = interpret(workload, {input}).at(0);
-    const Array got = CompiledKernel(vectorized(workload, 16))({input}).at(0);
+    const Array got = CpuKernelRunner(vectorized(workload, 16))({input}).at(0);
     for (int64_t i = 0; i < want.size(); ++i) {
       const double exact = to_double(want.get(i));
       const bool is_special = !std::isfinite(exact) || points[i] == 0 || std::isinf(points[i]);
@@ -59,7 +59,7 @@ TEST(CheckedIndex, FailsOnlyWhereItIsEvaluated) {
   });
   const Workload workload({{table}, {picks}}, {gather}, {gather.tensor});
   for (const int64_t lanes : {1, 8}) {
-    const CompiledKernel kernel(vectorized(workload, lanes));
+    const CpuKernelRunner kernel(vectorized(workload, lanes));
     Arrays operands{allocate(table), allocate(picks)};
     operands[1].set(3, int64_t{-1} << 40);
     EXPECT_EQ(kernel(operands).at(0).get(3), Scalar(9.0));

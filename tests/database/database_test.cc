@@ -9,7 +9,6 @@
 #include "hone/database/writer.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"
-#include "support/fixture_library.h"
 #include "support/scratch_folder.h"
 
 namespace hone {

@@ -7,7 +7,6 @@
 #include "hone/random.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"
-#include "support/fixture_library.h"
 #include "support/sample_workloads.h"
 #include "support/scratch_folder.h"
 

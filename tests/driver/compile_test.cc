@@ -4,7 +4,7 @@
 #include "hone/driver/show.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"
-#include "support/fixture_library.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "driver_fixture.h"
 #include "support/error_of.h"
-#include "support/fixture_library.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
 namespace {

@@ -8,6 +8,7 @@
 #include "hone/core/temporary_folder.h"
 #include "support/error_of.h"
 #include "support/gpu_workloads.h"
+#include "support/random_steps.h"
 #include "support/run_on_gpu.h"
 
 namespace hone {

@@ -14,7 +14,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// y[i] = sum(k) x[i + k] * w[k]
+/// y[i, j] = sum(k) x[i, j + k] * w[k]
 Workload smoothing(const Expr& length, bool constant_taps = false, int64_t overshoot = 0) {
   const Tensor x("x", DType::F32, {length, 12});
   const Tensor w("w", DType::F32, {3});
@@ -107,14 +107,16 @@ TEST_F(Library, UsesTheGivenMutatorFilterCostModelAndCallback) {
 }
 
 TEST_F(Library, TakesSymbolsAndConstantsOnEveryKindOfDevice) {
-  options.dims = {{"n0", {1, 40}}};
+  options.dims = {{"length", {1, 40}}};
   for (const char* target : {"native", "opencl"}) {
     options.target = target;
     const Compiler compiler = compiler_of(smoothing(Var::symbol("length"), true));
     EXPECT_EQ(compiler.tune({.trials = 1}).wrong, 0);
-    EXPECT_THAT(error_of([&] { compiler.compile({library}); }), HasSubstr("x1 needs a value"));
+    EXPECT_THAT(error_of([&] { compiler.compile({library}); }), HasSubstr("w needs a value"));
     compiler.compile({library, true, [](const TensorInfo&) { return counting({3}); }});
     for (const int64_t length : {1, 13, 40}) expect_smoothed(length, true);
+    EXPECT_THAT(error_of([&] { CompiledModel(library).run({counting({41, 12})}); }),
+                AllOf(HasSubstr("'x'"), HasSubstr("length")));
   }
 }
 
@@ -149,6 +151,26 @@ TEST_F(Library, AsksAUsersRulesFirstAndLeavesWhatTheyScheduled) {
                 AllOf(testing::StartsWith("split(loop=t1.i0, factor=8"), HasSubstr("loop=t0")));
   }
 }
+
+TEST_F(Library, SchedulesTheHeadAroundACoreThatARuleScheduled) {
+  const Tensor x("x", DType::F32, {64, 32});
+  const Stage sum = reduce("sum", {64}, Reducer::Sum, {32},
+                           [&](const Indices& i, const Indices& k) { return x(i[0], k[0]); });
+  const Stage y = compute("y", {64}, [&](const Indices& i) { return -sum.tensor(i); });
+  const Space space =
+      built_in_space_with({[](Schedule& s, const Group& group, const SpaceContext&) {
+        s.apply(Unroll{s.apply(Split{s.loops(group.core.tensor.name()).back(), 4}).second});
+        return false;
+      }});
+  Schedule schedule(Workload({{x}}, {sum, y}, {y.tensor}));
+  space(schedule, {});
+  EXPECT_THAT(schedule.loops("t0"),
+              ElementsAre(LoopRef{"t0", "i0"}, LoopRef{"t0", "k0o"}, LoopRef{"t0", "k0i"}));
+  EXPECT_THAT(to_string(schedule.trace()), HasSubstr("vectorize(loop=t1."));
+  EXPECT_EQ(compiler_of(schedule.workload()).tune({.trials = 3, .space = space}).wrong, 0);
+}
+
+static_assert(!std::convertible_to<bool, Expr>, "a == b must not slip into a formula");
 
 TEST_F(Library, RefusesAStepWithWhatWasAskedTheReasonAndTheLoops) {
   const Workload workload = smoothing(7);
@@ -193,6 +215,18 @@ TEST_F(Library, LetsAUsersOwnExceptionThrough) {
   EXPECT_THROW(compiler_of(smoothing(7)).tune({.space = broken}), std::range_error);
 }
 
+TEST_F(Library, RefusesACandidateThatAStrategyMadeUp) {
+  struct Forger : Strategy {
+    std::vector<Candidate> propose(Explorer& /*explorer*/, const Leads& leads,
+                                   size_t /*count*/) override {
+      return {{leads.fastest[0]}};
+    }
+  };
+  EXPECT_THROW(
+      compiler_of(smoothing(7)).tune({.make_strategy = [] { return std::make_unique<Forger>(); }}),
+      UsageError);
+}
+
 TEST_F(Library, RefusesWhatCannotBeCalled) {
   const auto refusal_of = [&](const Workload& workload) {
     return error_of([&] { compiler_of(workload); });
@@ -209,6 +243,9 @@ TEST_F(Library, RefusesWhatCannotBeCalled) {
   EXPECT_EQ(refusal_of(Workload({{x}}, {guarded}, {guarded.tensor}, {n})), "no error");
   const Stage ramp = compute("ramp", {n}, [&](const Indices& i) { return cast(DType::F32, i[0]); });
   EXPECT_THAT(refusal_of(Workload({}, {ramp}, {ramp.tensor}, {n})), HasSubstr("whole extent"));
+  const Stage namesake = compute("x", {n}, [&](const Indices& i) { return -x(i); });
+  EXPECT_THAT(refusal_of(Workload({{x}}, {namesake}, {namesake.tensor}, {n})),
+              HasSubstr("two operands or results are called 'x'"));
   EXPECT_THAT(error_of([&] { Compiler("a(); b", smoothing(7)); }), HasSubstr("identifier"));
 }
 
@@ -219,6 +256,9 @@ TEST_F(Library, RefusesOptionsThatMakeNoSense) {
   EXPECT_THROW(compiler.tune({.make_strategy = [] { return nullptr; }}), UsageError);
   EXPECT_THROW(make_evolution({}), UsageError);
   EXPECT_THROW(Compiler("a", smoothing(7), {.threads = 0}), UsageError);
+  EXPECT_THROW(Compiler("a", smoothing(7), {.precision = "fp16"}), UsageError);
+  EXPECT_THROW(Compiler(SMALL_CNN "model.onnx", {.precision = "fp8"}), UsageError);
+  EXPECT_THROW(Compiler("a", smoothing(Var::symbol("n")), {.dims = {{"n", {8}}}}), UsageError);
   EXPECT_THROW(Compiler("a", smoothing(7), {.runners = {"127.0.0.1:1"}}), UsageError);
 
   compiler.compile({library});

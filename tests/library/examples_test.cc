@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "support/fixture_library.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
 

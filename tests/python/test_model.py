@@ -1,5 +1,6 @@
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -119,6 +120,22 @@ def test_refuses_damaged_weights(example):
 def test_serves_many_threads(model):
     with ThreadPoolExecutor(8) as callers:
         list(callers.map(lambda rows: check(model, rows), range(1, 4000, 20)))
+
+
+def test_python_may_exit_while_a_daemon_thread_runs_it(example):
+    hone.compile(example / "model.onnx", "m.so")
+    script = """if True:
+        import hone, numpy, threading, time
+        model = hone.load("m.so")
+        inputs = {"image": numpy.zeros(model.inputs[0].shape, "f4")}
+        def serve():
+            while True:
+                model.run(inputs)
+        threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.1)
+    """
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_survives_a_fork(model):

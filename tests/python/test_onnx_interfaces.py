@@ -6,7 +6,9 @@ from onnx import helper
 import hone
 import hone.backend
 
-TWO_OUTPUTS = """g (float[n, 3] x, int32[3] k) => (float[n, 3] y, bool[3] odd) {
+pytestmark = pytest.mark.filterwarnings("ignore:some kernels have default schedules")
+
+TWO_OUTPUTS =  """g (float[n, 3] x, int32[3] k) => (float[n, 3] y, bool[3] odd) {
     y = Softmax(x)
     odd = Cast<to = 9>(k)
 }"""
@@ -35,7 +37,7 @@ def test_stands_in_for_onnx_runtime(parse):
 def test_refuses_what_it_cannot_honour(parse):
     hone.compile(parse(TWO_OUTPUTS), "m.so")
     with pytest.raises(hone.UsageError, match="did you mean 'odd'"):
-        hone.InferenceSession("m.so").run(["odds"], FEED)
+        hone.InferenceSession("m.so", target=None).run(["odds"], FEED)
     with pytest.raises(hone.UsageError, match="target does not apply"):
         hone.InferenceSession("m.so", target="cuda")
 
@@ -58,3 +60,11 @@ def test_runs_a_node_whose_input_is_a_shape():
     node = helper.make_node("Reshape", ["x", "shape"], ["y"])
     (y,) = hone.backend.run_node(node, [FEED["x"], np.array([3, -1])])
     np.testing.assert_array_equal(y, FEED["x"].reshape(3, 2), strict=True)
+
+
+def test_warns_until_the_model_is_tuned(parse, recwarn):
+    with pytest.warns(UserWarning, match="tuning-db has no records"):
+        hone.InferenceSession(parse(TWO_OUTPUTS))
+    hone.tune(parse(TWO_OUTPUTS), trials=0)
+    hone.InferenceSession(parse(TWO_OUTPUTS))
+    assert not recwarn

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "hone/core/host.h"
 #include "hone/runtime/manifest.h"
@@ -33,7 +32,6 @@ class ModelFixture : public testing::Test {
         {"add", "Add_1", {{Space::Arena, 1}, bias, {Space::Output, 0}}, {count, 2}},
         {"exp_at", "Gather_2, Exp_3", {bias, {Space::Input, 2}, {Space::Output, 1}, {}}, {2}}};
   }
-  ~ModelFixture() override { std::filesystem::remove_all(folder); }
 
   static void write_file(const std::filesystem::path& path, const std::string& bytes) {
     std::filesystem::remove(path);
@@ -52,7 +50,7 @@ class ModelFixture : public testing::Test {
     return library;
   }
 
-  std::filesystem::path folder = mkdtemp((testing::TempDir() + "hone-XXXXXX").data());
+  ScratchFolder folder;
   std::filesystem::path library = folder / "model.so";
   Manifest manifest;
 };

@@ -177,14 +177,14 @@ TEST_F(Loading, SeesAReplacedFileWhileTheOldOneKeepsWorking) {
 TEST_F(Loading, TakesABareRelativeName) {
   write_model();
   const auto previous = std::filesystem::current_path();
-  std::filesystem::current_path(folder);
+  std::filesystem::current_path(folder.path());
   EXPECT_EQ(load_error("model.so"), "no error");
   std::filesystem::current_path(previous);
 }
 
 TEST_F(Loading, RefusesWhatIsNotAWholeModel) {
   EXPECT_THAT(load_error(library), HasSubstr("model.so: No such file"));
-  EXPECT_THAT(load_error(folder), HasSubstr("directory"));
+  EXPECT_THAT(load_error(folder.path()), HasSubstr("directory"));
   const std::string image = file_bytes(write_model());
   for (const std::string& other : {std::string(), std::string("text"), image.substr(0, 64)}) {
     write_file(library, other);

@@ -26,7 +26,7 @@ TEST_P(RandomTraces, SurviveJsonAndPreserveResults) {
         oracle.agrees_with([&](const Arrays& operands,
                                const Sizes& sizes) { return interpret(kernel, operands, sizes); },
                            rounding_of(trace)));
-    ASSERT_TRUE(oracle.agrees_with(CompiledKernel(kernel), rounding_of(trace)))
+    ASSERT_TRUE(oracle.agrees_with(CpuKernelRunner(kernel), rounding_of(trace)))
         << to_string(kernel.run);
   }
 }

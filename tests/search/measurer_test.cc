@@ -51,6 +51,7 @@ TEST(Cases, KeepALongSumNearOne) {
 TEST(Cases, StandForAVastRangeByASizeThatCanBeRun) {
   const TuningTask task{.workload = dense(Var::symbol("n"), 64, 64), .ranges = {{1, INT32_MAX}}};
   EXPECT_LE(typical_sizes(task).at(0) * 64, 1 << 24);
+  for (const RunnerCase& one : make_cases(task)) EXPECT_LE(one.results[0].elements, 1 << 24);
 }
 
 /// y[i] = table[ids[i] + shift]
@@ -105,12 +106,6 @@ TEST(Cases, CoverASymbolicRange) {
   using testing::Pair;
   EXPECT_THAT(sizes, ElementsAre(Pair(512, true), Pair(64, true), Pair(8, true), Pair(1, false),
                                  Pair(71, false), Pair(4, false)));
-}
-
-TEST(Cases, StayWithinReason) {
-  for (const RunnerCase& one : make_cases({dense(Var::symbol("n"), 8, 8), "", 1, {{1, 1 << 30}}})) {
-    EXPECT_LE(one.results[0].elements, 1 << 24);
-  }
 }
 
 class RealRunner : public testing::Test {

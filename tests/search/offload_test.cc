@@ -38,7 +38,7 @@ std::vector<std::string> offloaded(const samples::Sample& sample, const Backend&
       offloaded_trace(sample.workload, {target, sample.sizes[0]}, backend);
   if (!trace) return {};
   const Kernel kernel = lower(replay(sample.workload, parse_trace(to_json(*trace))));
-  EXPECT_TRUE(Oracle(sample).agrees_with(CompiledKernel(kernel, target, backend), sample.margin))
+  EXPECT_TRUE(Oracle(sample).agrees_with(CpuKernelRunner(kernel, target, backend), sample.margin))
       << to_string(*trace);
   std::vector<std::string> patterns;
   for (const Step& step : trace->steps) {

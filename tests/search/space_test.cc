@@ -30,7 +30,7 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
       Schedule schedule(GetParam().workload, {.random = point == 0 ? nullptr : &random});
       built_in_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
       ASSERT_TRUE(
-          oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(schedule.trace())))
+          oracle.agrees_with(CpuKernelRunner(lower(schedule)), rounding_of(schedule.trace())))
           << to_string(schedule.trace());
     }
   }
@@ -51,7 +51,7 @@ TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
         built_in_space(schedule, {resolve_target(target, 2)});
         const Trace& trace = schedule.trace();
         ASSERT_EQ(trace.decisions().at(decision), tile) << height << "x" << width;
-        ASSERT_TRUE(oracle.agrees_with(CompiledKernel(lower(schedule)), rounding_of(trace)))
+        ASSERT_TRUE(oracle.agrees_with(CpuKernelRunner(lower(schedule)), rounding_of(trace)))
             << to_string(trace);
       }
     }
@@ -108,8 +108,8 @@ TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
             << name;
         const bool runs_here = std::ranges::includes(host_features(), target.features) &&
                                target.architecture == host_architecture();
-        EXPECT_TRUE(
-            oracle.agrees_with(runs_here ? CompiledKernel(kernel, target) : CompiledKernel(kernel)))
+        EXPECT_TRUE(oracle.agrees_with(runs_here ? CpuKernelRunner(kernel, target)
+                                                 : CpuKernelRunner(kernel)))
             << name;
       }
     }

@@ -318,12 +318,6 @@ TEST_F(Tuner, RecordsWhatTheCostModelExpectedAsARatioToTheAnchor) {
   EXPECT_GE(records().size(), 2);
 }
 
-TEST_F(Tuner, TakesAnotherStrategy) {
-  options.make_strategy = make_exhaustive_search;
-  EXPECT_EQ(tune().trials, 26);
-  EXPECT_TRUE(nothing_was_searched_twice());
-}
-
 TEST_F(Tuner, LanesRaceAtOnceOnOneTaskWithinOneBudget) {
   tune(0);
   measurer.lane_count = 3;

@@ -1,19 +1,12 @@
 #pragma once
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <string>
 #include <string_view>
 
 #include "hone/core/fail.h"
+#include "support/scratch_folder.h"
 
 namespace hone {
-
-inline std::string file_bytes(const std::filesystem::path& path) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  return bytes.str();
-}
 
 /// A built library, with `text` and a NUL written over the array that starts with `marker`.
 /// So one fixture serves as many libraries.

@@ -38,10 +38,10 @@ inline Arrays interpret(const Kernel& kernel, const Arrays& operands, const Size
                   });
 }
 
-class CompiledKernel {
+class CpuKernelRunner {
  public:
-  explicit CompiledKernel(const Kernel& kernel, const Target& target = resolve_target("native", 2),
-                          const Backend& backend = load_backend("cblas"))
+  explicit CpuKernelRunner(const Kernel& kernel, const Target& target = resolve_target("native", 2),
+                           const Backend& backend = load_backend("cblas"))
       : kernel_(kernel), library_(link_library({generate(unit_of(kernel, backend), target)})) {}
 
   Arrays operator()(const Arrays& operands, const Sizes& sizes = {}) const {

@@ -1,9 +1,9 @@
 #pragma once
 // Running a lowered kernel on a GPU, or on what stands in for one.
+#include "hone/gpu/kernel.h"
 #include "hone/runtime/device_host.h"
 #include "hone/search/space.h"
 #include "support/exact_operations.h"
-#include "support/random_steps.h"
 
 namespace hone {
 

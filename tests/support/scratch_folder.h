@@ -5,9 +5,17 @@
 #include <filesystem>
 #include <fstream>
 #include <set>
+#include <sstream>
 #include <string>
 
 namespace hone {
+
+/// Empty if there is no such file.
+inline std::string file_bytes(const std::filesystem::path& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
 
 /// An empty folder that lasts as long as this object.
 class ScratchFolder {

@@ -19,7 +19,7 @@ struct Refusal : Error {
   using Error::Error;
 };
 
-/// Ends all work and not only the task at hand, as a full disk does.
+/// Ends a whole run of tuning, and not only the task at hand, as a full disk does.
 struct Halt : Error {
   using Error::Error;
 };
@@ -29,7 +29,8 @@ struct Interrupted : Halt {
   Interrupted() : Halt("interrupted") {}
 };
 
-/// A broken invariant of Hone's own. It is never swallowed.
+/// A broken invariant of Hone's own, or a broken precondition, such as an index out of range. It is
+/// never swallowed.
 struct Bug : std::logic_error {
   using std::logic_error::logic_error;
 };

@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <span>
 
+#include "hone/error.h"
+
 namespace hone {
 
 /// SplitMix64. Unlike the standard distributions, it draws the same numbers on every platform.
@@ -16,7 +18,10 @@ class Random {
     return bits ^ (bits >> 31U);
   }
   /// Uniform in [0, count).
-  size_t below(size_t count) { return next() % count; }
+  size_t below(size_t count) {
+    if (count == 0) throw Bug("there is nothing to choose from");
+    return next() % count;
+  }
   /// Uniform in [low, high].
   int64_t between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(below(static_cast<size_t>(high - low) + 1));
@@ -31,6 +36,10 @@ class Random {
   template <class Items>
   const auto& pick(const Items& items) {
     return items[below(items.size())];
+  }
+  template <class Items>
+  auto pick(const Items&& items) {
+    return pick(items);
   }
 
  private:

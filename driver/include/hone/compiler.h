@@ -20,16 +20,17 @@ struct CompilerOptions {
   std::optional<std::filesystem::path> database;
   /// By default, the cores that this process may use.
   std::optional<int> threads;
-  /// The sizes of symbolic extents. A workload's symbols are called n0, n1, ...
+  /// The range of each symbolic extent, as {least, most} or `Interval::point(size)`.
   std::map<std::string, Interval> dims;
-  /// Whether to round the operands of a model's products to f16.
-  bool half_precision = false;
+  /// "fp16" rounds the operands of a model's products.
+  std::string precision;
   /// The backends that work may be handed to.
   std::vector<std::string> offload;
   /// Each is "HOST:PORT". With none, tuning starts a runner of its own.
   std::vector<std::string> runners;
   std::filesystem::path token_file;
-  /// Called with each sentence that the user must see. By default they go to standard error.
+  /// Called with each sentence that the user must see, by one thread at a time. By default they go
+  /// to standard error.
   std::function<void(const std::string&)> on_notice;
   /// Once another thread or a signal handler sets it, tuning returns with everything measured
   /// recorded, and other work throws `Interrupted`.
@@ -79,7 +80,8 @@ class Compiler {
  public:
   explicit Compiler(const std::filesystem::path& onnx_model, const CompilerOptions& options = {});
   /// `name` is an identifier, for records and reports. The compiled model's inputs are the operands
-  /// that are not layout-free, and its outputs are the results.
+  /// that are not layout-free, and its outputs are the results. They and the symbols have the names
+  /// that they were given.
   Compiler(const std::string& name, const Workload& workload, const CompilerOptions& options = {});
 
   /// The distinct workloads: the tasks, in the order that summaries and compilations have.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "hone/core/median.h"
+#include "hone/core/utc.h"
 #include "hone/database/ranking.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
@@ -16,7 +17,7 @@ namespace {
 
 std::optional<double> unix_time(const std::string& date) {
   std::tm parts{};
-  if (strptime(date.c_str(), "%Y-%m-%dT%H:%M:%SZ", &parts) == nullptr) return std::nullopt;
+  if (strptime(date.c_str(), iso_time, &parts) == nullptr) return std::nullopt;
   return static_cast<double>(timegm(&parts));
 }
 

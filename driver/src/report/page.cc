@@ -68,7 +68,7 @@ Html time_table(const TargetFindings& findings, const Totals& totals) {
     rows += Html(
         R"(<tr><td class="words"><a href="#{}">{}</a> <code class="note">{}</code></td><td>{}</td>{}<td>{}</td></tr>)"
         "\n",
-        anchor_of(findings, task), task.name, short_key(task.key), task.uses, times, task.trials);
+        element_id(findings, task), task.name, short_key(task.key), task.uses, times, task.trials);
   }
   return Html(
       R"(<table><tr><th class="words">task</th><th>uses</th><th class="words">time; pale is what tuning saved</th>)"
@@ -93,7 +93,7 @@ Html failure_table(const TargetFindings& findings) {
       if (found == task.failures.end()) continue;
       count += found->second.count;
       details +=
-          Html(R"(<div><a href="#{}">{}</a> ({}): {}</div>)", anchor_of(findings, task), task.name,
+          Html(R"(<div><a href="#{}">{}</a> ({}): {}</div>)", element_id(findings, task), task.name,
                found->second.count, found->second.latest.substr(0, longest_detail));
     }
     rows += Html(
@@ -120,7 +120,7 @@ Html task_card(const TargetFindings& findings, const TaskFindings& task) {
   add("ONNX nodes", fmt::to_string(fmt::join(task.nodes, "\n")));
   return Html(R"(<div class="card task" id="{}"><h3>{} <code>{}</code></h3>{}<div>{}</div></div>)"
               "\n",
-              anchor_of(findings, task), task.name, short_key(task.key),
+              element_id(findings, task), task.name, short_key(task.key),
               plot_progress(findings, task), listings);
 }
 

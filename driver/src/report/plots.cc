@@ -31,7 +31,7 @@ Chart::Axis logarithmic(std::string title, const std::vector<Point>& points,
 
 }  // namespace
 
-std::string anchor_of(const TargetFindings& findings, const TaskFindings& task) {
+std::string element_id(const TargetFindings& findings, const TaskFindings& task) {
   return short_key(sha256(fmt::format("{} {} {}", findings.target, findings.threads, task.key)));
 }
 
@@ -86,7 +86,7 @@ Html plot_roofline(const TargetFindings& findings) {
     const double radius = 3 + 7 * std::sqrt(tasks[i]->total_seconds() / tasks[0]->total_seconds());
     chart.add_bubble(points[i], radius,
                      fmt::format("{}: {:.3g} GFLOP/s", tasks[i]->name, points[i].y),
-                     anchor_of(findings, *tasks[i]));
+                     element_id(findings, *tasks[i]));
   }
   return figure(chart,
                 Html("The roof is the most that any task reached: {:.0f} GFLOP/s and {:.0f} GB/s. "

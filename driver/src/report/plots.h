@@ -5,7 +5,7 @@
 namespace hone {
 
 /// The id of a task's own part of the page.
-std::string anchor_of(const TargetFindings& findings, const TaskFindings& task);
+std::string element_id(const TargetFindings& findings, const TaskFindings& task);
 
 /// The time of all the tasks, as tuning went on.
 Html plot_total_progress(const TargetFindings& findings);

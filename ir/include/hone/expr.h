@@ -30,8 +30,9 @@ struct Interval {
 class Expr {
  public:
   Expr() : Expr(0) {}
-  /// An index constant.
+  /// An index constant. It is never a bool, so `a == b` cannot slip into a formula.
   template <std::integral Integer>
+    requires(!std::same_as<Integer, bool>)
   Expr(Integer index) : node_(index_node(static_cast<int64_t>(index))) {}  // NOLINT(*-explicit-*)
 
   [[nodiscard]] DType type() const;

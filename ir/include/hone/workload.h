@@ -1,6 +1,7 @@
 #pragma once
 // What a kernel computes, as formulas.
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -47,8 +48,8 @@ struct Operand {
   bool by_value = false;
 };
 
-/// What one kernel computes, with nothing about how. It is immutable and canonical: two workloads
-/// that differ only in names are the same.
+/// What one kernel computes, with nothing about how. It is immutable, cheap to copy, and canonical:
+/// two workloads that differ only in names have the same key.
 class Workload {
  public:
   /// `stages` come in dependency order and `results` are tensors of theirs. Operands and results
@@ -58,26 +59,24 @@ class Workload {
   Workload(const std::vector<Operand>& operands, const std::vector<Stage>& stages,
            const std::vector<Tensor>& results, const std::vector<Var>& symbols = {});
 
-  [[nodiscard]] const std::vector<Var>& symbols() const { return symbols_; }
-  [[nodiscard]] const std::vector<Operand>& operands() const { return operands_; }
-  [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
-  [[nodiscard]] const std::vector<Tensor>& results() const { return results_; }
+  [[nodiscard]] const std::vector<Var>& symbols() const;
+  [[nodiscard]] const std::vector<Operand>& operands() const;
+  [[nodiscard]] const std::vector<Stage>& stages() const;
+  [[nodiscard]] const std::vector<Tensor>& results() const;
+  /// What an operand, stage or symbol was called before it became `name`, such as "x0".
+  [[nodiscard]] const std::string& given_name(const std::string& name) const;
 
   /// The canonical text: shapes, strides, types, layout freedom and formulas.
-  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] const std::string& text() const;
   /// The SHA-256 of `text`, in hexadecimal.
-  [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] const std::string& key() const;
 
   /// Arithmetic operations on elements, for the given values of the symbols.
   [[nodiscard]] double flops(std::span<const int64_t> sizes = {}) const;
 
  private:
-  std::vector<Var> symbols_;
-  std::vector<Operand> operands_;
-  std::vector<Stage> stages_;
-  std::vector<Tensor> results_;
-  std::string text_;
-  std::string key_;
+  struct Parts;
+  std::shared_ptr<const Parts> parts_;
 };
 
 /// A dense, row-major tensor of a model, whose extents may use the model's symbols.

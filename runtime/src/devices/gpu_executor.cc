@@ -5,6 +5,7 @@
 #include "executor.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 #include "hone/runtime/device_host.h"
 
 namespace hone {

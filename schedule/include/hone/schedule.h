@@ -52,9 +52,8 @@ struct Sampler {
 /// `Refusal` with the step, what stood in its way and the loops as they stand.
 class Schedule {
  public:
-  /// `workload` must outlive the schedule.
   explicit Schedule(const Workload& workload, Sampler sampler = {});
-  explicit Schedule(Workload&&, Sampler = {}) = delete;
+
   Schedule(const Schedule& other);
   Schedule(Schedule&& other) noexcept;
   Schedule& operator=(Schedule other) noexcept;
@@ -86,10 +85,6 @@ class Schedule {
                                                  const std::vector<LoopRef>& loops,
                                                  const std::optional<LoopRef>& preferred);
 
-  /// Whether every decision takes its default.
-  [[nodiscard]] bool takes_defaults() const {
-    return sampler_.random == nullptr && sampler_.decisions.empty();
-  }
   [[nodiscard]] const Workload& workload() const;
   /// The stages as they stand, in dependency order: steps add, remove and rewrite them.
   [[nodiscard]] std::vector<Stage> stages() const;
@@ -97,7 +92,11 @@ class Schedule {
   [[nodiscard]] std::vector<LoopRef> loops(const std::string& stage) const;
   [[nodiscard]] const Trace& trace() const { return trace_; }
 
-  /// Hone's own, and no promise.
+  // Hone's own, and no promise.
+  /// Whether every decision takes its default.
+  [[nodiscard]] bool takes_defaults() const {
+    return sampler_.random == nullptr && sampler_.decisions.empty();
+  }
   [[nodiscard]] const Draft& draft() const { return *draft_; }
 
  private:

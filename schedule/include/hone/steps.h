@@ -1,7 +1,8 @@
 #pragma once
 // The schedule primitives. Each is a struct listed in `Step`; recording, replay, JSON and printing
 // follow from its name and fields. Stored traces hold these names, so none may change.
-// Give one to `Schedule::apply`, which returns what its own `apply` does.
+// Give one to `Schedule::apply`, which returns what its own `apply` does. That function, and all
+// that HONE_FIELDS declares, are Hone's own and no promise.
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -309,3 +310,5 @@ using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unr
                           BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload>;
 
 }  // namespace hone
+
+#undef HONE_FIELDS

@@ -39,8 +39,9 @@ struct Group {
 };
 
 /// A part of the built-in space. Once cheap stages are inlined, each group, from the last, is
-/// offered to the rules in turn. One that schedules it returns true. Stages that it leaves in plain
-/// loops, other than the head, are offered next. It may sample whether to take a group at all.
+/// offered to the rules in turn, until one schedules its head and returns true. Any other stage
+/// that a rule schedules, such as the core alone, is left so; those in plain loops are offered
+/// next. A rule may sample whether to take a group at all.
 using Rule = std::function<bool(Schedule&, const Group&, const SpaceContext&)>;
 
 /// The built-in space, with `rules` asked before its own.
@@ -91,17 +92,17 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  /// At most `count` candidates from `explorer`. None means that the task is finished.
+  /// At most `count` candidates, as `explorer` gave them. None means that the task is finished.
   virtual std::vector<Candidate> propose(Explorer& explorer, const Leads& leads, size_t count) = 0;
 };
 
-/// Gives decisions that differ somewhat from those of `parent`.
+/// Gives decisions that differ somewhat from those of `parent`, which has some.
 using Mutator = std::function<Decisions(const Trace& parent, Random& random)>;
 
 /// Changes one decision, and sometimes more; more often to a neighbouring option than to any other.
 Decisions mutate(const Trace& parent, Random& random);
 
-/// Breeds a population by crossover and by `mutators`, of which there must be one, and proposes
+/// Breeds a population by crossover and by `mutators`, of which there must be some, and proposes
 /// mostly what the cost model ranks first.
 std::unique_ptr<Strategy> make_evolution(std::vector<Mutator> mutators = {mutate});
 /// Draws every decision at random, and ignores the cost model.
@@ -127,6 +128,8 @@ struct TaskFigures {
   bool exhausted = false;
   /// The hash of the best schedule.
   std::string schedule;
+
+  // Hone's own, and no promise.
   /// The weighted seconds that one more second of tuning is expected to save.
   double prospect = 0;
   /// Why a nightly job gave it up.

@@ -28,6 +28,14 @@ bool concerns_library(const Draft& draft, const Stage& stage) {
          std::ranges::any_of(draft.readers(stage.tensor), is_offloaded);
 }
 
+std::set<std::string> scheduled_stages(const Draft& draft) {
+  std::set<std::string> names;
+  for (const StageSchedule& stage : draft.stages()) {
+    if (stage.is_scheduled()) names.insert(stage.name());
+  }
+  return names;
+}
+
 }  // namespace
 
 void inline_stages(Schedule& schedule, const Sizer& size, double cost_of_storing,
@@ -80,16 +88,23 @@ void schedule_groups(Schedule& schedule, const Sizer& size, const std::vector<Ru
     const std::vector<StageSchedule>& stages = schedule.draft().stages();
     const auto head = std::find_if(stages.rbegin(), stages.rend(), is_open);
     if (head == stages.rend()) return;
-    done.insert(head->name());
-    const Group group = group_of(schedule.draft(), size, head->stage);
-    const auto takes = [&](const Rule& rule) { return rule(schedule, group, size.context()); };
-    if (std::ranges::any_of(first, takes)) {
-      for (const StageSchedule& stage : schedule.draft().stages()) {
-        if (stage.is_scheduled()) done.insert(stage.name());
-      }
-    } else {
-      ensure(std::ranges::any_of(own, takes), "no rule takes stage {}", group.head.tensor.name());
-    }
+    const std::string name = head->name();
+    done.insert(name);
+    const auto takes = [&](const Rule& rule) {
+      Group group = group_of(schedule.draft(), size, schedule.draft().stage(name).stage);
+      if (done.contains(group.core.tensor.name())) group.core = group.head;
+      return rule(schedule, group, size.context());
+    };
+    // What a user's rule schedules is left alone, whether or not it takes the head.
+    const auto user_takes = [&](const Rule& rule) {
+      const std::set<std::string> before = scheduled_stages(schedule.draft());
+      const bool taken = takes(rule);
+      std::ranges::set_difference(scheduled_stages(schedule.draft()), before,
+                                  std::inserter(done, done.end()));
+      return taken;
+    };
+    ensure(std::ranges::any_of(first, user_takes) || std::ranges::any_of(own, takes),
+           "no rule takes stage {}", name);
   }
 }
 

@@ -23,4 +23,10 @@ void ensure(bool condition, fmt::format_string<const Args&...> message, const Ar
   if (!condition) fail<Bug>(message, args...);
 }
 
+/// What to tell the user of any exception.
+inline std::string message_of(const std::exception& failure) {
+  const bool is_bug = dynamic_cast<const std::logic_error*>(&failure) != nullptr;
+  return std::string(is_bug ? "this is a bug in Hone: " : "") + failure.what();
+}
+
 }  // namespace hone

@@ -1,5 +1,5 @@
 #pragma once
-// Finding and reading the files that users name.
+// Reading the files that users name.
 #include <filesystem>
 #include <string>
 #include <string_view>

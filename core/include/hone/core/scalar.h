@@ -1,6 +1,7 @@
 #pragma once
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "hone/array.h"
@@ -8,6 +9,9 @@
 namespace hone {
 
 std::optional<DType> parse_dtype(std::string_view name);
+
+/// Of a dense tensor. Throws `Error` for a shape that none can have.
+int64_t byte_size(DType type, std::span<const int64_t> shape);
 
 /// The value that `type` would hold.
 Scalar fit(Scalar value, DType type);

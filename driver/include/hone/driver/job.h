@@ -16,9 +16,6 @@
 
 namespace hone {
 
-/// With no range given, a symbolic extent is tuned across this many of the least sizes it may take.
-inline constexpr int64_t default_tuned_sizes = 64;
-
 struct JobOptions {
   Target target;
   /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.

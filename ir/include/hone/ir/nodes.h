@@ -10,7 +10,7 @@ namespace hone {
 
 constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
 constexpr bool is_additive(BinaryOp op) { return op == BinaryOp::Add || op == BinaryOp::Sub; }
-constexpr bool is_rounding(UnaryOp op) { return op >= UnaryOp::Floor; }
+
 constexpr bool is_transcendental(UnaryOp op) { return op >= UnaryOp::Exp && op <= UnaryOp::Cos; }
 /// Whether it takes many times as long as an addition.
 constexpr bool is_slow(UnaryOp op) { return op == UnaryOp::Sqrt || is_transcendental(op); }
@@ -51,6 +51,13 @@ inline const Interval& Expr::range() const { return node_->range; }
 template <class Kind>
 const Kind* Expr::as() const {
   return std::get_if<Kind>(&node_->kind);
+}
+
+/// Whether this operation takes a float to a whole number.
+inline bool rounds_to_whole(const Expr& node) {
+  if (const auto* operation = node.as<Unary>()) return operation->op >= UnaryOp::Floor;
+  const auto* conversion = node.as<Cast>();
+  return conversion != nullptr && is_float(conversion->value.type()) && !is_float(node.type());
 }
 
 /// A total order on expressions, negative when `a` comes first. Variables and tensors are ordered

@@ -36,6 +36,7 @@ struct TensorView {
 
 /// A view of `array`, which is written only if it is given as an output.
 TensorView view_of(const Array& array);
+std::vector<TensorView> views_of(std::span<const Array> arrays);
 
 /// One of the manifest's calls, just done, with what its kernel was given.
 struct FinishedCall {

@@ -74,7 +74,7 @@ class Draft {
  public:
   explicit Draft(const Workload& workload);
 
-  [[nodiscard]] const Workload& workload() const { return *workload_; }
+  [[nodiscard]] const Workload& workload() const { return workload_; }
   /// In dependency order. An inlined stage is gone.
   [[nodiscard]] const std::vector<StageSchedule>& stages() const { return stages_; }
   [[nodiscard]] const StageSchedule& stage(const std::string& name) const;
@@ -99,7 +99,7 @@ class Draft {
  private:
   [[nodiscard]] ptrdiff_t index_of(const std::string& name) const;
 
-  const Workload* workload_;
+  Workload workload_;
   std::vector<StageSchedule> stages_;
 };
 

@@ -6,7 +6,7 @@
 
 #include "hone/codegen/backend.h"
 #include "hone/runner/pool.h"
-#include "hone/schedule/lower.h"
+#include "hone/schedule.h"
 #include "hone/search/task.h"
 
 namespace hone {

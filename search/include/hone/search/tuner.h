@@ -6,8 +6,8 @@
 
 #include "hone/database/database.h"
 #include "hone/database/writer.h"
+#include "hone/search.h"
 #include "hone/search/measurer.h"
-#include "hone/search/space.h"
 #include "hone/search/task.h"
 
 namespace hone {
