@@ -162,6 +162,8 @@ class SharedModel {
 
 NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   using hone::SharedModel;
+  // A model that a daemon thread still holds at exit is no leak.
+  nb::set_leak_warnings(false);
   module.attr("version") = HONE_VERSION;
   const nb::exception<hone::Error> error(module, "Error", PyExc_RuntimeError);
   nb::class_<SharedModel>(module, "SharedModel")

@@ -8,7 +8,7 @@ import hone.backend
 
 pytestmark = pytest.mark.filterwarnings("ignore:some kernels have default schedules")
 
-TWO_OUTPUTS =  """g (float[n, 3] x, int32[3] k) => (float[n, 3] y, bool[3] odd) {
+TWO_OUTPUTS = """g (float[n, 3] x, int32[3] k) => (float[n, 3] y, bool[3] odd) {
     y = Softmax(x)
     odd = Cast<to = 9>(k)
 }"""
