@@ -56,6 +56,13 @@ build() {
   cmake --build --preset "$preset" --parallel "$(nproc)" --target "${@:-all}"
 }
 
+# copy_licence NAME FOLDER: copies there the terms of the Debian package that has a file of that name.
+copy_licence() {
+  local package
+  package=$(dpkg -S "*/$1" | sed -n '1s/:.*//p')
+  cp "/usr/share/doc/$package/copyright" "$2/$package"
+}
+
 # use_python_tools: puts the pinned Python tools first on the PATH, installing them if need be.
 use_python_tools() {
   local folder=$PWD/build/python-tools
