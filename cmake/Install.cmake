@@ -32,4 +32,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev) # hone/runtime.h includes its header
+if(TARGET hone_codegen)
+  # dpkg-shlibdeps misses it, since the programs reach it through a link in another package.
+  get_directory_property(llvm_version DIRECTORY codegen DEFINITION LLVM_VERSION_MAJOR)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libllvm${llvm_version}")
+endif()
 include(CPack)
