@@ -83,7 +83,7 @@ void Chart::add_steps(const std::vector<Point>& points, std::string_view style) 
 }
 
 void Chart::add_dots(const std::vector<Point>& points) {
-  const auto most = static_cast<size_t>(size_.x * size_.y / 100);
+  const auto most = static_cast<size_t>(size_.x * size_.y / 40);
   for (size_t i = 0; i < points.size(); i += points.size() / most + 1) {
     const Point at = place(points[i]);
     marks_ += Html(R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="2"/>)", at.x, at.y);

@@ -42,8 +42,7 @@ Html headline_figures(const TargetFindings& findings, const Totals& totals) {
   if (totals.seconds > 0) {
     add(format_seconds(totals.seconds),
         totals.untimed > 0 ? "in the kernels that were timed" : "in kernels, each timed alone");
-    add(fmt::format("{:.2f}×", totals.anchor_seconds / totals.seconds),
-        "the speed of the default schedules");
+    add(fmt::format("{:.2f}×", totals.anchor_seconds / totals.seconds), "as fast as the defaults");
   }
   add(std::to_string(findings.tasks.size()),
       totals.untimed > 0 ? fmt::format("tasks, {} not timed", totals.untimed) : "tasks");

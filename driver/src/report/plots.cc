@@ -102,11 +102,9 @@ Html plot_predictions(const TargetFindings& findings) {
   std::vector<double> errors;
   errors.reserve(points.size());
   for (const Point point : points) errors.push_back(std::max(point.x / point.y, point.y / point.x));
-  Chart::Axis predicted = logarithmic("predicted time, over the default's", points, &Point::x);
-  Chart::Axis measured = logarithmic("measured time", points, &Point::y);
-  predicted.min = measured.min = std::min(predicted.min, measured.min);
-  predicted.max = measured.max = std::max(predicted.max, measured.max);
-  Chart chart(predicted, measured, large);
+  // Both span the measurements, so that one wild prediction cannot squeeze all the others.
+  Chart chart(logarithmic("predicted time, over the default's", points, &Point::y),
+              logarithmic("measured time", points, &Point::y), large);
   chart.add_line({{chart.x().min, chart.y().min}, {chart.x().max, chart.y().max}}, "guide");
   chart.add_dots(points);
   return figure(chart, Html("{}, each predicted before it ran. The median error is {:.0f}%.",
