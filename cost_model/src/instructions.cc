@@ -13,8 +13,7 @@ namespace {
 using LoopSet = uint64_t;
 
 bool is_product(const Expr& expr) {
-  const auto* node = expr.as<Binary>();
-  return node != nullptr && node->op == BinaryOp::Mul && is_float(expr.type());
+  return as_binary(expr, BinaryOp::Mul) != nullptr && is_float(expr.type());
 }
 
 /// The instructions for the top node of `expr`, in multiply-adds.

@@ -83,8 +83,7 @@ bool checks_indices(const Stmt& body) {
   visit(body, [&](const Stmt& stmt) {
     for_each_expr(stmt, [&](const Expr& expr) {
       visit(expr, [&](const Expr& node) {
-        found =
-            found || (node.as<Binary>() != nullptr && node.as<Binary>()->op == BinaryOp::Checked);
+        found = found || as_binary(node, BinaryOp::Checked) != nullptr;
       });
     });
   });

@@ -128,8 +128,8 @@ size_t count_divisions(const Polynomial& sum) {
 std::optional<Polynomial> expand_one_remainder(const Polynomial& sum) {
   for (const Term& term : sum.terms) {
     for (const Expr& atom : term.atoms) {
-      const auto* node = atom.as<Binary>();
-      if (node == nullptr || node->op != BinaryOp::Mod || node->b.range().min <= 0) continue;
+      const Binary* node = as_binary(atom, BinaryOp::Mod);
+      if (node == nullptr || node->b.range().min <= 0) continue;
       const Polynomial divisor = Polynomial::of(node->b);
       Polynomial change = Polynomial::of(node->a - atom);
       change.add(divide(Polynomial::of(node->a), divisor).quotient * divisor, -1);

@@ -18,8 +18,8 @@ std::optional<std::pair<Load, Load>> narrow_factors(const Expr& value) {
                           : factor.type() == DType::F32 && from == DType::F16;
     return fits ? widened->value.as<Load>() : nullptr;
   };
-  const auto* product = value.as<Binary>();
-  if (product == nullptr || product->op != BinaryOp::Mul) return std::nullopt;
+  const Binary* product = as_binary(value, BinaryOp::Mul);
+  if (product == nullptr) return std::nullopt;
   const Load* a = narrow(product->a);
   const Load* b = narrow(product->b);
   if (a == nullptr || b == nullptr) return std::nullopt;

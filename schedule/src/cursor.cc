@@ -14,7 +14,7 @@ namespace {
 
 /// Adds the values that `extent % factor` can take. False if they cannot be told.
 bool collect_remainders(const Expr& extent, int64_t factor, std::set<int64_t>& remainders) {
-  if (const auto* node = extent.as<Binary>(); node != nullptr && node->op == BinaryOp::Min) {
+  if (const Binary* node = as_binary(extent, BinaryOp::Min)) {
     return collect_remainders(node->a, factor, remainders) &&
            collect_remainders(node->b, factor, remainders);
   }

@@ -61,8 +61,8 @@ bool needs_guard(const Draft& draft, const StageSchedule& schedule) {
   if (!schedule.is_padded()) return false;
   // A stage that is computed whole has its stores guarded.
   if (!stage.is_reduction()) return schedule.location.has_value();
-  const auto* term = stage.value.as<Binary>();
-  return stage.reducer != Reducer::Sum || term == nullptr || term->op != BinaryOp::Mul ||
+  const Binary* term = as_binary(stage.value, BinaryOp::Mul);
+  return stage.reducer != Reducer::Sum || term == nullptr ||
          !is_zero_filled(draft, schedule, term->a) || !is_zero_filled(draft, schedule, term->b);
 }
 

@@ -139,9 +139,8 @@ std::string RewriteLayout::apply(Draft& draft) const {
 
 std::string CacheFactor::apply(Draft& draft) const {
   Stage& product = draft.stage(stage).stage;
-  const auto* term = product.value.as<Binary>();
-  require(product.is_reduction() && term != nullptr && term->op == BinaryOp::Mul &&
-              !draft.stage(stage).prepared,
+  const Binary* term = as_binary(product.value, BinaryOp::Mul);
+  require(product.is_reduction() && term != nullptr && !draft.stage(stage).prepared,
           "cannot cache a factor of stage {}: it does not reduce products at run time", stage);
   require(factor == 0 || factor == 1, "a product has the factors 0 and 1, not {}", factor);
   const Expr value = unwidened(factor == 0 ? term->a : term->b);

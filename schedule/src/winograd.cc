@@ -206,9 +206,9 @@ class Rewriter {
 }  // namespace
 
 std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const Stage& stage) {
-  const auto* product = stage.value.as<Binary>();
-  if (product == nullptr || product->op != BinaryOp::Mul || stage.reducer != Reducer::Sum ||
-      stage.tensor.type() != DType::F32 || stage.axes.size() < 3 || stage.reduced.size() != 3) {
+  const Binary* product = as_binary(stage.value, BinaryOp::Mul);
+  if (product == nullptr || stage.reducer != Reducer::Sum || stage.tensor.type() != DType::F32 ||
+      stage.axes.size() < 3 || stage.reduced.size() != 3) {
     return std::nullopt;
   }
   const Var& last = stage.axes.back();

@@ -99,8 +99,8 @@ class OperandDescriber {
   }
 
   void keep_in_range(const Expr& expr) {
-    const auto* node = expr.as<Binary>();
-    if (node == nullptr || node->op != BinaryOp::Checked) return;
+    const Binary* node = as_binary(expr, BinaryOp::Checked);
+    if (node == nullptr) return;
     const int64_t limit = greatest(node->b, 0).as_int().value_or(1);
     int64_t high = limit - 1;
     while (high > 0 && greatest(node->a, high).as_int().value_or(0) >= limit) high /= 2;

@@ -19,9 +19,8 @@ bool is_cheap(const Stage& stage) {
   bool cheap = count_divisions(stage.value) == 0 && !is_gather(stage);
   visit(stage.value, [&](const Expr& part) {
     const auto* unary = part.as<Unary>();
-    const auto* binary = part.as<Binary>();
     if (unary != nullptr && is_slow(unary->op)) cheap = false;
-    if (binary != nullptr && binary->op == BinaryOp::Pow) cheap = false;
+    if (as_binary(part, BinaryOp::Pow) != nullptr) cheap = false;
   });
   return cheap;
 }

@@ -18,8 +18,8 @@ Expr checked_position(const Expr& index, const Expr& extent) {
 Expr checked_load(const Tensor& x, const Indices& place) {
   Expr value = x(place);
   for (size_t dim = 0; dim < place.size(); ++dim) {
-    const auto* check = place[dim].as<Binary>();
-    if (!is_unit(x.dim(dim)) || check == nullptr || check->op != BinaryOp::Checked) continue;
+    const Binary* check = as_binary(place[dim], BinaryOp::Checked);
+    if (!is_unit(x.dim(dim)) || check == nullptr) continue;
     value = select(equal(check->a, 0), value, cast(x.type(), place[dim]));
   }
   return value;

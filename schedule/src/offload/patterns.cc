@@ -59,11 +59,6 @@ std::optional<std::vector<std::string>> PatternReader::stages() const {
   return ordered;
 }
 
-const Binary* as_binary(const Expr& expr, BinaryOp op) {
-  const auto* node = expr.as<Binary>();
-  return node != nullptr && node->op == op ? node : nullptr;
-}
-
 std::optional<Load> float_operand(const Expr& factor) {
   const Expr stored = unwidened(factor);
   const bool is_usual = stored.type() == DType::F32 || stored.type() == DType::F16;

@@ -26,7 +26,6 @@ class PatternReader {
   std::vector<std::string> stages_;
 };
 
-const Binary* as_binary(const Expr& expr, BinaryOp op);
 /// The load that `factor` is, apart from a widening cast, if it is of f32 or f16.
 std::optional<Load> float_operand(const Expr& factor);
 

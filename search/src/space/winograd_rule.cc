@@ -85,14 +85,9 @@ std::vector<int64_t> choose_band(Schedule& schedule, const Sizer& size, const St
   return bands[std::ranges::find(counts, count) - counts.begin()];
 }
 
-/// Straight-line code for one tile of `half`, within `loop`.
-void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& loop) {
-  schedule.apply(ComputeAt{half, loop});
-  const Stage stage = schedule.draft().stage(half).stage;
-  const Loops loops = axis_loops(stage, stage.axes);
-  schedule.apply(Unroll{loops[1]});
-  schedule.apply(Unroll{loops[2]});
-  schedule.apply(Vectorize{loops[3]});
+void vectorize_half_at(Schedule& schedule, const std::string& half, const LoopRef& loop) {
+  unroll_half_at(schedule, half, loop);
+  schedule.apply(Vectorize{schedule.loops(half).back()});
 }
 
 /// Returns the loop over tiles.
@@ -114,7 +109,7 @@ LoopRef schedule_images(Schedule& schedule, const Sizer& size, const WinogradSta
   schedule.apply(Unroll{loops[1]});
   schedule.apply(Unroll{loops[2]});
   schedule.apply(Vectorize{lanes});
-  unroll_half_at(schedule, stages.half_images, vectors);
+  vectorize_half_at(schedule, stages.half_images, vectors);
   if (schedule.sample_flag(stages.images + ".specialize", true))
     schedule.apply(Specialize{loops[0]});
   return loops[0];
@@ -177,7 +172,7 @@ TaskLoop schedule_winograd(Schedule& schedule, const Sizer& size, const Group& g
   schedule.apply(Vectorize{axes[last]});
   TaskLoop parallel = parallelise(schedule, size, head, tasks, task);
 
-  unroll_half_at(schedule, stages.half_sums, tiles.back());
+  vectorize_half_at(schedule, stages.half_sums, tiles.back());
   schedule.apply(ComputeAt{stages.products, parallel.loop});
   const LoopRef image_tiles = schedule_images(schedule, size, stages);
   if (block < panels) {

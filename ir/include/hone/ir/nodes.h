@@ -53,6 +53,12 @@ const Kind* Expr::as() const {
   return std::get_if<Kind>(&node_->kind);
 }
 
+/// Null unless `expr` is that operation.
+inline const Binary* as_binary(const Expr& expr, BinaryOp op) {
+  const auto* node = expr.as<Binary>();
+  return node != nullptr && node->op == op ? node : nullptr;
+}
+
 /// Whether this operation takes a float to a whole number.
 inline bool rounds_to_whole(const Expr& node) {
   if (const auto* operation = node.as<Unary>()) return operation->op >= UnaryOp::Floor;

@@ -4,6 +4,7 @@
 #include "hone/ir/simplify.h"
 #include "hone/schedule/winograd.h"
 #include "space/gpu/rules.h"
+#include "space/loops.h"
 
 namespace hone {
 namespace {
@@ -23,13 +24,6 @@ int64_t choose_lanes(Schedule& schedule, const Sizer& size, const Group& group) 
   const bool pays = runs_along(size, group.core.value, group.core.axes.back());
   return sample_near(schedule, decision_of(head, "lanes"), options,
                      pays ? static_cast<int64_t>(std::min(spare, 8.0)) : 1);
-}
-
-/// Straight-line code for one tile of `half`, in each thread.
-void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& thread) {
-  schedule.apply(ComputeAt{half, thread});
-  const Stage stage = schedule.draft().stage(half).stage;
-  for (const size_t axis : {1, 2}) schedule.apply(Unroll{loop_of(stage, stage.axes[axis])});
 }
 
 }  // namespace
