@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import onnx.parser
@@ -6,6 +7,9 @@ import pytest
 import hone
 
 EXAMPLE = Path(__file__).parents[2] / "examples/small_cnn"
+
+# A shell starts a background job with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -71,7 +71,7 @@ def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):
 
     threading.Thread(target=interrupt_once_searching, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        hone.tune(parse(PRODUCT), time="1h")
+        hone.tune(parse(PRODUCT), time="2m")
     with pytest.raises(ChildProcessError):
         os.wait()
     assert hone.compile(parse(PRODUCT), "m.so", strict=True).kernels[0].trials >= 1
