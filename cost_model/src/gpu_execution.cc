@@ -20,7 +20,6 @@ namespace {
 constexpr int64_t resident_threads = 1536;
 constexpr int64_t resident_registers = 1 << 16;
 constexpr int64_t resident_shared_bytes = 100 << 10;
-constexpr double warps_to_keep_busy = 8;
 constexpr int64_t banks = 32;
 constexpr int64_t sector_bytes = 32;
 constexpr int64_t widest_access = 16;

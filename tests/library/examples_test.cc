@@ -42,8 +42,9 @@ TEST_F(Examples, CustomRuleLeavesRecordsThatTheCommandCompiles) {
   EXPECT_THAT(run({tune, "show", model, "--as", "trace"}), HasSubstr(".unrolled_window"));
   run({tune, "compile", model, "--strict", "-o", "again.so"});
   EXPECT_EQ(file_bytes(folder / "again.so"), file_bytes(folder / "model.so"));
-  run({tune, "run", "again.so", "--input", "image=" SMALL_CNN "image.npy", "--expect",
-       "logits=" SMALL_CNN "logits.npy"});
+  const std::string input = "image=" SMALL_CNN "image.npy";
+  const std::string expected = "logits=" SMALL_CNN "logits.npy";
+  run({tune, "run", "again.so", "--input", input, "--expect", expected});
 }
 
 TEST_F(Examples, CustomCostModel) {

@@ -27,14 +27,14 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
   };
   const Rule inside_later_group = [&](Schedule&, const Group& group, const SpaceContext&) {
     return place(schedule, sites, group) != nullptr &&
-           offer_site(group, schedule_group(schedule, size, group, /*whole=*/false));
+           offer_site(group, schedule_group(schedule, size, group, /*tasks=*/false));
   };
   const Rule by_winograd = [&](Schedule&, const Group& group, const SpaceContext&) {
     const auto tile = choose_winograd_tile(schedule, size, group);
     return tile && offer_site(group, schedule_winograd(schedule, size, group, *tile));
   };
   const Rule by_tiles = [&](Schedule&, const Group& group, const SpaceContext&) {
-    return offer_site(group, schedule_group(schedule, size, group, /*whole=*/true));
+    return offer_site(group, schedule_group(schedule, size, group, /*tasks=*/true));
   };
   schedule_groups(schedule, size, first, {inside_later_group, by_winograd, by_tiles},
                   is_vectorized);

@@ -10,6 +10,8 @@
 namespace hone {
 
 inline constexpr int64_t warp_size = 32;
+/// With fewer than these, a multiprocessor cannot hide the latency of its instructions.
+inline constexpr double warps_to_keep_busy = 8;
 /// How much of each operand, along the sum, one step on tensor cores takes.
 inline constexpr int64_t warp_product_bytes = 32;
 

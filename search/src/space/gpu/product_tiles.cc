@@ -109,7 +109,6 @@ class TileChooser {
 
   /// Roughly the cycles of one step of the sum, on the busiest multiprocessor.
   [[nodiscard]] double cost(const ProductTiles& tiles) const {
-    constexpr double warps_to_keep_busy = 8;
     const auto& [rows, columns] = std::pair(tiles.rows, tiles.columns);
     const std::vector<int64_t> shape = shape_of(tiles);
     double blocks = 1;
