@@ -1,6 +1,9 @@
 #include <lld/Common/Driver.h>
+#include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
+#include <array>
+#include <csignal>
 #include <mutex>
 #include <system_error>
 
@@ -14,12 +17,26 @@ LLD_HAS_DRIVER(elf)
 namespace hone {
 namespace {
 
+/// When lld first opens a file, LLVM takes over SIGINT, SIGUSR1, SIGSEGV and more, which belong to
+/// the program. It does so only once, so this provokes it and puts everything back.
+void keep_signals_from_llvm() {
+  std::array<struct sigaction, SIGSYS + 1> actions{};
+  stack_t stack{};
+  for (int signal = 1; signal <= SIGSYS; ++signal) sigaction(signal, nullptr, &actions.at(signal));
+  sigaltstack(nullptr, &stack);
+  llvm::sys::SetInterruptFunction(nullptr);
+  sigaltstack(&stack, nullptr);
+  for (int signal = 1; signal <= SIGSYS; ++signal) sigaction(signal, &actions.at(signal), nullptr);
+}
+
 void run_lld(const std::vector<std::string>& arguments) {
   std::vector<const char*> pointers;
   pointers.reserve(arguments.size());
   for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
+  static std::once_flag first_link;
+  std::call_once(first_link, keep_signals_from_llvm);
   // lld keeps its state in globals.
   static std::mutex turn;
   const std::lock_guard lock(turn);

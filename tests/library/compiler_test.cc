@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+#include <map>
 #include <set>
 
 #include "support/error_of.h"
@@ -247,6 +249,24 @@ TEST_F(Library, RefusesWhatCannotBeCalled) {
   EXPECT_THAT(refusal_of(Workload({{x}}, {namesake}, {namesake.tensor}, {n})),
               HasSubstr("two operands or results are called 'x'"));
   EXPECT_THAT(error_of([&] { Compiler("a(); b", smoothing(7)); }), HasSubstr("identifier"));
+}
+
+TEST_F(Library, LeavesEverySignalToTheProgram) {
+  const auto handlers = [] {
+    std::map<int, void*> all;
+    for (int signal = 1; signal <= SIGSYS; ++signal) {
+      struct sigaction action{};
+      sigaction(signal, nullptr, &action);
+      all[signal] = reinterpret_cast<void*>(action.sa_handler);
+    }
+    return all;
+  };
+  const auto before = handlers();
+  const Compiler compiler = compiler_of(smoothing(7));
+  compiler.tune({.trials = 8, .space = twelve_tilings});
+  compiler.compile({library});
+  expect_smoothed(7);
+  EXPECT_EQ(handlers(), before);
 }
 
 TEST_F(Library, RefusesOptionsThatMakeNoSense) {
