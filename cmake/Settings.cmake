@@ -25,6 +25,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
 # GCC 12 reports both of these falsely inside std::string and std::optional.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+# libstdc++ 12's own stable_sort calls a deprecated function, which only Clang reports.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(HONE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -56,6 +56,9 @@ build() {
   cmake --build --preset "$preset" --parallel "$(nproc)" --target "${@:-all}"
 }
 
+# AddressSanitizer makes stack frames too large for the deepest formula allowed.
+make_room_for_redzones() { ulimit -S -s 32768; }
+
 # copy_licence NAME FOLDER: copies there the terms of the Debian package that has a file of that name.
 copy_licence() {
   local package
