@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What the database holds for one target and thread count.
+/// What the database holds for one target, thread count and device.
 struct RecordCounts {
   std::set<std::string> keys;
   int64_t records = 0;
@@ -62,14 +62,14 @@ Report stats_command(const std::optional<std::string>& database_flag) {
   RecordCounts all;
   std::set<std::string> targets;
   std::set<LineFault> skipped;
-  std::map<std::pair<std::string, int>, RecordCounts> counts_by_target;
+  std::map<std::tuple<std::string, int, std::string>, RecordCounts> counts_by_target;
   const auto count = [&](const Database& part) {
     skipped.insert(part.skipped().begin(), part.skipped().end());
     for (const std::string& key : part.keys()) {
       for (const Record& record : part.records(key)) {
         all.add(record);
         targets.insert(record.target);
-        counts_by_target[{record.target, record.threads}].add(record);
+        counts_by_target[{record.target, record.threads, record.device}].add(record);
       }
     }
   };
@@ -77,12 +77,14 @@ Report stats_command(const std::optional<std::string>& database_flag) {
 
   Table table({"target", ">threads", ">workloads", ">records", ">failed", ">wrong", "latest"});
   Json by_target = Json::array();
-  for (const auto& [target, counts] : counts_by_target) {
-    table.add({target.first, std::to_string(target.second), std::to_string(counts.keys.size()),
-               std::to_string(counts.records), std::to_string(counts.failed),
-               std::to_string(counts.wrong), counts.latest});
-    by_target.push_back({{"target", target.first},
-                         {"threads", target.second},
+  for (const auto& [setting, counts] : counts_by_target) {
+    const auto& [target, threads, device] = setting;
+    table.add({device.empty() ? target : target + ",device=" + device, std::to_string(threads),
+               std::to_string(counts.keys.size()), std::to_string(counts.records),
+               std::to_string(counts.failed), std::to_string(counts.wrong), counts.latest});
+    by_target.push_back({{"target", target},
+                         {"threads", threads},
+                         {"device", device},
                          {"workloads", counts.keys.size()},
                          {"records", counts.records},
                          {"failed", counts.failed},

@@ -61,6 +61,7 @@ Record parse_record(const Json& line) {
           .target = field<std::string>(line, "target"),
           .features = field<std::vector<std::string>>(line, "features"),
           .threads = field<int>(line, "threads"),
+          .device = line.contains("device") ? field<std::string>(line, "device") : "",
           .trace = dump(*trace),
           .hash = field<std::string>(line, "hash"),
           .status = parse_status(field<std::string>(line, "status")),
@@ -135,10 +136,10 @@ std::string to_line(const Record& record) {
                  {"anchor", record.anchor},
                  {"anchor_ratio", measured(record.anchor_ratio)},
                  {"confirmed", record.confirmed},
-
                  {"machine", record.machine},
                  {"date", record.date},
                  {"version", record.version}};
+  if (!record.device.empty()) fields["device"] = record.device;
   if (measured(record.predicted_ratio) > 0) fields["predicted_ratio"] = record.predicted_ratio;
   return keyed_line(record.key, fields);
 }

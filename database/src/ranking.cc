@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -13,7 +14,9 @@ namespace {
 /// For each anchor, the schedules that were confirmed against it.
 using Followings = std::map<std::string, std::set<std::string>>;
 
-/// Less is better. Only records of equal standing can be summed up together.
+bool is_newer(const Record* a, const Record* b) { return is_older(*b, *a); }
+
+/// Sort key: confirmed records first, then by anchor. Ratios to different anchors do not compare.
 auto standing(bool confirmed, const std::string& anchor, const Followings& followings) {
   return std::tuple(!confirmed, -std::ssize(followings.at(anchor)), std::string_view(anchor));
 }
@@ -42,21 +45,40 @@ Leader sum_up(std::vector<const Record*> records, const Followings& followings) 
   };
   const auto best = standing_of(std::ranges::min(records, {}, standing_of));
   std::erase_if(records, [&](const Record* record) { return standing_of(record) != best; });
-  std::ranges::sort(records, [](const Record* a, const Record* b) { return is_older(*b, *a); });
+  std::ranges::sort(records, is_newer);
   const Record& latest = *records.front();
   return {latest.hash,          latest.trace,          latest.anchor,
           voted_ratio(records), latest.is_confirmed(), latest.seconds};
 }
 
+bool keeps_failing(std::vector<const Record*> runs) {
+  std::ranges::sort(runs, is_newer);
+  const auto failed = [](const Record* run) { return crashed_or_timed_out(*run); };
+  return std::ranges::count_if(runs | std::views::take(deciding_runs), failed) >= barring_failures;
+}
+
 }  // namespace
 
-std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target) {
+std::set<std::string> barred_schedules(std::span<const Record> records, const Target& target) {
   std::set<std::string> barred;
+  std::map<std::string_view, std::vector<const Record*>> runs_by_hash;
+  for (const Record& record : records) {
+    if (record.status == RecordStatus::Wrong) barred.insert(record.hash);
+    const bool was_run = record.status != RecordStatus::DidNotBuild;
+    if (was_run && record.is_for(target) && !record.is_anchor())
+      runs_by_hash[record.hash].push_back(&record);
+  }
+  for (const auto& [hash, runs] : runs_by_hash) {
+    if (keeps_failing(runs)) barred.emplace(hash);
+  }
+  return barred;
+}
+
+std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target) {
+  const std::set<std::string> barred = barred_schedules(records, target);
   Followings followings;
   std::map<std::string, std::vector<const Record*>> by_hash;
   for (const Record& record : records) {
-    const bool failed_here = bars(record) && record.is_for(target) && !record.is_anchor();
-    if (record.status == RecordStatus::Wrong || failed_here) barred.insert(record.hash);
     const bool comparable =
         !record.anchor.empty() && (record.is_anchor() || record.anchor_ratio > 0);
     if (record.status == RecordStatus::Ok && record.is_for(target) && comparable) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t fastest_kept = 32;
 constexpr size_t others_kept = 96;
+static_assert(deciding_days >= deciding_runs, "the days that are kept must hold the deciding runs");
 
 /// Of the schedules that were never confirmed: the fastest, and an even spread of the rest, since a
 /// cost model must also see what is slow.
@@ -32,9 +33,13 @@ std::set<std::string> worth_learning_from(const std::vector<Record>& records) {
 
 std::vector<Record> worth_keeping(std::vector<Record> records) {
   std::ranges::sort(records, [](const Record& a, const Record& b) { return is_older(b, a); });
-  std::map<std::tuple<std::string, int, Sizes>, std::vector<Record>> contests;
+  std::map<std::tuple<std::string, int, std::string, Sizes>, std::vector<Record>> contests;
+  // Any success of these may be what outvotes a failure.
+  std::set<std::string> once_failed;
   for (Record& record : records) {
-    std::vector<Record>& contest = contests[{record.target, record.threads, record.sizes}];
+    if (crashed_or_timed_out(record)) once_failed.insert(record.hash);
+    std::vector<Record>& contest =
+        contests[{record.target, record.threads, record.device, record.sizes}];
     contest.push_back(std::move(record));
   }
 
@@ -44,7 +49,8 @@ std::vector<Record> worth_keeping(std::vector<Record> records) {
     std::map<std::tuple<std::string, std::string, RecordStatus, bool>, std::set<std::string>> days;
     for (const Record& record : contest) {
       const bool is_estimate = record.status == RecordStatus::Ok && !record.is_confirmed();
-      if (is_estimate && !lessons.contains(record.hash)) continue;
+      if (is_estimate && !lessons.contains(record.hash) && !once_failed.contains(record.hash))
+        continue;
       const bool has_ratio = record.anchor_ratio > 0;
       std::set<std::string>& latest = days[{record.hash, record.anchor, record.status, has_ratio}];
       latest.insert(record.day());

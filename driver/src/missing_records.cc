@@ -49,14 +49,18 @@ std::string nearest_workload(const TuningTask& task, const Database& database) {
                      first_difference(lines_of(nearest->second.text), ours));
 }
 
-std::string nearest_records(const TuningTask& task, const Target& target, const Database& database,
-                            const Database& catalogue) {
+std::string nearest_records(const TuningTask& task, const JobOptions& options,
+                            const Database& database, const Database& catalogue) {
+  const Target& target = options.target;
   std::set<std::string> others;
   for (const Record& record : database.records(task.workload.key())) {
-    if (record.is_for(target)) return "none of its recorded schedules works";
-    others.insert(fmt::format("{} with {}",
-                              record.target == target.name ? "this target" : record.target,
-                              counted(record.threads, "thread")));
+    const bool is_elsewhere =
+        !options.device.empty() && !record.device.empty() && record.device != options.device;
+    if (record.is_for(target) && !is_elsewhere) return "none of its recorded schedules works";
+    const std::string name = record.target == target.name ? "this target" : record.target;
+    others.insert(record.device.empty()
+                      ? fmt::format("{} with {}", name, counted(record.threads, "thread"))
+                      : fmt::format("{} on {}", name, record.device));
   }
   if (others.empty()) return nearest_workload(task, catalogue);
   return fmt::format("tuned only for {}", fmt::join(others, " and for "));
@@ -74,7 +78,7 @@ std::string explain_missing_records(const Job& job, const std::vector<const Tuni
                   counted(job.target().threads, "thread"));
   for (const TuningTask* task : missing) {
     message += fmt::format("\n  {} {}: {}", task->name, task->workload.key(),
-                           nearest_records(*task, job.target(), database, catalogue));
+                           nearest_records(*task, job.options(), database, catalogue));
   }
   return message;
 }

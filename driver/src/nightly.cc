@@ -8,7 +8,7 @@
 namespace hone {
 namespace {
 
-/// The tasks of all the jobs that have one target and the same backends.
+/// The tasks of all the jobs that have one target, one device and the same backends.
 struct Campaign {
   JobOptions setting;
   std::vector<TuningTask> tasks;
@@ -18,7 +18,7 @@ struct Campaign {
   std::string error;
 
   [[nodiscard]] bool suits(const JobOptions& other) const {
-    return setting.target == other.target &&
+    return setting.target == other.target && setting.device == other.device &&
            std::ranges::equal(setting.backends, other.backends, {}, &Backend::name, &Backend::name);
   }
 

@@ -6,18 +6,30 @@
 #include <set>
 
 #include "hone/codegen/targets.h"
+#include "hone/core/host.h"
 #include "hone/core/wording.h"
+#include "hone/database/devices.h"
 #include "hone/database/ranking.h"
+#include "hone/runtime/device.h"
 #include "hone/search/space.h"
 #include "missing_records.h"
 
 namespace hone {
 namespace {
 
+/// Schedules, unlike machine code, carry over to later generations; but Tegra's are its own.
+bool is_within(const GpuTraits& other, const GpuTraits& gpu) {
+  const bool serves = is_tegra(other.capability) || is_tegra(gpu.capability)
+                          ? other.capability == gpu.capability
+                          : other.capability <= gpu.capability;
+  return serves && other.threads_per_block <= gpu.threads_per_block &&
+         other.shared_bytes <= gpu.shared_bytes;
+}
+
 /// Whether schedules made for `other` suit `target`: it can run them, and has the same vectors.
 bool is_compatible(const Target& other, const Target& target) {
   return other.architecture == target.architecture && other.device == target.device &&
-         other.gpu.capability <= target.gpu.capability &&
+         is_within(other.gpu, target.gpu) &&
          std::ranges::includes(target.features, other.features) &&
          other.vector_bytes() == target.vector_bytes();
 }
@@ -40,8 +52,10 @@ std::vector<Target> serving_targets(std::span<const Record> records, const Targe
     }
   }
   std::ranges::stable_sort(serving, {}, [&](const Target& other) {
-    return std::tuple(other.name != target.name, -other.gpu.capability, -std::ssize(other.features),
-                      std::abs(other.threads - target.threads), -other.threads);
+    return std::tuple(other.name != target.name, -other.gpu.capability,
+                      -other.gpu.threads_per_block, -other.gpu.shared_bytes,
+                      -std::ssize(other.features), std::abs(other.threads - target.threads),
+                      -other.threads);
   });
   return serving;
 }
@@ -59,15 +73,35 @@ Selection selection_of(const Workload& workload, Trace trace) {
   return {std::move(trace), std::move(kernel)};
 }
 
-Selection select_schedule(const Job& job, const TuningTask& task, const Database& database) {
+/// The GPU whose records come first. Asking for this machine's loads its driver, so that waits
+/// until some record names one.
+std::string wanted_device(const Job& job, const Database& database) {
+  if (!job.options().device.empty() || !job.target().is_gpu()) return job.options().device;
+  const auto names_one = [&](const TuningTask& task) {
+    return !std::ranges::all_of(database.records(task.workload.key()), &std::string::empty,
+                                &Record::device);
+  };
+  if (std::ranges::none_of(job.tasks(), names_one)) return "";
+  const std::optional<DeviceInfo> own = find_gpu(job.target().device);
+  return own && runs_capability(own->capability, job.target().gpu.capability) ? own->name : "";
+}
+
+Selection select_schedule(const Job& job, const TuningTask& task, const Database& database,
+                          const std::string& wanted) {
   const std::span<const Record> records = database.records(task.workload.key());
+  const auto notify = [&](const std::string& notice) {
+    job.options().on_notice(
+        fmt::format("{} {}: {}", task.name, short_key(task.workload.key()), notice));
+  };
   for (const Target& recorded : serving_targets(records, job.target())) {
-    const std::vector<Record> near = records_near(records, recorded, typical_sizes(task));
-    const auto notify = [&](const std::string& notice) {
-      job.options().on_notice(
-          fmt::format("{} {}: {}", task.name, short_key(task.workload.key()), notice));
-    };
-    if (auto best = best_recorded(task.workload, near, recorded, notify)) return std::move(*best);
+    for (const std::string& device : serving_devices(records, recorded, wanted)) {
+      const std::vector<Record> near =
+          records_near(records_on(records, device), recorded, typical_sizes(task));
+      if (auto best = best_recorded(task.workload, near, recorded, notify)) {
+        best->device = device;
+        return std::move(*best);
+      }
+    }
   }
   const SpaceContext context{job.target(), typical_sizes(task)};
   for (const Backend& backend : job.options().backends) {
@@ -101,11 +135,33 @@ void announce_fallbacks(const Job& job, const std::vector<Selection>& selections
   }
 }
 
+bool is_from_other_device(const Selection& selection, const std::string& wanted) {
+  return !selection.device.empty() && selection.device != wanted;
+}
+
+void announce_other_devices(const Job& job, const std::vector<Selection>& selections,
+                            const std::string& wanted) {
+  std::map<std::string, int> tasks_by_device;
+  for (const Selection& selection : selections) {
+    if (is_from_other_device(selection, wanted)) ++tasks_by_device[selection.device];
+  }
+  for (const auto& [device, count] : tasks_by_device) {
+    job.options().on_notice(fmt::format("using the records of the device {} for {} of {}; {}",
+                                        device, count, counted(std::ssize(selections), "task"),
+                                        wanted.empty()
+                                            ? "to prefer another's, end the target in ,device=NAME"
+                                            : wanted + " has none"));
+  }
+}
+
 void require_exact_records(const Job& job, const std::vector<Selection>& selections,
                            const Database& database) {
   std::vector<const TuningTask*> missing;
   for (size_t i = 0; i < selections.size(); ++i) {
-    if (selections[i].recorded_for != job.target()) missing.push_back(&job.tasks()[i]);
+    const std::string& named = job.options().device;
+    if (selections[i].recorded_for != job.target() ||
+        (!named.empty() && is_from_other_device(selections[i], named)))
+      missing.push_back(&job.tasks()[i]);
   }
   if (!missing.empty()) throw Error(explain_missing_records(job, missing, database));
 }
@@ -165,13 +221,15 @@ std::vector<Selection> select_schedules(const Job& job, bool strict) {
 }
 
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict) {
+  const std::string wanted = wanted_device(job, database);
   std::vector<Selection> selections;
   for (const TuningTask& task : job.tasks()) {
     job.check_stop();
-    selections.push_back(select_schedule(job, task, database));
+    selections.push_back(select_schedule(job, task, database, wanted));
   }
   if (strict) require_exact_records(job, selections, database);
   announce_fallbacks(job, selections);
+  announce_other_devices(job, selections, wanted);
   return selections;
 }
 

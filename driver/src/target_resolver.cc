@@ -7,7 +7,9 @@
 #include "hone/codegen/targets.h"
 #include "hone/core/files.h"
 #include "hone/core/host.h"
+#include "hone/runtime/device.h"
 #include "hone/runtime/thread_pool.h"
+#include "runner_fit.h"
 
 namespace hone {
 namespace {
@@ -24,6 +26,14 @@ OnNotice one_at_a_time(OnNotice tell) {
       };
 }
 
+/// A device's name may hold commas, so it comes last.
+std::pair<std::string, std::string> split_off_device(const std::string& spelling) {
+  constexpr std::string_view marker = ",device=";
+  const size_t at = spelling.find(marker);
+  if (at == std::string::npos) return {spelling, ""};
+  return {spelling.substr(0, at), spelling.substr(at + marker.size())};
+}
+
 }  // namespace
 
 RunnerAccess access_to(const std::vector<std::string>& runners,
@@ -36,14 +46,18 @@ RunnerAccess access_to(const std::vector<std::string>& runners,
   return access;
 }
 
-Target TargetResolver::resolve(const std::string& spelling, int threads) {
-  const bool may_be_theirs =
-      spelling.starts_with("native") || spelling == "cuda" || is_json_file(spelling);
-  if (runners_.endpoints.empty() || !may_be_theirs) return resolve_target(spelling, threads);
+const std::vector<RunnerPool::Member>& TargetResolver::members() {
   if (answered_.empty()) answered_ = RunnerPool(runners_, {.stop = stop_}).members();
-  std::vector<RunnerPool::Member> members = answered_;
-  const DeviceKind device = spelling == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
-  const auto is_other = [&](const RunnerPool::Member& one) { return one.info.device != device; };
+  return answered_;
+}
+
+Target TargetResolver::resolve_on_runners(const std::string& spelling, int threads,
+                                          const std::string& device) {
+  std::vector<RunnerPool::Member> members = this->members();
+  const DeviceKind kind = spelling == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
+  const auto is_other = [&](const RunnerPool::Member& one) {
+    return one.info.device != kind || (!device.empty() && one.info.processor != device);
+  };
   if (!std::ranges::all_of(members, is_other)) std::erase_if(members, is_other);
 
   const auto resolve_on = [&](const RunnerPool::Member& member) {
@@ -61,6 +75,22 @@ Target TargetResolver::resolve(const std::string& spelling, int threads) {
   return target;
 }
 
+void TargetResolver::take_runners_gpu(JobOptions& options, bool fit_limits) {
+  try {
+    members();
+  } catch (const Error&) {
+    return;  // Compiling needs no runner, and tuning will say that none answers.
+  }
+  for (const auto& [endpoint, info] : answered_) {
+    const Target target =
+        fit_limits ? opencl_target_within(info.group_threads, info.local_bytes) : options.target;
+    if (!objection(target, options.device, info).empty()) continue;
+    options.target = target;
+    options.device = info.processor;
+    return;
+  }
+}
+
 JobOptions TargetResolver::resolve(const CompilerOptions& options) {
   const int threads = options.threads.value_or(available_cores());
   if (threads < 1 || threads > ThreadPool::max_threads) {
@@ -76,7 +106,23 @@ JobOptions TargetResolver::resolve(const CompilerOptions& options) {
       .stop = options.stop};
   for (const std::string& backend : options.offload)
     resolved.backends.push_back(load_backend(backend));
-  resolved.target = resolve(options.target, threads);
+
+  const auto [spelling, device] = split_off_device(options.target);
+  const bool has_runners = !runners_.endpoints.empty();
+  const bool may_be_theirs =
+      spelling.starts_with("native") || spelling == "cuda" || is_json_file(spelling);
+  resolved.target = has_runners && may_be_theirs ? resolve_on_runners(spelling, threads, device)
+                                                 : resolve_target(spelling, threads);
+  resolved.device = device;
+  if (!resolved.target.is_gpu()) {
+    if (!device.empty())
+      fail<UsageError>("the target {} names a device, but is no GPU", options.target);
+  } else if (has_runners) {
+    take_runners_gpu(resolved, /*fit_limits=*/spelling == "opencl");
+  } else if (const auto own = spelling == "opencl" ? find_gpu(DeviceKind::OpenCl) : std::nullopt) {
+    if (device.empty() || device == own->name)
+      resolved.target = opencl_target_within(own->group_threads, own->local_bytes);
+  }
   return resolved;
 }
 

@@ -4,33 +4,14 @@
 
 #include <algorithm>
 
-#include "hone/core/host.h"
 #include "hone/core/wording.h"
 #include "hone/database/similarity.h"
 #include "hone/search/measurer.h"
+#include "runner_fit.h"
 #include "selection.h"
 
 namespace hone {
 namespace {
-
-/// Why `runner` cannot execute `target`, or nothing.
-std::string objection(const Target& target, const RunnerInfo& runner) {
-  const std::string refusal = fmt::format("cannot tune for {}", target.name);
-  if (target.device != runner.device ||
-      !runs_capability(runner.capability, target.gpu.capability)) {
-    return fmt::format(
-        "{}, as it uses {} ({}{})", refusal, runner.processor, to_string(runner.device),
-        runner.device == DeviceKind::Cuda ? fmt::format(":sm_{}", runner.capability) : "");
-  }
-  if (target.architecture != runner.architecture) {
-    return fmt::format("{}, which is {}, as it is {}", refusal, to_string(target.architecture),
-                       to_string(runner.architecture));
-  }
-  std::vector<std::string> missing;
-  std::ranges::set_difference(target.features, runner.features, std::back_inserter(missing));
-  return missing.empty() ? ""
-                         : fmt::format("{}, as it lacks {}", refusal, fmt::join(missing, ", "));
-}
 
 /// Stretches them for kernels so large that their plain loops need longer.
 RunnerDeadlines stretched(RunnerDeadlines deadlines, const std::vector<TuningTask>& tasks) {
@@ -62,8 +43,9 @@ TuningSession::TuningSession(JobOptions setting, std::vector<TuningTask> tasks,
                              RunnerAccess runners, bool all_must_fit)
     : setting_(std::move(setting)),
       tasks_(std::move(tasks)),
-      pool_(start_runners(std::move(runners)), {std::bind_front(objection, setting_.target),
-                                                all_must_fit, setting_.on_notice, setting_.stop}),
+      pool_(start_runners(std::move(runners)),
+            {std::bind_front(objection, setting_.target, setting_.device), all_must_fit,
+             setting_.on_notice, setting_.stop}),
       writer_(setting_.database.value()) {
   for (const auto& [endpoint, info] : pool_.members()) {
     if (setting_.target.threads <= info.cores) continue;
@@ -88,6 +70,7 @@ TuningSummary TuningSession::run(TuningSetup options) {
   RunnerMeasurer measurer(pool_, setting_.target, setting_.backends);
   options.backends = setting_.backends;
   options.target = setting_.target;
+  if (setting_.target.is_gpu()) options.device = pool_.members().front().info.processor;
   options.stop = setting_.stop;
   options.on_notice = setting_.on_notice;
   const Database records =

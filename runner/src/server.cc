@@ -92,8 +92,17 @@ void ServerLimits::set(std::string_view assignment) {
 RunnerInfo describe_runner(const DeviceChoice& device) {
   const DeviceInfo own =
       device.kind == DeviceKind::Cpu ? DeviceInfo{processor_description()} : describe_gpu(device);
-  return {host_architecture(), host_features(), available_cores(), host_name(),    own.name,
-          device.kind,         own.capability,  host_identity(),   allowed_cores()};
+  return {.architecture = host_architecture(),
+          .features = host_features(),
+          .cores = available_cores(),
+          .machine = host_name(),
+          .processor = own.name,
+          .device = device.kind,
+          .capability = own.capability,
+          .identity = host_identity(),
+          .allowed_cores = allowed_cores(),
+          .group_threads = own.group_threads,
+          .local_bytes = own.local_bytes};
 }
 
 void serve_clients(Listener& listener, const DeviceChoice& device, RunnerInfo info,

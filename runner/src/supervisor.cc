@@ -42,10 +42,9 @@ Reply explain_death(Kind running, int wait_status, bool fell_silent, const Reque
   if (running == Kind::RunningReference) return {.error = "the reference " + what};
   if (!timed_out && was_killed(wait_status))
     return {.measurement = {Status::Failed, "the worker " + what}};
-  if (running == Kind::RunningRival) {
-    return {.measurement = {Status::RivalFailed, "the rival " + what}};
-  }
-  return {.measurement = {timed_out ? Status::TimedOut : Status::Crashed, "the candidate " + what}};
+  const Status status = timed_out ? Status::TimedOut : Status::Crashed;
+  if (running == Kind::RunningRival) return {.measurement = rival_failure(status, what)};
+  return {.measurement = {status, "the candidate " + what}};
 }
 
 }  // namespace

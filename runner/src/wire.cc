@@ -17,7 +17,8 @@ static_assert(std::endian::native == std::endian::little);
 
 auto fields(RunnerInfo& m) {
   return std::tie(m.architecture, m.features, m.cores, m.machine, m.processor, m.device,
-                  m.capability, m.identity, m.allowed_cores, m.longest_message);
+                  m.capability, m.identity, m.allowed_cores, m.longest_message, m.group_threads,
+                  m.local_bytes);
 }
 auto fields(OperandSpec& m) {
   return std::tie(m.type, m.elements, m.low, m.high, m.cold, m.by_value);
@@ -35,7 +36,7 @@ auto fields(Request& m) {
   return std::tie(m.task, m.candidate, m.rival, m.effort, m.kernel_deadline, m.reference_deadline);
 }
 auto fields(Measurement& m) {
-  return std::tie(m.status, m.detail, m.seconds, m.rival_seconds, m.ratio, m.runs);
+  return std::tie(m.status, m.detail, m.seconds, m.rival_seconds, m.ratio, m.runs, m.rival_status);
 }
 auto fields(Reply& m) { return std::tie(m.error, m.measurement); }
 auto fields(WorkerNote& m) { return std::tie(m.kind, m.key, m.data); }

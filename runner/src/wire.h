@@ -10,7 +10,7 @@
 
 namespace hone {
 
-inline constexpr uint32_t protocol_version = 1;
+inline constexpr uint32_t protocol_version = 2;
 /// The limit of a runner's own messages, and unless it says otherwise, of those that it takes.
 inline constexpr uint32_t max_message_bytes = uint32_t{64} << 20U;
 /// While a request waits or runs, the runner sends an empty message this often.

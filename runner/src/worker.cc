@@ -70,8 +70,9 @@ class Worker {
     if (running_ == Kind::RunningReference) return {.error = "the reference " + what};
     if (running_ == Kind::RunningRival) {
       // A lack of memory says nothing against the rival.
-      const Status status = fault.status == Status::Failed ? Status::Failed : Status::RivalFailed;
-      return {.measurement = {status, "the rival " + what}};
+      if (fault.status == Status::Failed)
+        return {.measurement = {fault.status, "the rival " + what}};
+      return {.measurement = rival_failure(fault.status, what)};
     }
     return {.measurement = {fault.status, "the candidate " + what}};
   }

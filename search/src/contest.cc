@@ -6,7 +6,6 @@
 
 #include "hone/core/fail.h"
 #include "hone/cost_model/guarded.h"
-#include "hone/database/ranking.h"
 #include "hone/schedule/lower.h"
 #include "unlocked.h"
 
@@ -46,6 +45,13 @@ std::optional<Contest::Standing> revive(const Workload& workload, const Leader& 
   }
 }
 
+std::vector<Leader> leaders_but_for_failures(std::span<const Record> records,
+                                             const Target& target) {
+  std::vector<Record> others;
+  std::ranges::remove_copy_if(records, std::back_inserter(others), crashed_or_timed_out);
+  return rank_leaders(others, target);
+}
+
 }  // namespace
 
 Contest::Contest(const TuningTask& task, const TuningSetup& options, Measurer& measurer,
@@ -58,6 +64,8 @@ Contest::Contest(const TuningTask& task, const TuningSetup& options, Measurer& m
       figures_(figures) {}
 
 std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, size_t limit) {
+  history_.assign(records.begin(), records.end());
+  barred_ = barred_schedules(records, options_.target);
   std::vector<Leader> leaders = rank_leaders(records, options_.target);
   for (const Leader& leader : leaders) {
     const auto anchor =
@@ -83,14 +91,17 @@ std::vector<Contest::Standing> Contest::resume(std::span<const Record> records, 
     const std::optional<Standing> standing = revive(task_.workload, leaders[i]);
     if (!standing) continue;
     lessons.push_back(*standing);
-    if (!leaders[i].confirmed) continue;
-    std::ranges::copy_if(records, std::back_inserter(confirmed_), [&](const Record& record) {
-      return record.hash == standing->hash && record.anchor == anchor_.hash &&
-             record.is_for(options_.target);
-    });
+    if (leaders[i].confirmed) admit(standing->hash);
   }
   standings_ = lessons;
   crown();
+
+  for (const Leader& leader : leaders_but_for_failures(records, options_.target)) {
+    const bool would_lead =
+        leader.anchor == anchor_.hash && leader.ratio < standings_.front().ratio;
+    if (!would_lead || !barred_.contains(leader.hash)) continue;
+    if (const auto appellant = revive(task_.workload, leader)) appellants_.push_back(*appellant);
+  }
   return lessons;
 }
 
@@ -114,7 +125,8 @@ void Contest::enter_default(const Entrant& entrant) {
     record.confirmed = ran(record);
     record.anchor_ratio = ran(record) ? 1 : 0;
     figures_.seconds = record.seconds;
-    keep(record, entrant.trace);
+    if (ran(record)) return keep_success(record, entrant.trace);
+    keep_failure(record);
   } else {
     record = challenge(entrant);
   }
@@ -125,12 +137,13 @@ void Contest::enter_default(const Entrant& entrant) {
 }
 
 void Contest::race_leaders() {
+  for (; !appellants_.empty(); appellants_.pop_back()) hear_appeal(appellants_.back());
   for (; !strangers_.empty(); strangers_.pop_back()) {
     if (strangers_.back().hash != anchor_.hash) run_final(strangers_.back());
   }
   std::set<std::string> raced{anchor_.hash};
   const auto race_once = [&](const std::string& hash, const std::string& trace) {
-    const bool is_new = raced.insert(hash).second;
+    const bool is_new = raced.insert(hash).second && !barred_.contains(hash);
     if (is_new) run_final({parse_trace(trace), hash});
     return is_new;
   };
@@ -141,19 +154,27 @@ void Contest::race_leaders() {
   const Leader holder = leader(0);
   const Leader runner_up = leader(1);
   // Noise may have pushed the truly best down the order.
-  const Record fastest_ever = std::ranges::min(confirmed_, {}, [](const Record& record) {
-    return record.confirmed && ran(record) ? record.anchor_ratio : 1;
-  });
+  const Record fastest_ever = std::ranges::min(confirmed_, {}, &Record::anchor_ratio);
   race_once(holder.hash, holder.trace);
   // Before it is deposed, two more races may outvote a bad one.
-  for (int appeal = 0;
-       appeal < 2 && leader(0).hash != holder.hash && !failed_.contains(holder.hash); ++appeal) {
+  for (int retry = 0; retry < 2 && leader(0).hash != holder.hash && !barred_.contains(holder.hash);
+       ++retry) {
     run_final({parse_trace(holder.trace), holder.hash});
   }
   race_once(runner_up.hash, runner_up.trace);
   race_once(fastest_ever.hash, fastest_ever.trace);
   // An upgrade may change all ratios, so none that is old may take the lead.
   for (Leader first = leader(0); race_once(first.hash, first.trace);) first = leader(0);
+}
+
+void Contest::hear_appeal(const Standing& appellant) {
+  const Entrant entrant = build(appellant.trace);
+  for (int run = 0; run < deciding_runs && ran(confirm(entrant)); ++run) {
+    if (barred_schedules(history_, options_.target).contains(appellant.hash)) continue;
+    barred_.erase(appellant.hash);
+    admit(appellant.hash);
+    return crown();
+  }
 }
 
 std::optional<double> Contest::enter(const Entrant& entrant) {
@@ -168,6 +189,10 @@ void Contest::enter_library(const Entrant& entrant) {
   if (ran(record)) return;
   options_.on_notice(fmt::format("the backend {} will not be used for {}: {}",
                                  entrant.trace.backend().value_or(""), task_.name, record.detail));
+}
+
+void Contest::enter_guest(const Leader& guest) {
+  if (const auto standing = revive(task_.workload, guest)) confirm(build(standing->trace));
 }
 
 Record Contest::challenge(const Entrant& entrant, bool is_trial) {
@@ -207,36 +232,45 @@ double Contest::race_seconds(Effort effort) const {
 }
 
 Record Contest::race(const Entrant& entrant, bool against_anchor, Effort effort) {
+  std::map<std::string, Record> suspicions;
   for (int anchor_failures = 0;;) {
     const Standing rival = against_anchor ? anchor_ : standings_.front();
     Measurement measured = measure(entrant, &built(rival), effort);
-    // It has run well before, so the machine may have stalled.
-    if (against_anchor && measured.status == Status::TimedOut) {
-      measured = measure(entrant, &built(rival), effort);
-    }
-    if (measured.status != Status::RivalFailed) {
+    if (measured.status == Status::Ok) {
       Record record = describe(entrant, measured);
-      if (ran(record)) {
-        record.rival = rival.hash;
-        record.rival_ratio = measured.ratio;
-        record.anchor_ratio = measured.ratio * rival.ratio;
-        record.confirmed = effort == Effort::Confirm && rival.hash == anchor_.hash;
-        // Times drift, so the latest count most.
-        const double champion = measured.rival_seconds * standings_.front().ratio / rival.ratio;
-        if (is_time(champion)) figures_.seconds += (champion - figures_.seconds) / 4;
+      record.rival = rival.hash;
+      record.rival_ratio = measured.ratio;
+      record.anchor_ratio = measured.ratio * rival.ratio;
+      record.confirmed = effort == Effort::Confirm && rival.hash == anchor_.hash;
+      // Times drift, so the latest count most.
+      const double champion = measured.rival_seconds * standings_.front().ratio / rival.ratio;
+      if (is_time(champion)) figures_.seconds += (champion - figures_.seconds) / 4;
+      keep_success(record, entrant.trace);
+      // A busy machine explains a time-out or a kill, but not a crash, which therefore counts.
+      for (const auto& [hash, failure] : suspicions) {
+        if (failure.status == RecordStatus::Crashed) keep_failure(failure);
       }
-      keep(record, entrant.trace);
       return record;
     }
-    if (rival.hash != anchor_.hash && anchor_runs()) {
-      // A second run tells how it fails. If it passes, it fails only sometimes, which is no better.
-      const Measurement alone = measure(built(rival), nullptr, Effort::Search);
-      const bool tells = alone.status != Status::Ok && alone.status != Status::Failed;
-      keep(describe(built(rival), tells ? alone : measured), rival.trace);
-    } else if (++anchor_failures == 2) {
-      fail("the anchor schedule of {} ({}) no longer runs: {}", task_.name, task_.workload.key(),
-           measured.detail);
+
+    const bool rival_failed = measured.status == Status::RivalFailed;
+    if (rival_failed) measured.status = measured.rival_status;
+    Record failure = describe(rival_failed ? built(rival) : entrant, measured);
+    if (!entrant.program || (failure.status == RecordStatus::Wrong && !failure.is_anchor())) {
+      keep_failure(failure);
+    } else if (failure.is_anchor() || !anchor_runs()) {
+      if (++anchor_failures < 2) continue;
+      fail("the anchor schedule of {} ({}) no longer runs: {}", task_.name, failure.key,
+           failure.detail);
+    } else if (const auto first = suspicions.extract(failure.hash)) {
+      write(first.mapped());
+      failure.detail += ", again";
+      keep_failure(failure, crashed_or_timed_out(first.mapped()) && crashed_or_timed_out(failure));
+    } else {
+      suspicions[failure.hash] = failure;
+      continue;
     }
+    if (!rival_failed) return failure;
   }
 }
 
@@ -272,6 +306,7 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   record.detail = measured.detail;
   record.seconds = measured.seconds;
   record.runs = measured.runs;
+  record.device = options_.device;
   record.sizes = typical_sizes(task_);
   record.anchor = anchor_.hash;
   record.predicted_ratio = entrant.predicted_ratio;
@@ -280,33 +315,49 @@ Record Contest::describe(const Entrant& entrant, const Measurement& measured) co
   return record;
 }
 
-void Contest::keep(const Record& record, const Trace& trace) {
+void Contest::write(const Record& record) {
   try {
     writer_.append({record.key, task_.name, task_.workload.text()}, {&record, 1});
   } catch (const Error& error) {
     throw Halt(error.what());
   }
-  // Another race may have seen it fail meanwhile.
-  if (failed_.contains(record.hash)) return;
-  if (bars(record) && !record.is_anchor()) failed_.insert(record.hash);
-  const bool was_confirmed = std::ranges::count(confirmed_, record.hash, &Record::hash) > 0;
-  if (bars(record) || !was_confirmed) {
+  history_.push_back(record);
+}
+
+void Contest::keep_success(const Record& record, const Trace& trace) {
+  write(record);
+  if (barred_.contains(record.hash)) return;
+  if (std::ranges::count(confirmed_, record.hash, &Record::hash) == 0) {
     std::erase_if(standings_, [&](const Standing& other) { return other.hash == record.hash; });
+    standings_.push_back({trace, record.hash, record.anchor_ratio});
   }
-  if (ran(record)) {
-    if (!was_confirmed) standings_.push_back({trace, record.hash, record.anchor_ratio});
-    if (record.confirmed) confirmed_.push_back(record);
-  } else {
-    std::erase_if(confirmed_, [&](const Record& other) { return failed_.contains(other.hash); });
-    ++(record.status == RecordStatus::Wrong ? figures_.wrong : figures_.failed);
-  }
+  if (record.confirmed) confirmed_.push_back(record);
+  crown();
+}
+
+void Contest::keep_failure(const Record& record, bool is_repeat) {
+  write(record);
+  ++(record.status == RecordStatus::Wrong ? figures_.wrong : figures_.failed);
   if (record.status == RecordStatus::Wrong) {
     options_.on_notice(fmt::format(
         "schedule {} of {} gave a WRONG RESULT and will never be used; this is a bug in Hone, and "
         "its record has the trace: {}",
         record.hash, task_.name, record.detail));
   }
-  if (!confirmed_.empty()) crown();
+  // A repeat needs no count of records, which another machine's clock may have put out of order.
+  const bool bars = is_repeat || barred_schedules(history_, options_.target).contains(record.hash);
+  if (!bars || record.is_anchor()) return;
+  barred_.insert(record.hash);
+  std::erase_if(standings_, [&](const Standing& other) { return other.hash == record.hash; });
+  std::erase_if(confirmed_, [&](const Record& other) { return other.hash == record.hash; });
+  crown();
+}
+
+void Contest::admit(const std::string& hash) {
+  std::ranges::copy_if(history_, std::back_inserter(confirmed_), [&](const Record& record) {
+    return record.hash == hash && ran(record) && record.is_confirmed() &&
+           record.anchor == anchor_.hash && record.is_for(options_.target);
+  });
 }
 
 void Contest::crown() {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/database/ranking.h"
 #include "hone/search/tuner.h"
 
 namespace hone {
@@ -47,7 +48,7 @@ class Contest {
   /// Makes the default schedule the anchor, or races it if there is one. Throws `Error` if it
   /// fails.
   void enter_default(const Entrant& entrant);
-  /// Times the leading schedules of earlier runs afresh.
+  /// Times the leading schedules of earlier runs afresh, and the barred ones that would lead.
   void race_leaders();
   /// Races a candidate against the champion, as one trial. Returns its ratio to the anchor, unless
   /// it failed.
@@ -55,6 +56,8 @@ class Contest {
 
   /// Races a schedule that calls a library, as no trial. Throws `Error` if it did not build.
   void enter_library(const Entrant& entrant);
+  /// Races what won on another device against the anchor, as no trial, if it still replays.
+  void enter_guest(const Leader& guest);
 
   /// The schedules that beat the anchor and are too close to the champion to tell apart.
   [[nodiscard]] std::vector<Standing> finalists() const;
@@ -69,13 +72,20 @@ class Contest {
  private:
   Record challenge(const Entrant& entrant, bool is_trial = false);
   Record confirm(const Entrant& entrant);
-  /// One recorded measurement, against the anchor or else the champion.
+  /// Races a barred schedule until it fails or its successes have outvoted its failures.
+  void hear_appeal(const Standing& appellant);
+  /// One recorded measurement, against the anchor or else the champion. A wrong result stands at
+  /// once. After any other failure of either side, the race is run again if the anchor still runs.
   Record race(const Entrant& entrant, bool against_anchor, Effort effort);
-  /// If not, the machine or the deadlines are at fault, and no champion should be blamed.
+  /// If not, the machine or the deadlines are at fault, and no schedule should be blamed.
   bool anchor_runs();
   Measurement measure(const Entrant& entrant, const Entrant* rival, Effort effort);
   [[nodiscard]] Record describe(const Entrant& entrant, const Measurement& measured) const;
-  void keep(const Record& record, const Trace& trace);
+  void write(const Record& record);
+  void keep_success(const Record& record, const Trace& trace);
+  void keep_failure(const Record& record, bool is_repeat = false);
+  /// Lets a schedule's records so far take part in deciding the champion.
+  void admit(const std::string& hash);
   void crown();
   /// It is built when first needed.
   const Entrant& built(const Standing& standing);
@@ -89,9 +99,13 @@ class Contest {
 
   Standing anchor_;
   std::vector<Standing> standings_;
-  /// The confirmed records, which alone decide the champion, of schedules that have never failed.
+  /// The records of this run and of earlier ones.
+  std::vector<Record> history_;
+  /// The confirmed records, which alone decide the champion, of schedules that are not barred.
   std::vector<Record> confirmed_;
-  std::set<std::string> failed_;  // hashes
+  std::set<std::string> barred_;  // hashes
+  /// The barred schedules that were faster than the champion when they last ran.
+  std::vector<Standing> appellants_;
   /// The best schedules of other anchors, which have yet to meet this one.
   std::vector<Standing> strangers_;
   std::map<std::string, Entrant> built_;  // by hash

@@ -1,20 +1,30 @@
 #pragma once
 // What the database has to say about a task before its search begins.
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "hone/database/database.h"
-#include "hone/search/task.h"
+#include "hone/database/ranking.h"
+#include "hone/search/tuner.h"
 
 namespace hone {
 
-/// The task's records, without those timed at other sizes.
-std::vector<Record> own_records(const TuningTask& task, const Database& database);
+/// The task's records, without those timed at other sizes or made on another device.
+std::vector<Record> own_records(const TuningTask& task, const Database& database,
+                                const std::string& device);
+
+/// The hashes of the schedules that need no trial: they ran, were wrong, or failed more than once.
+std::set<std::string> settled_schedules(std::span<const Record> records, const Target& target);
+
+/// What leads on each other device of the target.
+std::vector<Leader> find_guests(const TuningTask& task, const Database& database,
+                                const TuningSetup& setup);
 
 /// The decisions that won on similar workloads, and on this one at other sizes.
 std::vector<Decisions> find_precedents(const TuningTask& task, const Database& database,
-                                       const Target& target);
+                                       const TuningSetup& setup);
 
 /// Throws `Error` if `records` bar the default schedule and offer no other. After tuning, every
 /// task must have a schedule that can be compiled.

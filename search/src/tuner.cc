@@ -187,8 +187,8 @@ class Tuner {
     parallel_for(tasks_.size(), [&](size_t task) {
       if (budget_.interrupted()) return;
       on_task(task, [&] {
-        defaults[task] = set_up(task, own_records(tasks_[task], database));
-        searches_[task].precedents = find_precedents(tasks_[task], database, options_.target);
+        defaults[task] = set_up(task, own_records(tasks_[task], database, options_.device));
+        searches_[task].precedents = find_precedents(tasks_[task], database, options_);
       });
     });
     report();
@@ -200,6 +200,10 @@ class Tuner {
       }
       if (options_.race_leaders) despite_lost_runners([&] { search.contest.race_leaders(); });
       enter_libraries(task);
+      for (const Leader& guest : find_guests(tasks_[task], database, options_)) {
+        if (!search.explorer.claim(guest.hash)) continue;
+        despite_lost_runners([&] { search.contest.enter_guest(guest); });
+      }
     });
   }
 
@@ -226,15 +230,13 @@ class Tuner {
       if (earlier.trace.backend()) continue;
       search.lessons.push_back({task, features_of(task, earlier.trace), earlier.ratio});
     }
-    int64_t earlier_trials = 0;
-    bool vouched = false;
-    for (const Record& record : records) {
-      const bool is_ours = record.is_for(options_.target);
-      if (!is_ours && record.status != RecordStatus::Wrong) continue;
-      if (search.explorer.claim(record.hash)) ++earlier_trials;
-      vouched = vouched || (is_ours && record.hash == hash && record.status == RecordStatus::Ok);
-    }
-    scheduler_.count(task, earlier_trials);
+    const std::set<std::string> settled = settled_schedules(records, options_.target);
+    for (const std::string& earlier : settled) search.explorer.claim(earlier);
+    scheduler_.count(task, std::ssize(settled));
+    const bool vouched = std::ranges::any_of(records, [&](const Record& record) {
+      return record.is_for(options_.target) && record.hash == hash &&
+             record.status == RecordStatus::Ok;
+    });
     set_yardstick(search.lessons.empty() ? Observation{task, search.default_features, 1}
                                          : search.lessons.front());
     search.explorer.claim(hash);

@@ -27,6 +27,8 @@ TEST_F(GpuCommands, TuneRunAndVerifyOnOpenCl) {
   EXPECT_EQ(tuned.number("/trials"), 2);
   EXPECT_EQ(tuned.number("/failed") + tuned.number("/wrong"), 0);
   EXPECT_EQ(tuned.text("/kernels/0/source"), "database");
+  EXPECT_EQ(tune_json({"db", "stats"}).text("/by_target/0/device"),
+            describe_gpu({DeviceKind::OpenCl}).name);
   expect_right_results(model, {"--repeat", "3", "--profile"});
   tune_json({"verify", "model.so", "model.onnx"});
 }
@@ -50,7 +52,8 @@ TEST_F(GpuCommands, CompilingForCudaNeedsNoDriverButRunningDoes) {
 }
 
 TEST_F(GpuCommands, ABadTargetIsWrongUsage) {
-  for (const char* target : {"cuda:sm_70", "cuda:90", "cuda:sm_90x", "opencl:0"}) {
+  for (const char* target : {"cuda:sm_70", "cuda:90", "cuda:sm_90x", "opencl:0", "opencl,group=0",
+                             "opencl,64", "native,device=A10"}) {
     const Outcome outcome = tune({"tasks", "model.onnx", "--target", target});
     EXPECT_EQ(outcome.status, 2) << outcome;
     EXPECT_THAT(outcome.err, HasSubstr(target));
@@ -68,6 +71,31 @@ TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
   EXPECT_EQ(tuned.number("/failed"), 1);
   EXPECT_EQ(tuned.number("/wrong"), 0);
   expect_right_results(model, {"--repeat", "3"});
+}
+
+TEST_F(GpuCommands, CardsOfOneCapabilityKeepTheirRecordsApart) {
+  const auto use_card = [&](const std::string& name) {
+    environment = {"LD_LIBRARY_PATH=" CUDA_EMULATION, "EMULATED_NAME=" + name};
+  };
+  const auto compile_for = [&](const std::string& target) {
+    return tune(
+        {"compile", "model.onnx", "--target", target, "--strict", "-o", "model.so", "--json"});
+  };
+  use_card("H100");
+  tune_json({"model.onnx", "--target", "cuda", "--trials", "0"});
+  use_card("H200, large");
+  tune_json({"model.onnx", "--target", "cuda", "--trials", "1"});
+  const Outcome stats = tune_json({"db", "stats"});
+  EXPECT_EQ(stats.text("/by_target/0/device"), "H100");
+  EXPECT_EQ(stats.text("/by_target/1/device"), "H200, large");
+
+  EXPECT_EQ(compile_for("cuda:sm_90").number("/kernels/0/trials"), 1);
+  use_card("H100");
+  EXPECT_EQ(compile_for("cuda:sm_90").number("/kernels/0/trials"), 0);
+  EXPECT_EQ(compile_for("cuda:sm_90,device=H200, large").number("/kernels/0/trials"), 1);
+  EXPECT_THAT(compile_for("cuda,device=GH200").err, HasSubstr("only for this target on H100"));
+  EXPECT_THAT(tune({"model.onnx", "--target", "cuda,device=GH200"}).err,
+              HasSubstr("on GH200, as it uses H100"));
 }
 #endif
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "hone/database/devices.h"
+
 namespace hone {
 namespace {
 
@@ -102,11 +104,44 @@ TEST(Ranking, AScheduleThatWasEverWrongIsNeverChosen) {
   EXPECT_THAT(ranking({anchor(), confirmed("fast", 0.5), elsewhere}), ElementsAre("anchor"));
 }
 
-TEST(Ranking, AFailureOutweighsGoodRunsExceptForTheAnchor) {
-  EXPECT_THAT(
-      ranking({anchor(), with_status(anchor(), RecordStatus::TimedOut), confirmed("flaky", 0.5),
-               with_status(estimated("flaky", 0), RecordStatus::Crashed)}),
-      ElementsAre("anchor"));
+/// Whether a schedule is barred after runs on successive days: 'o' is ok, 't' timed out, 'c'
+/// crashed, 'w' wrong and 'b' did not build.
+bool is_barred_after(std::string_view runs, const std::string& hash = "fast") {
+  std::vector<Record> records;
+  for (const char run : runs) {
+    const auto status = static_cast<RecordStatus>(std::string_view("owctb").find(run));
+    records.push_back(with_status(confirmed(hash, 0.5), status));
+    records.back().date = fmt::format("2026-01-{:02}T00:00:00Z", records.size());
+  }
+  return rank_leaders(records, target).empty();
+}
+
+TEST(Ranking, OnlyAFailureThatRepeatsBars) {
+  for (const char* runs : {"ot", "oc", "to", "obbb", "otb", "otooot"})
+    EXPECT_FALSE(is_barred_after(runs)) << runs;
+  for (const char* runs : {"ott", "otc", "ooooooocc", "ocooc", "ottbbbb"})
+    EXPECT_TRUE(is_barred_after(runs)) << runs;
+  EXPECT_FALSE(is_barred_after("otttt", "anchor"));
+}
+
+TEST(Ranking, LaterSuccessesOutvoteFailuresButNeverAWrongResult) {
+  EXPECT_TRUE(is_barred_after("ottoo"));
+  EXPECT_FALSE(is_barred_after("ottooo"));
+  EXPECT_FALSE(is_barred_after("occccccooo"));
+  EXPECT_TRUE(is_barred_after("owooooooo"));
+}
+
+TEST(Ranking, ADeviceIsServedByItsOwnRecordsFirst) {
+  const auto on = [](const std::string& device, Record record) {
+    record.device = device;
+    return record;
+  };
+  const std::vector records{on("A", anchor()), on("B", anchor()), on("B", confirmed("x", 0.5)),
+                            on("", anchor()),
+                            on("C", with_status(anchor(), RecordStatus::Crashed))};
+  EXPECT_THAT(serving_devices(records, target, "A"), ElementsAre("A", "", "B"));
+  EXPECT_THAT(serving_devices(records, target, "C"), ElementsAre("", "B", "A"));
+  EXPECT_THAT(serving_devices(records, target, ""), ElementsAre("B", "A", ""));
 }
 
 TEST(Ranking, OnlyGoodMeasurementsOnTheVeryTargetCount) {

@@ -92,6 +92,33 @@ TEST_F(Upkeep, CompactionKeepsTheOrderOfTheLeadersAndBoundsTheRest) {
   EXPECT_THAT(files("db"), SizeIs(1));
 }
 
+TEST_F(Upkeep, CompactionKeepsTheSuccessesThatOutvoteAFailure) {
+  std::vector<Record> records;
+  for (int factor = 3; factor < 600; ++factor) records.push_back(split_by(factor));
+  // The slowest of all, which the cost model could do without.
+  for (int day = 1; day <= 5; ++day) {
+    Record& record = records.emplace_back(split_by(2));
+    record.status = day <= 2 ? RecordStatus::TimedOut : RecordStatus::Ok;
+    record.date = fmt::format("2026-01-0{}T00:00:00Z", day);
+  }
+  write("db", records);
+  EXPECT_GT(compact_database(folder / "db").dropped, 0);
+  EXPECT_THAT(barred_schedules(read("db"), target), IsEmpty());
+}
+
+TEST_F(Upkeep, CompactionKeepsEachDevicesOwnDays) {
+  std::vector<Record> records;
+  for (int day = 1; day <= 9; ++day) {
+    Record& record = records.emplace_back(split_by(2));
+    record.confirmed = true;
+    record.device = day == 1 ? "rarely used" : "busy";
+    record.date = fmt::format("2026-01-0{}T00:00:00Z", day);
+  }
+  write("db", records);
+  EXPECT_EQ(compact_database(folder / "db").kept, 1 + deciding_days);
+  EXPECT_EQ(read("db").front().device, "rarely used");
+}
+
 TEST_F(Upkeep, WhatThisHoneDoesNotUnderstandSurvives) {
   write("db", {split_by(2)});
   auto [file, text] = *files("db").begin();

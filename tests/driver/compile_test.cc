@@ -23,6 +23,7 @@ class Compile : public DriverTest {
     const TuningTask task = job_of(model).tasks().at(0);
     Record record = make_record(task.workload.key(), options.target, trace);
     record.threads = threads;
+    record.device = device;
     record.status = status;
     record.anchor = Trace().hash();
     record.anchor_ratio = ratio;
@@ -40,6 +41,7 @@ class Compile : public DriverTest {
   }
 
   CheckedModel model = dense_layer();
+  std::string device;  // of the next records
 };
 
 TEST_F(Compile, WithNoRecordItTakesTheDefaultAndSaysSo) {
@@ -60,6 +62,51 @@ TEST_F(Compile, ItTakesTheBestRecordThatWasNeverWrong) {
               ElementsAre(FieldsAre(true, 3, IsEmpty(), std::nullopt)));
   EXPECT_EQ(chosen_trace(), to_string(split_by(3)));
   EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(Compile, ALoneTimeOutDoesNotBarTheBestRecord) {
+  record(split_by(2), 0.9);
+  record(split_by(3), 0.8);
+  record(split_by(3), 0, 2, RecordStatus::TimedOut);
+  EXPECT_EQ(chosen_trace(), to_string(split_by(3)));
+}
+
+TEST_F(Compile, ADevicesOwnRecordsComeFirstAndAnothersServeWithANotice) {
+  options.target = resolve_target("cuda:sm_86", 1);
+  device = "A10";
+  record(split_by(2), 0.9, 1);
+  device = "RTX 3090";
+  record(split_by(3), 0.5, 1);
+  record(split_by(4), 0.6, 1);
+
+  options.device = "A10";
+  EXPECT_EQ(chosen_trace(), to_string(split_by(2)));
+  EXPECT_THAT(notices, IsEmpty());
+  options.device = "A40";
+  EXPECT_EQ(chosen_trace(), to_string(split_by(3)));
+  EXPECT_THAT(notices, ElementsAre(AllOf(HasSubstr("RTX 3090"), HasSubstr("A40 has none"))));
+  EXPECT_THAT(strict_error(model), HasSubstr("tuned only for this target on A10 and"));
+
+  device = "";
+  record(split_by(5), 0.9, 1);
+  EXPECT_EQ(chosen_trace(), to_string(split_by(5)));
+}
+
+TEST_F(Compile, RecordsServeLaterAndLargerGpusButNotAcrossTegra) {
+  const auto serves = [&](const char* recorded, const char* target) {
+    std::filesystem::remove_all(*options.database);
+    options.target = resolve_target(recorded, 1);
+    record(split_by(2), 0.5, 1);
+    options.target = resolve_target(target, 1);
+    return chosen_trace() == to_string(split_by(2));
+  };
+  EXPECT_TRUE(serves("cuda:sm_86", "cuda:sm_89"));
+  EXPECT_TRUE(serves("cuda:sm_87", "cuda:sm_87"));
+  EXPECT_FALSE(serves("cuda:sm_86", "cuda:sm_87"));
+  EXPECT_FALSE(serves("cuda:sm_87", "cuda:sm_89"));
+  EXPECT_TRUE(serves("opencl,group=64", "opencl"));
+  EXPECT_FALSE(serves("opencl", "opencl,group=64"));
+  EXPECT_FALSE(serves("opencl", "opencl,local=16"));
 }
 
 TEST_F(Compile, ARecordThatNoLongerReplaysFallsToTheNext) {

@@ -93,8 +93,11 @@ TEST_F(Runner, StopsAHang) {
 }
 
 TEST_F(Runner, DoesNotBlameTheCandidateForItsRivalOrReference) {
-  for (const RunnerProgram& rival : {program("crash"), program("err")}) {
-    EXPECT_EQ(client.measure(task, right, &rival).status, Status::RivalFailed);
+  for (const auto& [rival, how] :
+       {std::pair(program("crash"), Status::Crashed), std::pair(program("err"), Status::Wrong)}) {
+    const Measurement measured = client.measure(task, right, &rival);
+    EXPECT_EQ(measured.status, Status::RivalFailed);
+    EXPECT_EQ(measured.rival_status, how);
   }
   EXPECT_THAT(error_of([&] { return client.measure(task_of("crash"), right); }),
               HasSubstr("the reference was killed"));

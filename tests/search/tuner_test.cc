@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "hone/database/devices.h"
 #include "hone/database/ranking.h"
 #include "support/error_of.h"
 #include "support/file_size_limit.h"
@@ -58,7 +59,8 @@ class FakeMeasurer : public Measurer {
     Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
     if (rival != nullptr) {
       const Decisions rival_tiles = parse_trace(rival->library).decisions();
-      if (status(rival_tiles) != Status::Ok) return {Status::RivalFailed, "scripted"};
+      if (const Status how = status(rival_tiles); how != Status::Ok)
+        return rival_failure(how, "as scripted");
       result.rival_seconds = unit * cost(rival_tiles, Effort::Confirm);
       result.ratio = result.seconds / result.rival_seconds;
     }
@@ -101,7 +103,30 @@ class Tuner : public testing::Test {
     const auto all = database.records(tasks[0].workload.key());
     return {all.begin(), all.end()};
   }
-  Leader leader() { return rank_leaders(records(), options.target).at(0); }
+  int64_t count(RecordStatus status) {
+    return std::ranges::count(records(), status, &Record::status);
+  }
+  void rewrite_records(const std::function<void(Record&)>& change) {
+    std::vector<Record> all = records();
+    std::ranges::for_each(all, change);
+    std::filesystem::remove_all(folder.path());
+    DatabaseWriter(folder.path()).append({all[0].key}, all);
+  }
+  /// Makes all records a year older.
+  void let_time_pass() {
+    rewrite_records([](Record& record) {
+      record.date.replace(0, 4, std::to_string(std::stoi(record.date) - 1));
+    });
+  }
+  /// The next `times` runs of `victim` end in `status`.
+  void afflict(const Decisions& victim, Status status, int times) {
+    measurer.status = [=](const Decisions& one) mutable {
+      return one == victim && times-- > 0 ? status : Status::Ok;
+    };
+  }
+  Leader leader() {
+    return rank_leaders(records_on(records(), options.device), options.target).at(0);
+  }
   Decisions chosen() { return parse_trace(leader().trace).decisions(); }
   bool nothing_was_searched_twice() {
     return std::set(measurer.searched.begin(), measurer.searched.end()).size() ==
@@ -212,10 +237,10 @@ TEST_F(Tuner, RecordsEachKindOfFailureAndChoosesNone) {
   EXPECT_EQ(summary.failed, 3);
   EXPECT_EQ(summary.wrong, 1);
   EXPECT_THAT(notices, ElementsAre(HasSubstr("WRONG RESULT")));
-  for (const RecordStatus status : {RecordStatus::Wrong, RecordStatus::Crashed,
-                                    RecordStatus::TimedOut, RecordStatus::DidNotBuild}) {
-    EXPECT_EQ(std::ranges::count(records(), status, &Record::status), 1);
-  }
+  EXPECT_EQ(count(RecordStatus::Wrong), 1);
+  EXPECT_EQ(count(RecordStatus::DidNotBuild), 1);
+  EXPECT_EQ(count(RecordStatus::Crashed), 2);
+  EXPECT_EQ(count(RecordStatus::TimedOut), 2);
   EXPECT_NEAR(cost_of(chosen()), cost_of(tiles(2, 2, 3)), 1e-9);
 }
 
@@ -247,6 +272,113 @@ TEST_F(Tuner, DeposesAChampionThatStartsToCrash) {
   EXPECT_EQ(summary.trials, 1);
   EXPECT_EQ(summary.failed, 1);
   EXPECT_NE(chosen(), champion);
+}
+
+TEST_F(Tuner, OneTimeOutOrKillCostsACandidateNothing) {
+  for (const Status status : {Status::TimedOut, Status::Failed}) {
+    std::filesystem::remove_all(folder.path());
+    afflict(tiles(3, 3, 3), status, 1);
+    EXPECT_EQ(tune().failed, 0);
+    EXPECT_EQ(chosen(), tiles(3, 3, 3));
+    EXPECT_EQ(count(RecordStatus::Ok), records().size());
+  }
+}
+
+TEST_F(Tuner, OneFailureDeposesNoChampion) {
+  tune();
+  options.space = tiles_up_to(4);
+  measurer.cost = [](const Decisions& one, Effort) { return one == tiles(3, 3, 3) ? 0.5 : 1; };
+  for (const bool as_rival : {false, true}) {
+    options.race_leaders = !as_rival;
+    afflict(tiles(3, 3, 3), Status::TimedOut, 1);
+    EXPECT_EQ(tune(1).failed, 0);
+    EXPECT_EQ(chosen(), tiles(3, 3, 3));
+  }
+  afflict(tiles(3, 3, 3), Status::Crashed, 1);
+  EXPECT_EQ(tune(1).failed, 1);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, AChampionThatIsWrongOnceIsBarredForGood) {
+  tune();
+  options.space = tiles_up_to(4);
+  options.race_leaders = false;
+  afflict(tiles(3, 3, 3), Status::Wrong, 1);
+  EXPECT_EQ(tune(1).wrong, 1);
+  let_time_pass();
+  options.race_leaders = true;
+  tune(0);
+  EXPECT_NE(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, AStallThatStopsTheAnchorTooIsHeldAgainstNobody) {
+  tune();
+  int calls = 0;
+  // The champion's race and the anchor's run alone fail, and so does the champion's next race.
+  measurer.before_measuring = [&](const TuningTask&) { ++calls; };
+  measurer.status = [&](const Decisions& one) {
+    return calls == 2 || (calls <= 3 && one == tiles(3, 3, 3)) ? Status::TimedOut : Status::Ok;
+  };
+  EXPECT_EQ(tune(0).failed, 0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, ABarredChampionReturnsOnceItRunsAgain) {
+  tune();
+  afflict(tiles(3, 3, 3), Status::TimedOut, 100);
+  for (int night = 0; night < 2; ++night) {
+    let_time_pass();
+    const TuningSummary summary = tune(0);
+    EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
+    EXPECT_NE(chosen(), tiles(3, 3, 3));
+  }
+  afflict(tiles(3, 3, 3), Status::TimedOut, 0);
+  let_time_pass();
+  const TuningSummary summary = tune(0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+  EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
+}
+
+TEST_F(Tuner, TriesAgainWhatHasFailedOnlyOnce) {
+  for (const RecordStatus status : {RecordStatus::TimedOut, RecordStatus::DidNotBuild}) {
+    std::filesystem::remove_all(folder.path());
+    measurer.builds = [](const Decisions& one) { return one != tiles(3, 3, 3); };
+    tune();
+    rewrite_records([&](Record& record) {
+      if (record.status != RecordStatus::Ok) record.status = status;
+    });
+    measurer.builds = [](const Decisions&) { return true; };
+    EXPECT_EQ(tune().trials, 1);
+    EXPECT_EQ(chosen(), tiles(3, 3, 3));
+  }
+}
+
+TEST_F(Tuner, GivesUpOnWhatFailsInTwoRuns) {
+  measurer.builds = [](const Decisions& one) { return one != tiles(3, 3, 3); };
+  tune();
+  let_time_pass();
+  EXPECT_EQ(tune().trials, 1);
+  EXPECT_EQ(tune().trials, 0);
+}
+
+TEST_F(Tuner, EachDeviceHasItsOwnTrialsFailuresAndChampion) {
+  options.device = "A";
+  afflict(tiles(2, 1, 2), Status::Crashed, 2);
+  tune();
+  options.device = "B";
+  measurer.cost = [](const Decisions& one, Effort) { return one == tiles(2, 1, 2) ? 0.5 : 1; };
+  EXPECT_EQ(tune().trials, 25);  // all but the default and A's winner, which are raced anyway
+  EXPECT_EQ(chosen(), tiles(2, 1, 2));
+  options.device = "A";
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, ADeviceStartsFromTheWinnerOfRecordsThatNameNone) {
+  tune();
+  options.device = "A";
+  EXPECT_EQ(tune(0).trials, 0);
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+  EXPECT_EQ(std::ranges::count(records(), "A", &Record::device), 2);
 }
 
 TEST_F(Tuner, FailsLoudlyIfADefaultDoes) {
@@ -347,13 +479,8 @@ TEST_F(Tuner, ALostRunnerCostsItsCandidateAndBlamesNone) {
 TEST_F(Tuner, AfterAnUpgradeNoOldRatioDecides) {
   tune();
   ASSERT_EQ(chosen(), tiles(3, 3, 3));
-  std::vector<Record> old = records();
-  std::filesystem::remove_all(folder.path());
-  for (Record& record : old) {
-    record.version = "0.0.1";
-    record.date = "2020-01-01T00:00:00Z";
-  }
-  DatabaseWriter(folder.path()).append({old[0].key}, old);
+  rewrite_records([](Record& record) { record.version = "0.0.1"; });
+  let_time_pass();
   // The anchor gains most, so that every old ratio looks better than any new one.
   measurer.cost = [](const Decisions& one, Effort) {
     return one == tiles(1, 1, 1) ? 1 : cost_of(one) * 0.51;

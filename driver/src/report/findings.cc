@@ -7,6 +7,7 @@
 
 #include "hone/core/median.h"
 #include "hone/core/utc.h"
+#include "hone/database/devices.h"
 #include "hone/database/ranking.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
@@ -108,13 +109,15 @@ void finish(TargetFindings& findings) {
 }
 
 /// For a workload that only the database knows, at the sizes at which it was last timed.
-TaskFindings findings_of(const Database& database, const std::string& key, const Target& target) {
+TaskFindings findings_of(const Database& database, const std::string& key, const Target& target,
+                         const std::string& device) {
   TaskFindings task{.key = key};
+  const std::vector<Record> on_device = records_on(database.records(key), device);
   Sizes sizes;
-  for (const Record& record : database.records(key)) {
+  for (const Record& record : on_device) {
     if (record.is_for(target) && record.status == RecordStatus::Ok) sizes = record.sizes;
   }
-  const std::vector<Record> records = records_near(database.records(key), target, sizes);
+  const std::vector<Record> records = records_near(on_device, target, sizes);
   try {
     const auto entry = database.workloads().find(key);
     if (entry == database.workloads().end())
@@ -147,8 +150,9 @@ TargetFindings findings_of(const Job& job) {
           "no record for this target; using " + describe_fallback(job, selections[i].recorded_for);
     }
     add_records(task, workload,
-                records_near(database.records(task.key), target, typical_sizes(own)), target,
-                selections[i]);
+                records_near(records_on(database.records(task.key), selections[i].device), target,
+                             typical_sizes(own)),
+                target, selections[i]);
     findings.tasks.push_back(std::move(task));
   }
   for (const Call& call : job.plan().calls) {
@@ -159,20 +163,24 @@ TargetFindings findings_of(const Job& job) {
 }
 
 std::vector<TargetFindings> findings_of(const std::filesystem::path& database) {
-  std::map<std::pair<std::string, int>, std::vector<TaskFindings>> by_target;
+  using Setting = std::tuple<std::string, int, std::string>;  // target, threads and device
+  std::map<Setting, std::vector<TaskFindings>> by_setting;
   Database::load_in_parts(database, [&](const Database& part) {
     for (const std::string& key : part.keys()) {
-      std::set<std::pair<std::string, int>> targets;
-      for (const Record& record : part.records(key)) targets.emplace(record.target, record.threads);
-      for (const auto& target : targets) {
-        by_target[target].push_back(
-            findings_of(part, key, {.name = target.first, .threads = target.second}));
+      std::set<Setting> settings;
+      for (const Record& record : part.records(key))
+        settings.emplace(record.target, record.threads, record.device);
+      for (const auto& [target, threads, device] : settings) {
+        by_setting[{target, threads, device}].push_back(
+            findings_of(part, key, {.name = target, .threads = threads}, device));
       }
     }
   });
   std::vector<TargetFindings> all;
-  for (auto& [target, tasks] : by_target) {
-    finish(all.emplace_back(TargetFindings{target.first, target.second, std::move(tasks)}));
+  for (auto& [setting, tasks] : by_setting) {
+    const auto& [target, threads, device] = setting;
+    const std::string name = device.empty() ? target : target + " on " + device;
+    finish(all.emplace_back(TargetFindings{name, threads, std::move(tasks)}));
   }
   return all;
 }

@@ -28,6 +28,14 @@ DeviceInfo describe_gpu(const DeviceChoice& choice) {
                                          : describe_opencl_device(choice.index);
 }
 
+std::optional<DeviceInfo> find_gpu(DeviceKind kind) {
+  try {
+    return describe_gpu({kind});
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::unique_ptr<Device> Device::open(const DeviceChoice& choice) {
   return choice.kind == DeviceKind::Cuda ? open_cuda_device(choice.index)
                                          : open_opencl_device(choice.index);

@@ -69,6 +69,16 @@ Value info_of(cl_device_id device, cl_device_info name) {
   return value;
 }
 
+DeviceInfo describe(cl_device_id device) {
+  // Work-groups are one-dimensional, so the limit of the first dimension applies too.
+  const size_t threads =
+      std::min(info_of<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+               info_of<std::array<size_t, 16>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]);
+  return {.name = info_of<std::array<char, 1024>>(device, CL_DEVICE_NAME).data(),
+          .group_threads = static_cast<int64_t>(threads),
+          .local_bytes = static_cast<int64_t>(info_of<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE))};
+}
+
 cl_device_id find_device(int index) {
   constexpr cl_uint most = 64;
   std::array<cl_platform_id, most> platforms{};
@@ -241,9 +251,7 @@ class OpenClDevice final : public Device {
 
 }  // namespace
 
-DeviceInfo describe_opencl_device(int index) {
-  return {info_of<std::array<char, 1024>>(find_device(index), CL_DEVICE_NAME).data()};
-}
+DeviceInfo describe_opencl_device(int index) { return describe(find_device(index)); }
 
 std::unique_ptr<Device> open_opencl_device(int index) {
   return std::make_unique<OpenClDevice>(find_device(index));

@@ -3,6 +3,7 @@
 //
 // EMULATED_FAULT names a file. If it exists, the fourth module to be loaded removes it and meets an
 // illegal address, which sticks. EMULATED_LOG names a file that takes a line for each graph launch.
+// EMULATED_NAME is the GPU's name.
 #include <cuda.h>
 #include <fmt/core.h>
 
@@ -44,6 +45,11 @@ CUresult sticky = CUDA_SUCCESS;
 int captures = 0;
 int modules = 0;
 std::map<CUdeviceptr, size_t> allocations;
+
+const char* setting(const char* variable, const char* usual) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : usual;
+}
 
 CUresult in_context(const Work& work) {
   if (sticky != CUDA_SUCCESS) return sticky;
@@ -101,7 +107,7 @@ CUresult cuGetErrorString(CUresult error, const char** text) {
 CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int index) { return give(device, index); }
 CUresult cuDeviceGetName(char* name, int room, CUdevice) {
-  std::strncpy(name, "emulated GPU", room);
+  std::strncpy(name, setting("EMULATED_NAME", "emulated GPU"), room);
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {

@@ -9,8 +9,14 @@
 
 namespace hone {
 
+/// Whether a CUDA capability is a Tegra's: Orin's, or Thor's before and since CUDA 13.
+constexpr bool is_tegra(int capability) {
+  return capability == 87 || capability == 101 || capability == 110;
+}
+
 /// Whether a CUDA device of capability `device` runs machine code made for `code`.
 constexpr bool runs_capability(int device, int code) {
+  if (is_tegra(device) || is_tegra(code)) return device == code;
   return device / 10 == code / 10 && device >= code;
 }
 

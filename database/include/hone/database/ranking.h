@@ -1,4 +1,5 @@
 #pragma once
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,10 +12,18 @@ namespace hone {
 /// How many of the latest days on which a schedule was timed decide its ratio. Each has one vote.
 inline constexpr size_t deciding_days = 5;
 
-/// Whether it is a failure of the schedule itself. Not building or loading may be the machine's.
-inline bool bars(const Record& record) {
-  return record.status != RecordStatus::Ok && record.status != RecordStatus::DidNotBuild;
+/// A schedule is barred while it crashed or timed out in this many of its latest `deciding_runs`.
+/// One such failure may be the machine's fault.
+inline constexpr int barring_failures = 2;
+inline constexpr int deciding_runs = 4;
+
+inline bool crashed_or_timed_out(const Record& record) {
+  return record.status == RecordStatus::Crashed || record.status == RecordStatus::TimedOut;
 }
+
+/// The hashes of the schedules that must not be compiled for `target`: those ever recorded wrong,
+/// on any target, and those other than anchors that keep crashing or timing out on this one.
+std::set<std::string> barred_schedules(std::span<const Record> records, const Target& target);
 
 /// A schedule that may be compiled, with all its records summed up.
 struct Leader {
@@ -29,8 +38,7 @@ struct Leader {
 };
 
 /// The schedules among one key's `records` that ran correctly on exactly `target`, threads
-/// included, best first. A schedule ever recorded wrong, on any target, is left out; so is one
-/// that ever crashed or timed out on this target, unless it is an anchor. The order is total, and
+/// included, and are not barred, best first. The order is total, and
 /// independent of the order of `records`:
 ///   1. confirmed before estimated; an anchor counts as confirmed, with a ratio of 1;
 ///   2. by anchor, since ratios to different anchors do not compare: the one that more schedules

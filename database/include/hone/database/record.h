@@ -25,6 +25,8 @@ struct Record {
   std::string target;  // a `Target::name`
   std::vector<std::string> features;
   int threads = 1;
+  /// The GPU's own name. Empty for a CPU, and where an earlier Hone wrote the record.
+  std::string device;
 
   std::string trace;  // as JSON, for `parse_trace`
   std::string hash;   // `Trace::hash`

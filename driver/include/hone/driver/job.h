@@ -18,6 +18,8 @@ namespace hone {
 
 struct JobOptions {
   Target target;
+  /// The name of the GPU that the user or the runners have settled on. If empty, this machine's.
+  std::string device;
   /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.
   std::optional<std::filesystem::path> database;
   PlanOptions plan;

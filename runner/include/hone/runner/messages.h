@@ -18,7 +18,7 @@ struct RunnerInfo {
   std::vector<std::string> features;
   int cores = 1;
   std::string machine;
-  /// The processor's or the GPU's own description, for people.
+  /// The processor's or the GPU's own name.
   std::string processor;
   DeviceKind device = DeviceKind::Cpu;
   int capability = 0;  // CUDA's
@@ -27,6 +27,9 @@ struct RunnerInfo {
   std::vector<int> allowed_cores;
   /// The most bytes that it takes in a request.
   uint32_t longest_message = 0;
+  /// The most that a work-group of its OpenCL device may have.
+  int64_t group_threads = 0;
+  int64_t local_bytes = 0;
   bool operator==(const RunnerInfo&) const = default;
 };
 
@@ -122,10 +125,18 @@ struct Measurement {
   double ratio = 0;
   /// The timed samples of the candidate.
   int runs = 0;
+  /// Only for RivalFailed: Wrong, Crashed or TimedOut.
+  Status rival_status = Status::Crashed;
   /// The runner's, which a RunnerPool fills in.
   std::string machine;
   bool operator==(const Measurement&) const = default;
 };
+
+inline Measurement rival_failure(Measurement::Status how, const std::string& what) {
+  return {.status = Measurement::Status::RivalFailed,
+          .detail = "the rival " + what,
+          .rival_status = how};
+}
 
 /// "ok", "wrong", "crashed", "timed out", "failed", "rival failed".
 std::string_view to_string(Measurement::Status status);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,10 +26,15 @@ struct DeviceInfo {
   std::string name;
   /// CUDA's compute capability, such as 90.
   int capability = 0;
+  /// The most that a work-group may have on an OpenCL device.
+  int64_t group_threads = 0;
+  int64_t local_bytes = 0;
 };
 
 /// Throws `Error` if this machine has no such GPU, or no driver for it.
 DeviceInfo describe_gpu(const DeviceChoice& choice);
+/// The GPU that a model would run on here, if there is one.
+std::optional<DeviceInfo> find_gpu(DeviceKind kind);
 
 /// A parameter of a GPU kernel.
 struct LaunchArgument {

@@ -16,6 +16,8 @@ namespace hone {
 /// space has more.
 struct TuningSetup : TuningOptions {
   Target target;
+  /// The name of the runners' GPU, if the target is one.
+  std::string device;
   /// Each is raced once on every task that it takes, outside the budgets.
   std::vector<Backend> backends;
   /// Once it is true, tuning ends within about a second, with everything measured recorded.
