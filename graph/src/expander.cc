@@ -70,12 +70,6 @@ std::vector<std::optional<Tensor>> tensors_in(const Values& inputs, size_t first
   return tensors;
 }
 
-const OnnxGraph& subgraph(const OnnxNode& node, const std::string& name) {
-  const auto found = node.graphs.find(name);
-  require(found != node.graphs.end(), "its subgraph '{}' is missing", name);
-  return *found->second;
-}
-
 class Expander {
  public:
   Expander(const OnnxModel& model, Graph& graph, GraphBuilder& builder)
@@ -111,7 +105,7 @@ class Expander {
     const Values results = define(node, inputs, scope);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
-      require(i < results.size(), "its output {} is not supported", i);
+      require(i < results.size(), "its output {}, '{}', is not supported", i, node.outputs[i]);
       scope.bind(node.outputs[i], results[i]);
     }
   } catch (const NodeError&) {
@@ -124,20 +118,30 @@ class Expander {
   void begin(const OnnxNode& node) { graph_.origins.push_back({node.name, node.op}); }
 
   Values define(const OnnxNode& node, const Values& inputs, const Scope& scope) {
-    if (const auto function = model_.functions.find(node.op); function != model_.functions.end()) {
-      return call(function->second, node, inputs);
-    }
-    if (node.op == "If") return branch(node, inputs, scope);
-    if (node.op == "Loop") return unroll(node, inputs, scope);
+    const bool is_call = model_.functions.contains(node.op);
     const Sequence* sequence = inputs.empty() ? nullptr : std::get_if<Sequence>(inputs.data());
-    if (node.op == "Identity" && sequence != nullptr) return {*sequence};
-    if (const SequenceOperator op = find_sequence_operator(node.op)) {
-      const Node use(node, scope.opset, model_.producer,
-                     tensors_in(inputs, sequence != nullptr ? 1 : 0));
-      return {op(use, sequence != nullptr ? *sequence : nullptr, builder_)};
+    const Operator* op = is_call ? nullptr : find_operator(node.op);
+    if (op != nullptr && (sequence == nullptr || node.op != "Identity")) {
+      const Tensors results = apply(*op, node, scope.opset, tensors_in(inputs));
+      return {results.begin(), results.end()};
     }
-    const Tensors results = apply(*find_operator(node.op), node, scope.opset, tensors_in(inputs));
-    return {results.begin(), results.end()};
+    // What has a body passes its inputs on to that, which counts them.
+    const bool has_body = is_call || node.op == "If" || node.op == "Loop";
+    const Node use(node, scope.opset,
+                   tensors_in(has_body ? Values() : inputs, sequence != nullptr ? 1 : 0));
+    Values results;
+    if (is_call) {
+      results = call(node, use, inputs);
+    } else if (node.op == "If") {
+      results = branch(use, inputs, scope);
+    } else if (node.op == "Loop") {
+      results = unroll(node, use.subgraph("body"), inputs, scope);
+    } else {
+      results = {find_sequence_operator(node.op)(use, sequence != nullptr ? *sequence : nullptr,
+                                                 builder_)};
+    }
+    use.require_all_read();
+    return results;
   }
 
   /// Where the operator finds extents that are equal at some sizes only, assumes those sizes and
@@ -145,11 +149,12 @@ class Expander {
   Tensors apply(const Operator& op, const OnnxNode& node, int64_t opset,
                 std::vector<std::optional<Tensor>> inputs) {
     constexpr int max_attempts = 16;
-    require(inputs.size() <= op.max_inputs, "it has {} inputs, and takes at most {}", inputs.size(),
-            op.max_inputs);
     for (int attempt = 1;; ++attempt) {
       try {
-        return op.define(Node(node, opset, model_.producer, inputs), builder_);
+        const Node use(node, opset, inputs);
+        Tensors results = op.define(use, builder_);
+        use.require_all_read();
+        return results;
       } catch (const Mismatch& mismatch) {
         if (attempt == max_attempts) throw;
         const Expr kept = builder_.assumptions().assume_equal(mismatch.a, mismatch.b);
@@ -166,8 +171,10 @@ class Expander {
     return shape == x.shape() ? x : builder_.compute(shape, [&](const Indices& i) { return x(i); });
   }
 
-  Values call(const OnnxFunction& function, const OnnxNode& node, Values inputs) {
+  Values call(const OnnxNode& node, const Node& use, Values inputs) {
+    const OnnxFunction& function = model_.functions.at(node.op);
     require(node.graphs.empty(), "a subgraph cannot be passed to a function");
+    for (const std::string& name : function.attributes) use.ignore(name);  // its body reads them
     OnnxAttributes arguments = node.attributes;
     arguments.insert(function.defaults.begin(), function.defaults.end());
     inputs.resize(std::max(inputs.size(), function.body.parameters.size()));
@@ -187,11 +194,12 @@ class Expander {
     return *known;
   }
 
-  Values branch(const OnnxNode& node, const Values& inputs, const Scope& scope) {
+  Values branch(const Node& node, const Values& inputs, const Scope& scope) {
     require(inputs.size() == 1, "it has {} inputs, and takes 1", inputs.size());
     const bool holds = fixed_value(inputs.front(), "its condition") != 0;
-    return expand_within(scope, subgraph(node, holds ? "then_branch" : "else_branch"), {},
-                         node.name);
+    node.ignore(holds ? "else_branch" : "then_branch");
+    return expand_within(scope, node.subgraph(holds ? "then_branch" : "else_branch"), {},
+                         node.name());
   }
 
   Tensor scalar(DType type, int64_t value) {
@@ -199,8 +207,7 @@ class Expander {
   }
 
   /// The body takes (iteration, condition, carried...) and gives (condition, carried..., scans...).
-  Values unroll(const OnnxNode& node, Values inputs, const Scope& scope) {
-    const OnnxGraph& body = subgraph(node, "body");
+  Values unroll(const OnnxNode& node, const OnnxGraph& body, Values inputs, const Scope& scope) {
     inputs.resize(std::max<size_t>(inputs.size(), 2));
     const int64_t trips =
         is_absent(inputs[0]) ? INT64_MAX : fixed_value(inputs[0], "its trip count");

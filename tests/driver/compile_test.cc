@@ -202,22 +202,6 @@ TEST_F(Compile, WeightsAreColdOnceTheyFillHalfTheLastCache) {
 
 using Exporters = DriverTest;
 
-TEST_F(Exporters, PyTorchAlignsTheCornersOfARoundedExtent) {
-  const auto resized_by = [&](const std::string& producer) {
-    OnnxBuilder model(17, producer);
-    model.output(
-        model.node("Resize",
-                   {model.input("x", DType::F32, {7}), "",
-                    model.constant("scales", array_of(DType::F32, {1}, {0.5}))},
-                   {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
-    compile(job_of(model), {library});
-    const std::vector inputs{array_of(DType::F32, {7}, {0, 1, 2, 3, 4, 5, 6})};
-    return to_double(Context(Model(library)).run(inputs).front().get(2));
-  };
-  EXPECT_NEAR(resized_by("pytorch"), 6, 1e-6);
-  EXPECT_NEAR(resized_by("another"), 4.8, 1e-6);
-}
-
 TEST_F(Exporters, AModelAndItsDataMayBothBeLinksIntoOneStore) {
   OnnxBuilder model;
   model.output(model.node("Add", {model.input("x", DType::U8, {4}),

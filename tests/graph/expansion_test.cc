@@ -147,6 +147,40 @@ TEST_F(Expansion, Sequences) {
   EXPECT_THAT(error(), HasSubstr("position 2 is outside a sequence of 2"));
 }
 
+TEST_F(Expansion, RefusesWhatANodeDoesNotRead) {
+  model.function("F", {"in"}, {"out"}, applying("LeakyRelu", {"in"}, {{"alpha", Reference{"a"}}}));
+  const OnnxBuilder::Subgraph branch = applying("Abs", {"x"}).subgraph();
+  const std::string yes = scalar(Bool, 1);
+  const std::string zero = scalar(I64, 0);
+  const std::string items = model.node("SequenceConstruct", {"x"});
+  const OnnxBuilder start = model;
+  const auto refusal = [&](const std::string& op, const OnnxBuilder::Names& arguments,
+                           const OnnxBuilder::Attributes& attributes) {
+    model = start;
+    model.output(model.node(op, arguments, attributes));
+    return error();
+  };
+  const auto names_it = HasSubstr("its attribute 'odd' is not supported");
+  EXPECT_THAT(refusal("local.F", {"x"}, {{"a", 2.0F}, {"odd", 1}}), names_it);
+  EXPECT_THAT(refusal("If", {yes}, {{"then_branch", branch}, {"else_branch", branch}, {"odd", 1}}),
+              names_it);
+  EXPECT_THAT(refusal("Loop", {"", yes, "x"}, {{"body", accumulating(1)}, {"odd", branch}}),
+              names_it);
+  EXPECT_THAT(refusal("Relu", {"x"}, {{"odd", branch}}), names_it);
+  EXPECT_THAT(refusal("Identity", {items}, {{"odd", 1}}), names_it);
+  EXPECT_THAT(refusal("SequenceAt", {items, zero}, {{"odd", 1}}), names_it);
+  EXPECT_THAT(refusal("SequenceLength", {items, "x"}, {}), HasSubstr("its input 1, 'x', is not"));
+}
+
+TEST_F(Expansion, AcceptsAttributesThatHaveNoEffect) {
+  model.function("F", {"in"}, {"out"}, applying("Abs", {"in"}), {{"unused", 1}});
+  expect(model.node("local.F", {"x"}, {{"unused", 2}, {"__note", 3}}), {2}, {1, 2});
+  expect(model.node("SequenceLength", {model.node("SequenceEmpty", {}, {{"dtype", 7}})}), {}, {0},
+         I64);
+  const auto parts = model.node("SplitToSequence", {"x", scalar(I64, 1)}, {{"keepdims", 0}});
+  expect(model.node("SequenceAt", {parts, scalar(I64, 1)}), {1}, {2});
+}
+
 TEST_F(Expansion, RefusesAbsurdExtentsThatAreComputed) {
   model.output(model.node("Tile", {"x", integers({int64_t{1} << 40})}));
   EXPECT_THAT(error(), HasSubstr("more than 2^40 elements"));

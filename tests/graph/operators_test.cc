@@ -112,6 +112,53 @@ TEST_F(Operators, Conv) {
   }
 }
 
+/// Each element of the input adds a copy of the kernel to the result, and touches nothing else.
+Array transposed_convolution(const Array& x, const Array& w, const Convolution& c) {
+  const int64_t depth = c.x[1] / c.groups;
+  Ints terms = c.w;
+  terms.erase(terms.begin() + 1);
+  terms[0] = depth;
+  return tabulate(c.type, c.y, [&](const Ints& i) {
+    return sum_over(terms, [&](Ints k) {
+      k[0] += i[1] / c.w[1] * depth;
+      Ints place{i[0], k[0]};
+      k.insert(k.begin() + 1, i[1] % c.w[1]);
+      for (size_t d = 0; d < c.strides.size(); ++d) {
+        const int64_t start = i[d + 2] + c.pads[d] - k[d + 2] * c.dilations[d];
+        place.push_back(start / c.strides[d]);
+        if (start < 0 || start % c.strides[d] != 0 || place.back() >= c.x[d + 2]) return 0.0;
+      }
+      return at(x, place) * at(w, k);
+    });
+  });
+}
+
+TEST_F(Operators, ConvTransposeKeepsANaNToTheResultsThatItAddsTo) {
+  const std::vector<Convolution> cases = {
+      {{2, 3, 4, 3}, {3, 2, 3, 3}, 1, {2, 2}, {1, 1}, {1, 1, 0, 0}, {2, 2, 8, 6}},
+      {{1, 3, 3, 3}, {3, 2, 4, 4}, 1, {2, 2}, {1, 1}, {1, 1, 1, 1}, {1, 2, 6, 6}},
+      {{1, 4, 3, 2}, {4, 3, 2, 2}, 2, {2, 2}, {1, 1}, {0, 0, 0, 0}, {1, 6, 6, 4}},
+      {{1, 3, 4, 5}, {3, 1, 3, 2}, 3, {1, 3}, {2, 1}, {2, 0, 1, 0}, {1, 3, 5, 14}},
+      {{1, 2, 5}, {2, 2, 4}, 1, {3}, {2}, {2, 1}, {1, 2, 16}},
+      {{1, 2, 5}, {2, 2, 5}, 1, {4}, {6}, {3, 0}, {1, 2, 38}},
+      {{1, 2, 5}, {2, 3, 3}, 1, {2}, {4}, {0, 1}, {1, 3, 16}, "NOTSET", F16},
+      {{1, 2, 2, 2, 3}, {2, 2, 3, 1, 2}, 1, {2, 2, 1}, {1, 1, 1}, Ints(6, 0), {1, 2, 5, 3, 4}},
+  };
+  for (const Convolution& c : cases) {
+    for (const size_t spoiled : {0, 1}) {
+      SCOPED_TRACE(testing::Message() << "case " << &c - cases.data() << ", input " << spoiled);
+      restart();
+      Arrays operands{random(c.x, c.type), random(c.w, c.type)};
+      operands[spoiled].set(1, nan);
+      OnnxBuilder::Attributes attributes = window_attributes(c);
+      attributes.emplace_back("group", c.groups);
+      expect_close(result(model.node("ConvTranspose", {input(operands[0]), constant(operands[1])},
+                                     attributes)),
+                   transposed_convolution(operands[0], operands[1], c));
+    }
+  }
+}
+
 TEST_F(Operators, MaxPool) {
   const std::vector<std::pair<int64_t, Convolution>> cases = {
       // ceil_mode, and the window
@@ -238,6 +285,19 @@ TEST_F(Operators, Means) {
       array_of(F32, {}, {sum_over(x.shape, [&](const Ints& k) { return at(x, k) / 210; })}));
   expect_close(
       result(model.node("ReduceMean", {input(x), integers({})}, {{"noop_with_empty_axes", 1}})), x);
+}
+
+TEST_F(Operators, AnAveragePoolOfOnesIsExactlyOne) {
+  const Array ones = tabulate(F32, {1, 1, 64}, [](const Ints& /*i*/) { return 1; });
+  const OnnxBuilder::Attributes window{{"kernel_shape", Ints{41}}, {"pads", Ints{20, 20}}};
+  EXPECT_EQ(result(model.node("AveragePool", {input(ones)}, window)), ones);
+}
+
+TEST_F(Operators, TheSignOfAZeroRemainderIsTheDivisors) {
+  restart(28);
+  const auto x = input(array_of(F32, {4}, {4, -4, 0, -0.0}));
+  const auto y = input(array_of(F32, {4}, {-2, 2, -2, 2}));
+  EXPECT_EQ(result(model.node("Mod", {x, y})).bytes, array_of(F32, {4}, {-0.0, 0, -0.0, 0}).bytes);
 }
 
 TEST_F(Operators, HalvesAreSummedAsFloats) {

@@ -61,8 +61,7 @@ class OnnxBuilder {
   using Attributes = std::vector<std::pair<std::string, Attribute>>;
   using Names = std::vector<std::string>;
 
-  explicit OnnxBuilder(int64_t opset = 17, std::string producer = "")
-      : opset_(opset), producer_(std::move(producer)) {}
+  explicit OnnxBuilder(int64_t opset = 17) : opset_(opset) {}
 
   std::string input(const std::string& name, DType type, const std::vector<Dim>& shape) {
     std::string dims;
@@ -123,8 +122,7 @@ class OnnxBuilder {
   void output(const std::string& name) { graph_ += text(12, text(1, name)); }
 
   [[nodiscard]] std::string bytes() const {
-    return number(1, 8) + text(2, producer_) + text(7, graph_) + functions_ +
-           text(8, number(2, opset_));
+    return number(1, 8) + text(7, graph_) + functions_ + text(8, number(2, opset_));
   }
 
   std::filesystem::path save(std::filesystem::path file) const {  // NOLINT(*-use-nodiscard)
@@ -192,7 +190,6 @@ class OnnxBuilder {
   }
 
   int64_t opset_;
-  std::string producer_;
   int nodes_ = 0;
   std::string graph_;
   std::string function_body_;  // the same nodes, as a function holds them

@@ -19,7 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t oldest_opset = 7;
 constexpr int function_defaults_field = 11;
 
 onnx::ModelProto parse(const fs::path& file) {
@@ -38,15 +37,16 @@ onnx::ModelProto parse(const fs::path& file) {
 
 template <class Proto>
 std::optional<int64_t> default_opset(const Proto& proto) {
+  std::optional<int64_t> version;
   for (const auto& opset : proto.opset_import()) {
     if (!is_default_domain(opset.domain())) continue;
-    if (opset.version() < oldest_opset) {
-      fail("the model uses opset {}, and the oldest supported is {}", opset.version(),
-           oldest_opset);
+    if (opset.version() < oldest_opset || opset.version() > newest_opset) {
+      fail("it uses opset {}, and Hone supports opsets {} to {}", opset.version(), oldest_opset,
+           newest_opset);
     }
-    return opset.version();
+    version = version.value_or(opset.version());
   }
-  return std::nullopt;
+  return version;
 }
 
 /// The low `width` bytes of each value. ONNX widens narrow integers, and the bits of a half.
@@ -128,6 +128,7 @@ OnnxNode take_node(onnx::NodeProto& proto, const fs::path& file) {
                 {proto.output().begin(), proto.output().end()}};
   for (auto& attribute : *proto.mutable_attribute()) {
     const std::string& name = attribute.name();
+    if (name.starts_with("__")) continue;  // ONNX leaves these names to tools, for their notes
     if (!attribute.ref_attr_name().empty()) {
       node.references[name] = attribute.ref_attr_name();
     } else if (attribute.has_g()) {
@@ -156,6 +157,13 @@ OnnxGraph take_graph(onnx::GraphProto& proto, const fs::path& file) {
   return graph;
 }
 
+void collect_references(const OnnxGraph& graph, std::set<std::string>& names) {
+  for (const OnnxNode& node : graph.nodes) {
+    for (const auto& [attribute, name] : node.references) names.insert(name);
+    for (const auto& [attribute, subgraph] : node.graphs) collect_references(*subgraph, names);
+  }
+}
+
 OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
                            const fs::path& file) try {
   OnnxFunction function{default_opset(proto).value_or(model_opset)};
@@ -163,12 +171,15 @@ OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
     onnx::AttributeProto attribute;
     if (!attribute.ParseFromString(bytes)) fail("the default of an attribute is malformed");
     function.defaults[attribute.name()] = take_attribute(attribute, attribute.name(), file);
+    function.attributes.insert(attribute.name());
   }
   OnnxGraph& body = function.body;
   body.parameters.assign(proto.input().begin(), proto.input().end());
   body.outputs.assign(proto.output().begin(), proto.output().end());
   for (auto& node : *proto.mutable_node()) body.nodes.push_back(take_node(node, file));
   order_nodes(body);
+  function.attributes.insert(proto.attribute().begin(), proto.attribute().end());
+  collect_references(body, function.attributes);
   return function;
 } catch (const Error& error) {
   fail("function '{}': {}", proto.name(), error.what());
@@ -225,8 +236,7 @@ OnnxModel read_onnx(const fs::path& file,
   const std::optional<int64_t> opset = default_opset(proto);
   if (!opset) fail("the model imports no opset of the default domain");
 
-  OnnxModel model{
-      .producer = proto.producer_name(), .opset = *opset, .graph = take_graph(graph, file)};
+  OnnxModel model{.opset = *opset, .graph = take_graph(graph, file)};
   const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
   for (const auto& input : graph.input()) {
     if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));

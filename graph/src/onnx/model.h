@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,6 +12,10 @@
 #include "hone/graph/plan.h"
 
 namespace hone {
+
+/// The opsets of the default domain whose meanings Hone knows.
+inline constexpr int64_t oldest_opset = 7;
+inline constexpr int64_t newest_opset = 29;
 
 /// How deep functions and subgraphs may lie within each other.
 inline constexpr int max_nesting = 64;
@@ -47,6 +52,7 @@ struct OnnxGraph {
 
 struct OnnxFunction {
   int64_t opset = 0;
+  std::set<std::string> attributes;  // those that it declares or refers to
   OnnxAttributes defaults;
   OnnxGraph body;
 };
@@ -59,7 +65,6 @@ struct OnnxInput {
 };
 
 struct OnnxModel {
-  std::string producer;  // the exporter's name
   int64_t opset = 0;
   std::vector<OnnxInput> inputs;  // one for each of the graph's parameters
   OnnxGraph graph;

@@ -88,13 +88,14 @@ Tensors define_prelu(const Node& node, GraphBuilder& graph) {
 /// The bounds were attributes until opset 11. The upper one wins if they cross.
 Tensors define_clip(const Node& node, GraphBuilder& graph) {
   const auto bound = [&](size_t position, std::string_view name) -> std::optional<Expr> {
-    if (node.has_input(position)) {
+    if (node.opset() < 11) {
+      const auto* value = node.find<double>(name);
+      if (value != nullptr) return constant(widen(node.input(0).type()), *value);
+    } else if (node.has_input(position)) {
       require_same_type({node.input(0), node.input(position)});
       return widen(only_element(node.input(position)));
     }
-    const auto* value = node.find<double>(name);
-    if (value == nullptr) return std::nullopt;
-    return constant(widen(node.input(0).type()), *value);
+    return std::nullopt;
   };
   return map_numbers(graph, {node.input(0)}, [&](const Elements& x) {
     Expr value = x[0];
@@ -108,21 +109,21 @@ Tensors define_clip(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> activation_operators() {
   return {
-      {"Celu", 1, define_activation<celu>},
-      {"Clip", 3, define_clip},
-      {"Elu", 1, define_activation<elu>},
-      {"Gelu", 1, define_activation<gelu>},
-      {"HardSigmoid", 1, define_activation<hard_sigmoid>},
-      {"HardSwish", 1, define_activation<hard_swish>},
-      {"LeakyRelu", 1, define_activation<leaky_relu>},
-      {"Mish", 1, define_activation<mish>},
-      {"PRelu", 2, define_prelu},
-      {"Relu", 1, define_relu},
-      {"Selu", 1, define_activation<selu>},
-      {"Sigmoid", 1, define_activation<sigmoid>},
-      {"Softplus", 1, define_activation<softplus>},
-      {"Softsign", 1, define_activation<softsign>},
-      {"Swish", 1, define_activation<swish>},
+      {"Celu", define_activation<celu>},
+      {"Clip", define_clip},
+      {"Elu", define_activation<elu>},
+      {"Gelu", define_activation<gelu>},
+      {"HardSigmoid", define_activation<hard_sigmoid>},
+      {"HardSwish", define_activation<hard_swish>},
+      {"LeakyRelu", define_activation<leaky_relu>},
+      {"Mish", define_activation<mish>},
+      {"PRelu", define_prelu},
+      {"Relu", define_relu},
+      {"Selu", define_activation<selu>},
+      {"Sigmoid", define_activation<sigmoid>},
+      {"Softplus", define_activation<softplus>},
+      {"Softsign", define_activation<softsign>},
+      {"Swish", define_activation<swish>},
   };
 }
 

@@ -15,9 +15,9 @@ namespace {
 Tensor split_heads(const Node& node, size_t position, std::string_view attribute,
                    GraphBuilder& graph) {
   const Tensor& x = node.input(position);
+  const auto heads = node.get<int64_t>(attribute, 0);
   if (x.rank() == 4) return x;
   require(x.rank() == 3, "expected 3 or 4 dimensions, got the shape {}", x.shape());
-  const auto heads = node.get<int64_t>(attribute, 0);
   const Expr size = equal_part(x.dim(2), heads, "heads");
   return graph.compute({x.dim(0), heads, x.dim(1), size},
                        [&](const Indices& i) { return x(i[0], i[2], i[1] * size + i[3]); });
@@ -81,39 +81,95 @@ Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i) {
   const Expr length = is_short ? mask.shape().back() : scores.dim(3);
   require_broadcasts_to(mask, with(scores.shape(), 3, length));
   const Expr element = broadcast_load(mask, i);
-  const Expr score = mask.type() == DType::Bool ? select(element, scores(i), hidden)
-                                                : scores(i) + cast(scores.type(), element);
+  // Minus infinity hides a score that is infinite or NaN too, which adding it would not.
+  const Expr bias = cast(scores.type(), element);
+  const Expr score = mask.type() == DType::Bool
+                         ? select(element, scores(i), hidden)
+                         : select(equal(bias, hidden), hidden, scores(i) + bias);
   return select(i[3] < length, score, hidden);
 }
 
-Tensor masked_scores(const Node& node, GraphBuilder& graph, const Tensor& scores) {
-  const Expr past = node.has_input(4) ? node.input(4).dim(2) : 0;
-  if (node.has_input(6)) {
-    require_indices(node.input(6));
-    require_shape(node.input(6), {scores.dim(0)});
+/// Which keys each query sees, by their positions alone.
+class Visibility {
+ public:
+  Visibility(const Node& node, const Tensor& queries)
+      : queries_(queries.dim(2)),
+        past_(node.has_input(4) ? node.input(4).dim(2) : 0),
+        left_(window_size(node, "left_window_size")),
+        right_(window_size(node, "right_window_size")) {
+    if (node.flag("is_causal")) right_ = 0;
+    if (!node.has_input(6)) return;
+    require(!node.has_input(4), "it cannot have both past_key and nonpad_kv_seqlen");
+    filled_ = node.input(6);
+    require_indices(*filled_);
+    require_shape(*filled_, {queries.dim(0)});
   }
+
+  [[nodiscard]] bool may_hide_all() const { return filled_ || left_; }
+
+  /// Whether position `key` of a preallocated cache holds a token.
+  [[nodiscard]] Expr is_filled(const Expr& batch, const Expr& key) const {
+    return filled_ ? key < filled(batch) : boolean(true);
+  }
+
+  /// The queries follow the past, or are the last tokens in a preallocated cache.
+  [[nodiscard]] Expr sees(const Expr& batch, const Expr& query, const Expr& key) const {
+    const Expr own = query + (filled_ ? filled(batch) - queries_ : past_);
+    Expr visible = is_filled(batch, key);
+    if (left_) visible = visible && own - *left_ <= key;
+    if (right_) visible = visible && key <= own + *right_;
+    return visible;
+  }
+
+ private:
+  static std::optional<int64_t> window_size(const Node& node, std::string_view name) {
+    const auto size = node.get<int64_t>(name, -1);
+    require(size >= -1, "its {} must be at least -1, got {}", name, size);
+    return size == -1 ? std::nullopt : std::optional(std::min(size, max_elements));
+  }
+
+  [[nodiscard]] Expr filled(const Expr& batch) const {
+    return cast(DType::Index, (*filled_)(batch));
+  }
+
+  Expr queries_, past_;                  // lengths
+  std::optional<int64_t> left_, right_;  // how far a query sees to each side, if there is a limit
+  std::optional<Tensor> filled_;
+};
+
+Tensor masked_scores(const Node& node, GraphBuilder& graph, const Tensor& scores,
+                     const Visibility& visibility) {
   return graph.compute(scores.shape(), [&](const Indices& i) {
-    Expr visible = node.flag("is_causal") ? i[3] <= i[2] + past : boolean(true);
-    if (node.has_input(6)) visible = visible && i[3] < cast(DType::Index, node.input(6)(i[0]));
     const Expr score = node.has_input(3) ? under_mask(scores, node.input(3), i) : scores(i);
-    return select(visible, score, like(score, -HUGE_VAL));
+    return select(visibility.sees(i[0], i[2], i[3]), score, like(score, -HUGE_VAL));
+  });
+}
+
+/// The unfilled part of a cache may hold anything, and a weight of 0 does not hide a NaN.
+Tensor filled_values(GraphBuilder& graph, const Tensor& v, const Visibility& visibility) {
+  return graph.compute(v.shape(), [&](const Indices& i) {
+    return select(visibility.is_filled(i[0], i[2]), v(i), constant(v.type(), 0.0));
   });
 }
 
 Tensors define_attention(const Node& node, GraphBuilder& graph) {
+  node.ignore_precision("softmax_precision");
+  require(node.has_input(4) == node.has_input(5), "past_key and past_value go together");
   const Tensor q = split_heads(node, 0, "q_num_heads", graph);
   const Tensor k = present(node, 1, 4, graph);
   const Tensor v = present(node, 2, 5, graph);
   require_floats({q, k});
   require_floats({v});
+  require_shape(v, with(v.shape(), 0, q.dim(0)));
+  const Visibility visibility(node, q);
   Tensors steps{scaled_scores(node, graph, q, k)};
   steps.push_back(capped_scores(node, graph, steps.back()));
-  steps.push_back(masked_scores(node, graph, steps.back()));
-  const bool has_mask = node.has_input(3) || node.has_input(6);
+  steps.push_back(masked_scores(node, graph, steps.back(), visibility));
+  const bool has_mask = node.has_input(3) || visibility.may_hide_all();
   steps.push_back(softmax(graph, steps.back(), {steps.back().shape(), 3},
                           has_mask ? MaskedRow::Zeros : MaskedRow::NaN));
   const Tensor& weights = steps.back();
-  const Formula value = for_query_heads(v, q);
+  const Formula value = for_query_heads(filled_values(graph, v, visibility), q);
   const Tensor y =
       matrix_product(graph, weights.shape(), with(v.shape(), 1, q.dim(1)), widened(weights),
                      [&](const Indices& i) { return cast(weights.type(), value(i)); });
@@ -173,8 +229,8 @@ Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> attention_operators() {
   return {
-      {"Attention", 7, define_attention},
-      {"RotaryEmbedding", 4, define_rotary_embedding},
+      {"Attention", define_attention},
+      {"RotaryEmbedding", define_rotary_embedding},
   };
 }
 

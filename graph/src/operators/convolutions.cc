@@ -1,5 +1,6 @@
-// Convolutions. A transposed one is an ordinary one with a channel for each phase of the stride.
+// Convolutions, and transposed ones.
 #include <algorithm>
+#include <numeric>
 
 #include "hone/ir/simplify.h"
 #include "operators/products.h"
@@ -64,15 +65,35 @@ Tensors define_conv(const Node& node, GraphBuilder& graph) {
   return {with_bias(node, graph, sum.shape(), widened(sum))};
 }
 
-/// One spatial dimension of a transposed convolution. Element `o` of the result has the phase
-/// `(o + cropped) % stride`, and meets only every `stride`th element of the dilated kernel.
+/// One spatial dimension of a transposed convolution. Element `j` of the input and element `k` of
+/// the kernel add to element `j * stride + k * dilation - cropped` of the result.
 struct Spread {
   int64_t stride = 1;
   int64_t dilation = 1;
-  Expr span;     // of the dilated kernel
-  Expr taps;     // the most elements of it that one phase meets
-  Expr cropped;  // from the front of the whole result
-  Expr size;     // of the result
+  Expr input, kernel, size;  // extents, the last of the result
+  Expr cropped;
+
+  /// How far apart the elements of the kernel are that add to one result.
+  [[nodiscard]] int64_t period() const { return stride / std::gcd(stride, dilation); }
+  /// The most terms that a result has.
+  [[nodiscard]] Expr terms() const { return ceil_div(kernel, period()); }
+
+  struct Term {
+    Expr exists, j, k;
+  };
+
+  /// Term `number` of element `i` of the result.
+  [[nodiscard]] Term term(const Expr& i, const Expr& number) const {
+    // The first `k` solves `k * dilation = position`, modulo the stride.
+    const int64_t common = stride / period();
+    int64_t inverse = 0;
+    while ((inverse * dilation - common) % stride != 0) ++inverse;
+    const Expr position = i + cropped;
+    const Expr first = position / common * inverse % period();
+    const Expr j = (position - first * dilation) / stride - number * (dilation / common);
+    const Expr k = first + number * period();
+    return {equal(position % common, 0) && k < kernel && 0 <= j && j < input, j, k};
+  }
 };
 
 std::vector<Spread> spreads_of(const Node& node) {
@@ -96,30 +117,14 @@ std::vector<Spread> spreads_of(const Node& node) {
       cropped = (maximum(whole - size, 0) + (attributes.same_upper ? 0 : 1)) / 2;
     }
     require(!can_prove(size < 1) && !can_prove(span < 1), "its result would be empty");
-    spreads.push_back({stride, dilation, span, ceil_div(span, stride), simplify(cropped), size});
+    spreads.push_back(
+        {stride, dilation, x.dim(dim + 2), node.input(1).dim(dim + 2), size, simplify(cropped)});
   }
   return spreads;
 }
 
-/// The weights of the ordinary convolution, whose filters are [group, phases..., channel].
-Tensor phase_weights(GraphBuilder& graph, const Tensor& w, const std::vector<Spread>& spreads,
-                     const Shape& filters) {
-  Shape shape{element_count(filters), w.dim(0) / filters[0]};
-  for (const Spread& spread : spreads) shape.push_back(spread.taps);
-  return graph.compute(shape, [&](const Indices& i) {
-    const Indices filter = unflatten(i[0], filters);
-    Indices place{filter[0] * shape[1] + i[1], filter.back()};
-    Expr exists = boolean(true);
-    for (size_t dim = 0; dim < spreads.size(); ++dim) {
-      const Spread& spread = spreads[dim];
-      const Expr tap = filter[dim + 1] + (spread.taps - 1 - i[dim + 2]) * spread.stride;
-      exists = exists && tap < spread.span && equal(tap % spread.dilation, 0);
-      place.push_back(tap / spread.dilation);
-    }
-    return select(exists, w(place), constant(w.type(), 0.0));
-  });
-}
-
+/// First one product over the channels, for each element of the input and each of the kernel. Each
+/// result then adds up those that land on it. No zero is multiplied, so no NaN spreads.
 Tensors define_conv_transpose(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& w = node.input(1);
@@ -127,30 +132,43 @@ Tensors define_conv_transpose(const Node& node, GraphBuilder& graph) {
   const int64_t groups = checked_groups(node, x, w.shape(), true);
   require(!is_empty(w.shape()), "its weights {} are empty", w.shape());
   const std::vector<Spread> spreads = spreads_of(node);
-  Shape filters{groups};
-  Shape shape{x.dim(0), w.dim(1) * groups};
-  std::vector<Slide> slides;
-  for (const Spread& spread : spreads) {
-    filters.emplace_back(spread.stride);
-    shape.push_back(spread.size);
-    const Expr steps = simplify(ceil_div(spread.cropped + spread.size, spread.stride));
-    slides.push_back({.before = spread.taps - 1, .steps = steps, .reach = steps + spread.taps - 1});
-  }
-  filters.push_back(w.dim(1));
+  const size_t rank = x.rank();
+  const Expr depth = w.dim(0) / groups;
 
-  const Tensor weights = phase_weights(graph, w, spreads, filters);
-  const Tensor sum = convolve(graph, Window(x, slides), weights.shape(), groups,
-                              constant(x.type(), 0.0), times(weights));
-  return {with_bias(node, graph, shape, [&](Indices i) {
-    Indices filter{i[1] / w.dim(1)};
+  // [batch, input..., kernel..., channel]
+  const Shape spread_out = concat(concat({x.dim(0)}, slice(x.shape(), 2)),
+                                  concat(slice(w.shape(), 2), {w.dim(1) * groups}));
+  const auto product = [&](const Indices& i, const Indices& k) {
+    const Expr channel = i.back() / w.dim(1) * depth + k[0];
+    return widen(x(concat({i[0], channel}, slice(i, 1, rank - 1)))) *
+           widen(w(concat({channel, i.back() % w.dim(1)}, slice(i, rank - 1, i.size() - 1))));
+  };
+  // A product with one term is cheaper to work out where it is needed than to store.
+  const Formula products =
+      is_unit(depth)
+          ? Formula([&](const Indices& i) { return product(i, {0}); })
+          : graph.reduce(spread_out, Reducer::Sum, {depth}, product, onnx_order(spread_out.size()));
+
+  Shape shape{x.dim(0), spread_out.back()};
+  Shape terms;
+  for (const Spread& spread : spreads) {
+    shape.push_back(spread.size);
+    terms.push_back(spread.terms());
+  }
+  const auto landing = [&](const Indices& i, const Indices& numbers) {
+    Expr exists = boolean(true);
+    Indices j{i[0]};
+    Indices k;
     for (size_t dim = 0; dim < spreads.size(); ++dim) {
-      const Expr position = i[dim + 2] + spreads[dim].cropped;
-      filter.push_back(position % spreads[dim].stride);
-      i[dim + 2] = position / spreads[dim].stride;
+      const Spread::Term term = spreads[dim].term(i[dim + 2], numbers[dim]);
+      exists = exists && term.exists;
+      j.push_back(term.j);
+      k.push_back(term.k);
     }
-    filter.push_back(i[1] % w.dim(1));
-    return sum(with(i, 1, flatten(filter, filters)));
-  })};
+    return select(exists, products(concat(concat(j, k), {i[1]})), constant(widen(x.type()), 0.0));
+  };
+  const Tensor sum = graph.reduce(shape, Reducer::Sum, terms, landing, channels_last(rank));
+  return {with_bias(node, graph, shape, sum)};
 }
 
 }  // namespace
@@ -163,8 +181,8 @@ Tensor convolution(const Node& node, GraphBuilder& graph, const Tensor& x, const
 
 std::vector<Operator> convolution_operators() {
   return {
-      {"Conv", 3, define_conv},
-      {"ConvTranspose", 3, define_conv_transpose},
+      {"Conv", define_conv},
+      {"ConvTranspose", define_conv_transpose},
   };
 }
 

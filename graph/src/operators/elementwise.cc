@@ -3,6 +3,9 @@
 
 #include <cmath>
 #include <span>
+#include <tuple>
+
+#include "operators/wide_integers.h"
 
 namespace hone {
 namespace {
@@ -49,7 +52,14 @@ Tensors define_variadic(const Node& node, GraphBuilder& graph) {
 
 Tensors define_mean(const Node& node, GraphBuilder& graph) {
   return map_numbers(graph, node.inputs(), [](const Elements& x) {
-    return combined(BinaryOp::Add, x) / cast(x[0].type(), x.size());
+    if (is_float(x[0].type())) return combined(BinaryOp::Add, x) / cast(x[0].type(), x.size());
+    const auto sum_of = [&](const ExprFunction& term) {
+      Elements terms;
+      for (const Expr& element : x) terms.push_back(term(element));
+      return everywhere(combined(BinaryOp::Add, terms));
+    };
+    return integer_mean(x[0].type(), sum_of, everywhere(x.size()), x.size(),
+                        Rounding::TowardZero)({});
   });
 }
 
@@ -70,7 +80,11 @@ Tensors define_mod(const Node& node, GraphBuilder& graph) {
     Expr rest = x[0] % x[1];
     if (node.flag("fmod") || is_unsigned(rest.type())) return rest;
     const Expr zero = like(rest, 0);
-    return select(not_equal(rest, zero) && not_equal(rest < zero, x[1] < zero), rest + x[1], rest);
+    Expr moved =
+        select(not_equal(rest, zero) && not_equal(rest < zero, x[1] < zero), rest + x[1], rest);
+    if (!is_float(rest.type())) return moved;
+    return select(x[1] < zero, -unary(UnaryOp::Abs, moved),
+                  unary(UnaryOp::Abs, moved));  // if 0 too
   });
 }
 
@@ -160,13 +174,21 @@ Tensors define_where(const Node& node, GraphBuilder& graph) {
                        [](const Elements& x) { return select(x[0], x[1], x[2]); })};
 }
 
+/// These concern floats of 8 bits alone, which are refused.
+void ignore_float8_modes(const Node& node) {
+  std::ignore = node.flag("saturate");
+  std::ignore = node.choice("round_mode", {"up", "down", "nearest"});
+}
+
 Tensors define_cast(const Node& node, GraphBuilder& graph) {
+  ignore_float8_modes(node);
   const auto* to = node.find<int64_t>("to");
   require(to != nullptr && *to != 0, "it has no attribute 'to'");
   return {converted(graph, node.input(0), node.type("to", DType::F32))};
 }
 
 Tensors define_cast_like(const Node& node, GraphBuilder& graph) {
+  ignore_float8_modes(node);
   return {converted(graph, node.input(0), node.input(1).type())};
 }
 
@@ -191,49 +213,49 @@ Tensor converted(GraphBuilder& graph, const Tensor& x, DType type) {
 
 std::vector<Operator> arithmetic_operators() {
   return {
-      {"Abs", 1, define_unary<UnaryOp::Abs>},
-      {"Add", 2, define_binary<BinaryOp::Add>},
-      {"Ceil", 1, define_unary<UnaryOp::Ceil>},
-      {"Cos", 1, define_unary<UnaryOp::Cos>},
-      {"Div", 2, define_binary<BinaryOp::Div>},
-      {"Erf", 1, define_unary<UnaryOp::Erf>},
-      {"Exp", 1, define_unary<UnaryOp::Exp>},
-      {"Floor", 1, define_unary<UnaryOp::Floor>},
-      {"Log", 1, define_unary<UnaryOp::Log>},
-      {"Max", SIZE_MAX, define_variadic<BinaryOp::Max>},
-      {"Mean", SIZE_MAX, define_mean},
-      {"Min", SIZE_MAX, define_variadic<BinaryOp::Min>},
-      {"Mod", 2, define_mod},
-      {"Mul", 2, define_binary<BinaryOp::Mul>},
-      {"Neg", 1, define_unary<UnaryOp::Neg>},
-      {"Pow", 2, define_pow},
-      {"Reciprocal", 1, define_reciprocal},
-      {"Round", 1, define_unary<UnaryOp::Round>},
-      {"Sign", 1, define_sign},
-      {"Sin", 1, define_unary<UnaryOp::Sin>},
-      {"Sqrt", 1, define_unary<UnaryOp::Sqrt>},
-      {"Sub", 2, define_binary<BinaryOp::Sub>},
-      {"Sum", SIZE_MAX, define_variadic<BinaryOp::Add>},
-      {"Tanh", 1, define_unary<UnaryOp::Tanh>},
+      {"Abs", define_unary<UnaryOp::Abs>},
+      {"Add", define_binary<BinaryOp::Add>},
+      {"Ceil", define_unary<UnaryOp::Ceil>},
+      {"Cos", define_unary<UnaryOp::Cos>},
+      {"Div", define_binary<BinaryOp::Div>},
+      {"Erf", define_unary<UnaryOp::Erf>},
+      {"Exp", define_unary<UnaryOp::Exp>},
+      {"Floor", define_unary<UnaryOp::Floor>},
+      {"Log", define_unary<UnaryOp::Log>},
+      {"Max", define_variadic<BinaryOp::Max>},
+      {"Mean", define_mean},
+      {"Min", define_variadic<BinaryOp::Min>},
+      {"Mod", define_mod},
+      {"Mul", define_binary<BinaryOp::Mul>},
+      {"Neg", define_unary<UnaryOp::Neg>},
+      {"Pow", define_pow},
+      {"Reciprocal", define_reciprocal},
+      {"Round", define_unary<UnaryOp::Round>},
+      {"Sign", define_sign},
+      {"Sin", define_unary<UnaryOp::Sin>},
+      {"Sqrt", define_unary<UnaryOp::Sqrt>},
+      {"Sub", define_binary<BinaryOp::Sub>},
+      {"Sum", define_variadic<BinaryOp::Add>},
+      {"Tanh", define_unary<UnaryOp::Tanh>},
   };
 }
 
 std::vector<Operator> logic_operators() {
   return {
-      {"And", 2, define_logic<BinaryOp::And>},
-      {"Cast", 1, define_cast},
-      {"CastLike", 2, define_cast_like},
-      {"Equal", 2, define_comparison<BinaryOp::Eq>},
-      {"Greater", 2, define_comparison<BinaryOp::Lt, true>},
-      {"GreaterOrEqual", 2, define_comparison<BinaryOp::Le, true>},
-      {"IsInf", 1, define_is_inf},
-      {"IsNaN", 1, define_is_nan},
-      {"Less", 2, define_comparison<BinaryOp::Lt>},
-      {"LessOrEqual", 2, define_comparison<BinaryOp::Le>},
-      {"Not", 1, define_not},
-      {"Or", 2, define_logic<BinaryOp::Or>},
-      {"Where", 3, define_where},
-      {"Xor", 2, define_logic<BinaryOp::Ne>},
+      {"And", define_logic<BinaryOp::And>},
+      {"Cast", define_cast},
+      {"CastLike", define_cast_like},
+      {"Equal", define_comparison<BinaryOp::Eq>},
+      {"Greater", define_comparison<BinaryOp::Lt, true>},
+      {"GreaterOrEqual", define_comparison<BinaryOp::Le, true>},
+      {"IsInf", define_is_inf},
+      {"IsNaN", define_is_nan},
+      {"Less", define_comparison<BinaryOp::Lt>},
+      {"LessOrEqual", define_comparison<BinaryOp::Le>},
+      {"Not", define_not},
+      {"Or", define_logic<BinaryOp::Or>},
+      {"Where", define_where},
+      {"Xor", define_logic<BinaryOp::Ne>},
   };
 }
 

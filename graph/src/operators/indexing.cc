@@ -2,6 +2,7 @@
 #include "operators/indexing.h"
 
 #include "hone/ir/simplify.h"
+#include "operators/wide_integers.h"
 
 namespace hone {
 
@@ -129,9 +130,10 @@ struct Scatter {
 
   [[nodiscard]] Tensor define(const Node& node, GraphBuilder& graph) const {
     require_same_type({node.input(0), node.input(2)});
-    const std::string how = node.choice("reduction", {"none", "add", "mul", "min", "max"});
+    const std::string how = node.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
     if (is_empty(node.input(2).shape())) return node.input(0);
     if (how == "none") return replace(node.input(0), graph);
+    if (how == "mean") return average(node.input(0), graph);
     if (how == "add") return combine(node.input(0), graph, Reducer::Sum);
     if (how == "mul") return combine(node.input(0), graph, Reducer::Product);
     return combine(node.input(0), graph, how == "min" ? Reducer::Min : Reducer::Max);
@@ -152,15 +154,42 @@ struct Scatter {
     });
   }
 
-  [[nodiscard]] Tensor combine(const Tensor& x, GraphBuilder& graph, Reducer reducer) const {
-    if (reducer == Reducer::Sum || reducer == Reducer::Product) require_numbers({x});
+  /// Reads the reduction of `term` over each element of `x` and the updates that hit it.
+  [[nodiscard]] Formula reduced(const Tensor& x, GraphBuilder& graph, Reducer reducer,
+                                const ExprFunction& term) const {
     const Tensor total =
         graph.reduce(x.shape(), reducer, candidates, [&](const Indices& i, const Indices& k) {
-          return select(is_hit(slice(i, 0, targets.size()), k), widen(update(i, k)),
-                        identity(reducer, widen(x.type())));
+          const Expr value = term(widen(update(i, k)));
+          return select(is_hit(slice(i, 0, targets.size()), k), value,
+                        identity(reducer, value.type()));
         });
+    return [=](const Indices& i) { return binary(combiner(reducer), term(widen(x(i))), total(i)); };
+  }
+
+  [[nodiscard]] Tensor combine(const Tensor& x, GraphBuilder& graph, Reducer reducer) const {
+    if (reducer == Reducer::Sum || reducer == Reducer::Product) require_numbers({x});
+    const Formula total = reduced(x, graph, reducer, std::identity());
+    return graph.compute(x.shape(), [&](const Indices& i) { return cast(x.type(), total(i)); });
+  }
+
+  [[nodiscard]] Tensor average(const Tensor& x, GraphBuilder& graph) const {
+    require_numbers({x});
+    const Tensor hits = graph.reduce(
+        targets, Reducer::Sum, candidates,
+        [&](const Indices& i, const Indices& k) { return cast(DType::I64, is_hit(i, k)); });
+    const auto count = [&](const Indices& i) {
+      return hits(slice(i, 0, targets.size())) + cast(DType::I64, 1);
+    };
+    const auto sum_of = [&](const ExprFunction& term) {
+      return reduced(x, graph, Reducer::Sum, term);
+    };
+    if (!is_float(x.type())) {
+      return graph.compute(x.shape(), integer_mean(x.type(), sum_of, count,
+                                                   element_count(candidates) + 1, Rounding::Down));
+    }
+    const Formula sum = sum_of(std::identity());
     return graph.compute(x.shape(), [&](const Indices& i) {
-      return cast(x.type(), binary(combiner(reducer), widen(x(i)), total(i)));
+      return cast(x.type(), sum(i) / cast(widen(x.type()), count(i)));
     });
   }
 };
@@ -220,9 +249,7 @@ Tensors define_trilu(const Node& node, GraphBuilder& graph) {
 /// The padding before every dimension, then after every one. It was an attribute until opset 11.
 Shape pads_of(const Node& node, GraphBuilder& graph) {
   const size_t rank = node.input(0).rank();
-  const Ints attribute = node.get("pads", Ints{});
-  const Shape given = node.opset() < 11 ? Shape(attribute.begin(), attribute.end())
-                                        : extents_in(node.input(1), graph);
+  const Shape given = moved_list(node, "pads", 11, 1, graph).value_or(Shape{});
   const DimOrder axes =
       node.has_input(3) ? distinct_axes(integers_in(node.input(3), graph), rank) : onnx_order(rank);
   require(given.size() == 2 * axes.size(), "expected {} pads, got {}", 2 * axes.size(),
@@ -249,8 +276,8 @@ Tensors define_pad(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const std::string mode = node.choice("mode", {"constant", "edge", "reflect", "wrap"});
   const Shape pads = pads_of(node, graph);
-  Expr fill = constant(x.type(), node.get("value", 0.0));
-  if (node.has_input(2)) {
+  Expr fill = constant(x.type(), node.opset() < 11 ? node.get("value", 0.0) : 0.0);
+  if (node.opset() >= 11 && node.has_input(2)) {
     require_same_type({x, node.input(2)});
     fill = only_element(node.input(2));
   }
@@ -279,13 +306,13 @@ Tensors define_pad(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> indexing_operators() {
   return {
-      {"Gather", 2, define_gather},
-      {"GatherElements", 2, define_gather_elements},
-      {"GatherND", 2, define_gather_nd},
-      {"Pad", 4, define_pad},
-      {"ScatterElements", 3, define_scatter_elements},
-      {"ScatterND", 3, define_scatter_nd},
-      {"Trilu", 2, define_trilu},
+      {"Gather", define_gather},
+      {"GatherElements", define_gather_elements},
+      {"GatherND", define_gather_nd},
+      {"Pad", define_pad},
+      {"ScatterElements", define_scatter_elements},
+      {"ScatterND", define_scatter_nd},
+      {"Trilu", define_trilu},
   };
 }
 

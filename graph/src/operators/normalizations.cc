@@ -75,6 +75,8 @@ Tensors define_layer_normalization(const Node& node, GraphBuilder& graph) {
     const Expr scaled = deviation(i) * inverse(rows.row_of(i)) * parameter(node, 1, i);
     return cast(x.type(), node.has_input(2) ? scaled + parameter(node, 2, i) : scaled);
   });
+  node.ignore_precision("stash_type");
+  if (!node.has_output(1) && !node.has_output(2)) return {y};
   const DType stash = node.type("stash_type", DType::F32);
   return {y, converted(graph, mean, stash), converted(graph, inverse, stash)};
 }
@@ -83,6 +85,7 @@ Tensors define_rms_normalization(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_floats({x});
   const Rows rows(x.shape(), node.axis(-1, x.rank()));
+  node.ignore_precision("stash_type");
   const Tensor inverse = inverse_spread(node, graph, rows, widened(x));
   return {graph.compute(x.shape(), [&](const Indices& i) {
     return cast(node.input(1).type(),
@@ -126,6 +129,7 @@ Tensors define_instance_normalization(const Node& node, GraphBuilder& graph) {
 Tensors define_group_normalization(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_channels(x);
+  node.ignore_precision("stash_type");
   const Expr size = equal_part(x.dim(1), node.get<int64_t>("num_groups", 0), "groups");
   return {normalize_groups(node, graph, size, node.opset() < 21 ? size : 1)};
 }
@@ -169,9 +173,9 @@ Tensors define_batch_normalization(const Node& node, GraphBuilder& graph) {
   const Tensor y = graph.compute(x.shape(), [&](const Indices& i) {
     return cast(x.type(), scaled(i) + shift(slice(i, 1, end)));
   });
+  const double momentum = node.get("momentum", double{0.9F});
   if (!training) return {y};
 
-  const double momentum = node.get("momentum", double{0.9F});
   const auto running = [&](const Tensor& old, const Tensor& current) {
     return graph.compute(old.shape(), [&](const Indices& c) {
       return cast(old.type(), at(old, c) * constant(type, momentum) +
@@ -241,15 +245,15 @@ Tensor softmax(GraphBuilder& graph, const Tensor& x, const Rows& rows, MaskedRow
 
 std::vector<Operator> normalization_operators() {
   return {
-      {"BatchNormalization", 5, define_batch_normalization},
-      {"GroupNormalization", 3, define_group_normalization},
-      {"InstanceNormalization", 3, define_instance_normalization},
-      {"LRN", 1, define_lrn},
-      {"LayerNormalization", 3, define_layer_normalization},
-      {"LogSoftmax", 1, define_log_softmax},
-      {"LpNormalization", 1, define_lp_normalization},
-      {"RMSNormalization", 2, define_rms_normalization},
-      {"Softmax", 1, define_softmax},
+      {"BatchNormalization", define_batch_normalization},
+      {"GroupNormalization", define_group_normalization},
+      {"InstanceNormalization", define_instance_normalization},
+      {"LRN", define_lrn},
+      {"LayerNormalization", define_layer_normalization},
+      {"LogSoftmax", define_log_softmax},
+      {"LpNormalization", define_lp_normalization},
+      {"RMSNormalization", define_rms_normalization},
+      {"Softmax", define_softmax},
   };
 }
 

@@ -7,44 +7,6 @@
 
 namespace hone {
 
-bool Node::has_input(size_t position) const {
-  return position < inputs_.size() && inputs_[position].has_value();
-}
-
-const Tensor& Node::input(size_t position) const {
-  if (position < inputs_.size()) {
-    if (const auto& tensor = inputs_[position]) return *tensor;
-  }
-  fail<Refusal>("its input {} is missing", position);
-}
-
-Tensors Node::inputs() const {
-  Tensors all{input(0)};
-  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
-  return all;
-}
-
-bool Node::has_output(size_t position) const {
-  return position < onnx_.outputs.size() && !onnx_.outputs[position].empty();
-}
-
-size_t Node::axis(int64_t otherwise, size_t rank) const {
-  return checked_axis(get("axis", otherwise), rank);
-}
-
-DType Node::type(std::string_view name, DType otherwise) const {
-  const auto code = get<int64_t>(name, 0);
-  return code == 0 ? otherwise : element_type(static_cast<int>(std::clamp<int64_t>(code, -1, 999)));
-}
-
-std::string Node::choice(std::string_view name,
-                         std::initializer_list<std::string_view> choices) const {
-  auto value = get<std::string>(name, "");
-  if (value.empty()) value = *choices.begin();
-  require(std::ranges::count(choices, value) == 1, "unknown {} '{}'", name, value);
-  return value;
-}
-
 std::vector<OperatorFamily> operator_families() {
   return {
       {"Arithmetic", arithmetic_operators()},
@@ -121,6 +83,10 @@ Formula widened(const Tensor& tensor) {
   return [tensor](const Indices& i) { return widen(broadcast_load(tensor, i)); };
 }
 
+Formula everywhere(const Expr& value) {
+  return [value](const Indices& /*i*/) { return value; };
+}
+
 Expr only_element(const Tensor& tensor) {
   require(is_unit(element_count(tensor.shape())), "expected one value in '{}', got the shape {}",
           tensor.name(), tensor.shape());
@@ -159,12 +125,6 @@ Expr broadcast_load(const Tensor& tensor, const Indices& indices) {
   return tensor(own);
 }
 
-size_t checked_axis(int64_t axis, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  require(-count <= axis && axis < count, "axis {} is out of range for rank {}", axis, rank);
-  return static_cast<size_t>(axis < 0 ? axis + count : axis);
-}
-
 DimOrder distinct_axes(const Ints& axes, size_t rank) {
   DimOrder dims;
   for (const int64_t axis : axes) {
@@ -195,6 +155,26 @@ Ints integers_in(const Tensor& list, GraphBuilder& graph) {
     integers.push_back(*value);
   }
   return integers;
+}
+
+std::optional<Shape> moved_list(const Node& node, std::string_view name, int64_t opset,
+                                size_t position, GraphBuilder& graph) {
+  if (node.opset() < opset) {
+    if (const auto* list = node.find<Ints>(name)) return Shape(list->begin(), list->end());
+  } else if (node.has_input(position)) {
+    return extents_in(node.input(position), graph);
+  }
+  return std::nullopt;
+}
+
+std::optional<Ints> moved_axes(const Node& node, int64_t opset, size_t position,
+                               GraphBuilder& graph) {
+  if (node.opset() < opset) {
+    if (const auto* axes = node.find<Ints>("axes")) return *axes;
+  } else if (node.has_input(position)) {
+    return integers_in(node.input(position), graph);
+  }
+  return std::nullopt;
 }
 
 std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end) {

@@ -1,7 +1,6 @@
 #pragma once
 // An operator is a function from a node to formulas. Its results' shapes and types, how it fuses
 // and how it folds are all read off those. It refuses a node that makes no sense.
-#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -10,67 +9,15 @@
 #include "graph_builder.h"
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
-#include "onnx/model.h"
+#include "operators/node.h"
 
 namespace hone {
 
 using Ints = std::vector<int64_t>;
 using Tensors = std::vector<Tensor>;
 
-/// One use of an operator.
-class Node {
- public:
-  Node(const OnnxNode& onnx, int64_t opset, std::string_view producer,
-       std::vector<std::optional<Tensor>> inputs)
-      : onnx_(onnx), opset_(opset), producer_(producer), inputs_(std::move(inputs)) {}
-
-  [[nodiscard]] const std::string& name() const { return onnx_.name; }
-  [[nodiscard]] int64_t opset() const { return opset_; }
-  /// The exporter, for the few places where it means something else than the specification.
-  [[nodiscard]] std::string_view producer() const { return producer_; }
-  [[nodiscard]] size_t input_count() const { return inputs_.size(); }
-  [[nodiscard]] bool has_input(size_t position) const;
-  [[nodiscard]] const Tensor& input(size_t position) const;
-  /// All of them, of which there must be at least one.
-  [[nodiscard]] Tensors inputs() const;
-  [[nodiscard]] size_t output_count() const { return onnx_.outputs.size(); }
-  [[nodiscard]] bool has_output(size_t position) const;
-
-  /// The attribute, if the node has it.
-  template <class Value>
-  [[nodiscard]] const Value* find(std::string_view name) const {
-    const auto found = onnx_.attributes.find(name);
-    if (found == onnx_.attributes.end()) return nullptr;
-    const auto* value = std::get_if<Value>(&found->second);
-    require(value != nullptr, "its attribute '{}' has the wrong type", name);
-    return value;
-  }
-  template <class Value>
-  [[nodiscard]] Value get(std::string_view name, const Value& otherwise) const {
-    const auto* value = find<Value>(name);
-    return value != nullptr ? *value : otherwise;
-  }
-  [[nodiscard]] bool flag(std::string_view name, bool otherwise = false) const {
-    return get<int64_t>(name, otherwise ? 1 : 0) != 0;
-  }
-  /// The attribute `axis`, counted from the front.
-  [[nodiscard]] size_t axis(int64_t otherwise, size_t rank) const;
-  /// An attribute that names an element type.
-  [[nodiscard]] DType type(std::string_view name, DType otherwise) const;
-  /// An attribute that must be one of `choices`, the first of which is its default.
-  [[nodiscard]] std::string choice(std::string_view name,
-                                   std::initializer_list<std::string_view> choices) const;
-
- private:
-  const OnnxNode& onnx_;
-  int64_t opset_;
-  std::string_view producer_;
-  std::vector<std::optional<Tensor>> inputs_;
-};
-
 struct Operator {
   std::string_view name;
-  size_t max_inputs;
   Tensors (*define)(const Node& node, GraphBuilder& graph);
 };
 
@@ -117,6 +64,8 @@ Expr widen(const Expr& value);
 DType widen(DType type);
 /// Reads the widened elements of `tensor`, broadcast.
 Formula widened(const Tensor& tensor);
+/// The formula that gives `value` at any indices.
+Formula everywhere(const Expr& value);
 /// Reads a tensor that must have exactly one element.
 Expr only_element(const Tensor& tensor);
 /// The value of `tensor`, if it has one element that does not depend on the model's inputs.
@@ -135,14 +84,18 @@ void require_broadcasts_to(const Tensor& tensor, const Shape& shape);
 /// Reads `tensor` as if it were broadcast to the shape that `indices` range over.
 Expr broadcast_load(const Tensor& tensor, const Indices& indices);
 
-/// `axis` counted from the front, where a negative one counts from the end.
-size_t checked_axis(int64_t axis, size_t rank);
-/// The same for each of `axes`, none of which may be repeated.
+/// The `checked_axis` of each of `axes`, none of which may be repeated.
 DimOrder distinct_axes(const Ints& axes, size_t rank);
 /// The elements of a list of integers that decides a shape. They may use the model's symbols.
 Shape extents_in(const Tensor& list, GraphBuilder& graph);
 /// The same, for a list that must be fully known.
 Ints integers_in(const Tensor& list, GraphBuilder& graph);
+/// The list, if the node has it, that is attribute `name` until `opset`, and then input `position`.
+std::optional<Shape> moved_list(const Node& node, std::string_view name, int64_t opset,
+                                size_t position, GraphBuilder& graph);
+/// The same for the list called `axes`, which must be fully known.
+std::optional<Ints> moved_axes(const Node& node, int64_t opset, size_t position,
+                               GraphBuilder& graph);
 
 /// The items from `begin` up to `end`, or up to the last.
 std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end = SIZE_MAX);

@@ -26,23 +26,26 @@ Tensor pool(GraphBuilder& graph, const Tensor& x, const Window& window, const Sh
 }
 
 /// Where in the whole of `x` each of `maxima` first occurs in its window.
-Tensor positions_of(const Tensor& maxima, const Node& node, const Window& window,
+Tensor positions_of(const Tensor& maxima, const Tensor& x, const Window& window,
                     const Shape& kernel, GraphBuilder& graph) {
-  const Tensor& x = node.input(0);
   const Expr none = identity(Reducer::Min, DType::I64);
-  Tensor first =
-      graph.reduce(maxima.shape(), Reducer::Min, kernel, [&](const Indices& i, const Indices& k) {
+  return graph.reduce(
+      maxima.shape(), Reducer::Min, kernel, [&](const Indices& i, const Indices& k) {
         const Indices place = window.unpadded(window.at(i, k));
         const Expr value = widen(x(place));
         const Expr found = equal(value, maxima(i)) || is_nan(value);
         return select(window.is_inside(window.at(i, k)),
                       select(found, cast(DType::I64, flatten(place, x.shape())), none), none);
       });
-  if (!node.flag("storage_order") || is_empty(x.shape())) return first;
+}
+
+/// `positions` in `x`, as they are if its spatial dimensions are counted first to last.
+Tensor in_column_major(GraphBuilder& graph, const Tensor& positions, const Tensor& x) {
+  if (is_empty(x.shape())) return positions;
   DimOrder column_major = onnx_order(x.rank());
   std::reverse(column_major.begin() + 2, column_major.end());
-  return graph.compute(first.shape(), [&](const Indices& i) {
-    const Indices place = unflatten(cast(DType::Index, first(i)), x.shape());
+  return graph.compute(positions.shape(), [&](const Indices& i) {
+    const Indices place = unflatten(cast(DType::Index, positions(i)), x.shape());
     return cast(DType::I64,
                 flatten(permuted(place, column_major), permuted(x.shape(), column_major)));
   });
@@ -52,15 +55,17 @@ Tensors define_max_pool(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_numbers({x});
   const Shape kernel = kernel_of(node);
-  const Window window(node, x, kernel);
+  const Window window(node, x, kernel, node.flag("ceil_mode"));
   const Tensor maxima = pool(graph, x, window, kernel, Reducer::Max);
   const Tensor y = converted(graph, maxima, x.type());
+  const bool is_column_major = node.flag("storage_order");
   if (!node.has_output(1)) return {y};
-  return {y, positions_of(maxima, node, window, kernel, graph)};
+  const Tensor positions = positions_of(maxima, x, window, kernel, graph);
+  return {y, is_column_major ? in_column_major(graph, positions, x) : positions};
 }
 
-/// One over the elements that count in each window: a number if they all do, or else a table.
-Formula window_share(const Node& node, GraphBuilder& graph, const Window& window,
+/// How many elements count in each window: a number if they all do, or else a table.
+Formula window_count(const Node& node, GraphBuilder& graph, const Window& window,
                      const Shape& kernel) {
   const DType type = widen(node.input(0).type());
   const Shape positions = slice(window.result_shape(1), 2);
@@ -71,24 +76,25 @@ Formula window_share(const Node& node, GraphBuilder& graph, const Window& window
   };
   if (can_prove(
           counts(as_indices(make_axes("i", positions)), as_indices(make_axes("k", kernel))))) {
-    return [=](const Indices& /*i*/) { return reciprocal(cast(type, element_count(kernel))); };
+    return everywhere(cast(type, element_count(kernel)));
   }
   const Tensor count =
       graph.reduce(positions, Reducer::Sum, kernel, [&](const Indices& i, const Indices& k) {
         return select(counts(i, k), constant(type, 1.0), constant(type, 0.0));
       });
-  return widened(graph.compute(positions, [&](const Indices& i) { return reciprocal(count(i)); }));
+  return widened(count);
 }
 
+/// A true division, so that a mean that is a whole number comes out as one.
 Tensors define_average_pool(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_floats({x});
   const Shape kernel = kernel_of(node);
-  const Window window(node, x, kernel);
-  const Formula share = window_share(node, graph, window, kernel);
+  const Window window(node, x, kernel, node.flag("ceil_mode"));
+  const Formula count = window_count(node, graph, window, kernel);
   const Tensor sum = pool(graph, x, window, kernel, Reducer::Sum);
   return {graph.compute(sum.shape(),
-                        [&](const Indices& i) { return cast(x.type(), sum(i) * share(i)); })};
+                        [&](const Indices& i) { return cast(x.type(), sum(i) / count(i)); })};
 }
 
 Rows spatial_rows(const Tensor& x) {
@@ -111,10 +117,10 @@ Tensors define_global_max_pool(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> pool_operators() {
   return {
-      {"AveragePool", 1, define_average_pool},
-      {"GlobalAveragePool", 1, define_global_average_pool},
-      {"GlobalMaxPool", 1, define_global_max_pool},
-      {"MaxPool", 1, define_max_pool},
+      {"AveragePool", define_average_pool},
+      {"GlobalAveragePool", define_global_average_pool},
+      {"GlobalMaxPool", define_global_max_pool},
+      {"MaxPool", define_max_pool},
   };
 }
 

@@ -40,10 +40,14 @@ Tensors define_matmul(const Node& node, GraphBuilder& graph) {
   return {converted(graph, sum, a.type())};
 }
 
-Tensor gemm_operand(const Tensor& x, bool transposed, GraphBuilder& graph) {
-  require(x.rank() == 2, "expected a matrix, got the shape {}", x.shape());
-  if (!transposed) return x;
-  return graph.compute({x.dim(1), x.dim(0)}, [&](const Indices& i) { return x(i[1], i[0]); });
+/// `x` with its last two dimensions swapped, if it has two and `attribute` is not 0.
+Tensor gemm_operand(const Node& node, const Tensor& x, std::string_view attribute,
+                    GraphBuilder& graph) {
+  if (node.get<int64_t>(attribute, 0) == 0 || x.rank() < 2) return x;
+  DimOrder order = onnx_order(x.rank());
+  std::swap(order[x.rank() - 2], order.back());
+  return graph.compute(permuted(x.shape(), order),
+                       [&](const Indices& i) { return x(permuted(i, order)); });
 }
 
 Expr scaled(const Expr& value, double factor) {
@@ -52,19 +56,24 @@ Expr scaled(const Expr& value, double factor) {
   return factor == 1 ? value : value * constant(value.type(), factor);
 }
 
+/// From opset 29 on, the left factor may be a vector or a batch.
 Tensors define_gemm(const Node& node, GraphBuilder& graph) {
-  const Tensor a = gemm_operand(node.input(0), node.flag("transA"), graph);
-  const Tensor b = gemm_operand(node.input(1), node.flag("transB"), graph);
+  const Tensor a = gemm_operand(node, node.input(0), "transA", graph);
+  const Tensor b = gemm_operand(node, node.input(1), "transB", graph);
+  require(a.rank() == 2 || node.opset() >= 29, "expected a matrix, got the shape {}", a.shape());
+  require(b.rank() == 2, "expected a matrix, got the shape {}", b.shape());
   require_numbers({a, b});
   const Tensor sum = matrix_product(graph, a.shape(), b.shape(), widened(a), widened(b));
-  const double beta = node.has_input(2) ? node.get("beta", 1.0) : 0;
-  if (beta != 0) {
+  const double beta = node.get("beta", 1.0);
+  if (beta == 0) node.ignore_input(2);
+  const bool adds = node.has_input(2) && beta != 0;
+  if (adds) {
     require_numbers({a, node.input(2)});
     require_broadcasts_to(node.input(2), sum.shape());
   }
   return {graph.compute(sum.shape(), [&](const Indices& i) {
     Expr value = scaled(sum(i), node.get("alpha", 1.0));
-    if (beta != 0) value = value + scaled(widen(broadcast_load(node.input(2), i)), beta);
+    if (adds) value = value + scaled(widen(broadcast_load(node.input(2), i)), beta);
     return cast(a.type(), value);
   })};
 }
@@ -164,7 +173,8 @@ Labelled contract(GraphBuilder& graph, const std::vector<Labelled>& factors, con
 
 /// Contracts the operands two at a time, from the left.
 Tensors define_einsum(const Node& node, GraphBuilder& graph) {
-  require_numbers(node.inputs());
+  constexpr size_t most_operands = 64;
+  require_numbers(node.inputs(most_operands));
   auto text = node.get<std::string>("equation", "");
   std::erase(text, ' ');
   const std::string_view equation = text;
@@ -193,9 +203,9 @@ Tensors define_einsum(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> product_operators() {
   return {
-      {"Einsum", 64, define_einsum},
-      {"Gemm", 3, define_gemm},
-      {"MatMul", 2, define_matmul},
+      {"Einsum", define_einsum},
+      {"Gemm", define_gemm},
+      {"MatMul", define_matmul},
   };
 }
 

@@ -1,4 +1,6 @@
 // Operators that convert between floats and scaled integers, and products of such integers.
+#include <tuple>
+
 #include "hone/ir/simplify.h"
 #include "operators/products.h"
 #include "operators/reductions.h"
@@ -11,15 +13,11 @@ using Parameter = Formula;
 
 bool is_single(const Tensor& tensor) { return is_unit(element_count(tensor.shape())); }
 
-Parameter single(const Expr& value) {
-  return [value](const Indices& /*i*/) { return value; };
-}
-
 /// Input `position`, which holds one value, or one for each position along `axis` of `shape`.
 Parameter per_axis(const Node& node, size_t position, const Shape& shape, int64_t axis) {
-  if (!node.has_input(position)) return single(0);
+  if (!node.has_input(position)) return everywhere(0);
   const Tensor& values = node.input(position);
-  if (is_single(values)) return single(only_element(values));
+  if (is_single(values)) return everywhere(only_element(values));
   const size_t dim = checked_axis(axis, shape.size());
   require_shape(values, {shape[dim]});
   return [values, dim](const Indices& i) { return values(i[dim]); };
@@ -62,11 +60,15 @@ Expr quantized(DType type, const Expr& steps, const Expr& zero) {
 Tensors define_quantize_linear(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_numbers({x});
-  require_floats({node.input(1)});
-  const DType precision = node.type("precision", node.input(1).type());
+  require_numbers({node.input(1)});
+  std::ignore = node.flag("saturate");  // concerns floats of 8 bits alone
+  const DType scale_type = node.input(1).type();
+  const DType precision = node.type("precision", is_float(scale_type) ? scale_type : DType::F64);
   require(is_float(precision), "its precision {} is not a float type", precision);
   const DType type =
-      node.has_input(2) ? node.input(2).type() : node.type("output_dtype", DType::U8);
+      node.type("output_dtype", node.has_input(2) ? node.input(2).type() : DType::U8);
+  require(!node.has_input(2) || node.input(2).type() == type,
+          "its output_dtype {} is not the type of its zero point", type);
   const Parameter scale = per_block(node, 1);
   const Parameter zero = per_block(node, 2);
   return {graph.compute(x.shape(), [&](const Indices& i) {
@@ -97,8 +99,8 @@ Tensors define_dynamic_quantize_linear(const Node& node, GraphBuilder& graph) {
   const Expr low = minimum(all.reduce(graph, Reducer::Min, widened(x))(), nothing);
   const Expr high = maximum(all.reduce(graph, Reducer::Max, widened(x))(), nothing);
   const Tensor scale = graph.compute(
-      {}, single(select(equal(low, high), like(low, 1), (high - low) / like(low, 255))));
-  const Tensor zero = graph.compute({}, single(quantized(DType::U8, -low / scale(), 0)));
+      {}, everywhere(select(equal(low, high), like(low, 1), (high - low) / like(low, 255))));
+  const Tensor zero = graph.compute({}, everywhere(quantized(DType::U8, -low / scale(), 0)));
   const Tensor y = graph.compute(
       x.shape(), [&](const Indices& i) { return quantized(DType::U8, x(i) / scale(), zero()); });
   return {y, scale, zero};
@@ -114,7 +116,7 @@ struct Factor {
 Tensor matrix_parameter(const Node& node, size_t position, const Tensor& x, bool is_left,
                         GraphBuilder& graph) {
   Tensor values = node.input(position);
-  if (is_single(values)) return graph.compute({}, single(only_element(values)));
+  if (is_single(values)) return graph.compute({}, everywhere(only_element(values)));
   if (is_left && values.rank() == 1) {
     values = graph.compute({values.dim(0), 1}, [&](const Indices& i) { return values(i[0]); });
   }
@@ -199,20 +201,20 @@ Tensors define_qlinear_conv(const Node& node, GraphBuilder& graph) {
     return node.has_input(8) ? sum(i) + node.input(8)(i[1]) : sum(i);
   };
   return {requantized(node, graph, sum.shape(), biased, channels,
-                      single(only_element(node.input(1))), per_axis(node, 4, channels, 0))};
+                      everywhere(only_element(node.input(1))), per_axis(node, 4, channels, 0))};
 }
 
 }  // namespace
 
 std::vector<Operator> quantization_operators() {
   return {
-      {"ConvInteger", 4, define_conv_integer},
-      {"DequantizeLinear", 3, define_dequantize_linear},
-      {"DynamicQuantizeLinear", 1, define_dynamic_quantize_linear},
-      {"MatMulInteger", 4, define_matmul_integer},
-      {"QLinearConv", 9, define_qlinear_conv},
-      {"QLinearMatMul", 8, define_qlinear_matmul},
-      {"QuantizeLinear", 3, define_quantize_linear},
+      {"ConvInteger", define_conv_integer},
+      {"DequantizeLinear", define_dequantize_linear},
+      {"DynamicQuantizeLinear", define_dynamic_quantize_linear},
+      {"MatMulInteger", define_matmul_integer},
+      {"QLinearConv", define_qlinear_conv},
+      {"QLinearMatMul", define_qlinear_matmul},
+      {"QuantizeLinear", define_quantize_linear},
   };
 }
 

@@ -5,12 +5,21 @@
 #include <cmath>
 
 #include "operators/elementwise.h"
+#include "operators/wide_integers.h"
 
 namespace hone {
 
 Rows::Rows(const Shape& shape, size_t begin, size_t end, bool keep)
     : Rows(shape, std::vector<bool>(shape.size()), keep) {
   for (size_t dim = begin; dim < std::min(end, shape.size()); ++dim) reduced_[dim] = true;
+}
+
+Shape Rows::result_shape() const {
+  Shape shape;
+  for (size_t dim = 0; dim < shape_.size(); ++dim) {
+    if (!reduced_[dim] || keep_) shape.push_back(reduced_[dim] ? 1 : shape_[dim]);
+  }
+  return shape;
 }
 
 Expr Rows::length() const {
@@ -30,13 +39,11 @@ Indices Rows::row_of(const Indices& i) const {
 }
 
 Tensor Rows::reduce(GraphBuilder& graph, Reducer reducer, const Formula& element) const {
-  Shape kept;
   Shape extents;
   for (size_t dim = 0; dim < shape_.size(); ++dim) {
-    (reduced_[dim] ? extents : kept).push_back(shape_[dim]);
-    if (reduced_[dim] && keep_) kept.emplace_back(1);
+    if (reduced_[dim]) extents.push_back(shape_[dim]);
   }
-  return graph.reduce(kept, reducer, extents, [&](const Indices& i, const Indices& k) {
+  return graph.reduce(result_shape(), reducer, extents, [&](const Indices& i, const Indices& k) {
     Indices indices;
     auto next_i = i.begin();
     auto next_k = k.begin();
@@ -57,55 +64,60 @@ Tensor Rows::mean(GraphBuilder& graph, const Formula& element) const {
 
 namespace {
 
-/// The rows of a Reduce operator, whose axes moved from an attribute to an input in opset 13 or 18.
-Rows rows_of(const Node& node, GraphBuilder& graph) {
+/// The rows of a Reduce operator, whose axes moved from an attribute to an input in opset `moved`.
+Rows rows_of(const Node& node, GraphBuilder& graph, int64_t moved) {
   const Tensor& x = node.input(0);
-  const Ints listed =
-      node.has_input(1) ? integers_in(node.input(1), graph) : node.get("axes", Ints{});
-  std::vector<bool> reduced(x.rank(), listed.empty() && !node.flag("noop_with_empty_axes"));
+  const Ints listed = moved_axes(node, moved, 1, graph).value_or(Ints{});
+  std::vector<bool> reduced(x.rank(), !node.flag("noop_with_empty_axes") && listed.empty());
   for (const int64_t axis : listed) reduced[checked_axis(axis, x.rank())] = true;
   return {x.shape(), reduced, node.flag("keepdims", true)};
 }
 
 Expr unchanged(const Expr& x) { return x; }
 Expr magnitude(const Expr& x) { return unary(UnaryOp::Abs, x); }
-Expr as_real(const Expr& x) { return is_float(x.type()) ? widen(x) : cast(DType::F64, x); }
-Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, as_real(x)); }
-Expr logarithm(const Expr& x) { return unary(UnaryOp::Log, as_real(x)); }
+Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, x); }
+Expr logarithm(const Expr& x) { return unary(UnaryOp::Log, x); }
+
+/// Reduces the rows of `x` to a tensor of its own type.
+using Statistic = Tensor (*)(GraphBuilder& graph, const Rows& rows, const Tensor& x);
 
 /// `finish(reducer over each row of term(x))`
 template <Reducer reducer, auto term = unchanged, auto finish = unchanged>
-Tensors define_reduce(const Node& node, GraphBuilder& graph) {
-  const Tensor& x = node.input(0);
+Tensor folded(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
   if (reducer != Reducer::Min && reducer != Reducer::Max) require_numbers({x});
-  const Tensor total = rows_of(node, graph).reduce(graph, reducer, [&](const Indices& i) {
-    return term(widen(x(i)));
-  });
-  return {graph.compute(total.shape(),
-                        [&](const Indices& i) { return cast(x.type(), finish(total(i))); })};
+  const Tensor total =
+      rows.reduce(graph, reducer, [&](const Indices& i) { return term(widen(x(i))); });
+  return graph.compute(total.shape(),
+                       [&](const Indices& i) { return cast(x.type(), finish(total(i))); });
 }
 
-Tensors define_reduce_mean(const Node& node, GraphBuilder& graph) {
-  const Tensor& x = node.input(0);
-  require_numbers({x});
-  return {converted(graph, rows_of(node, graph).mean(graph, widened(x)), x.type())};
+Tensor float_mean(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
+  return converted(graph, rows.mean(graph, widened(x)), x.type());
 }
 
 /// Each row is shifted by its maximum, if that is finite, so that no exponential overflows.
-Tensors define_reduce_log_sum_exp(const Node& node, GraphBuilder& graph) {
-  const Tensor& x = node.input(0);
-  require_numbers({x});
-  const Rows rows = rows_of(node, graph);
-  const Tensor most =
-      rows.reduce(graph, Reducer::Max, [&](const Indices& i) { return as_real(x(i)); });
+Tensor float_log_sum_exp(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
+  const Tensor most = rows.reduce(graph, Reducer::Max, widened(x));
   const Tensor shift = graph.compute(most.shape(), [&](const Indices& i) {
     return select(magnitude(most(i)) < like(most(i), HUGE_VAL), most(i), like(most(i), 0));
   });
   const Tensor sum = rows.reduce(graph, Reducer::Sum, [&](const Indices& i) {
-    return unary(UnaryOp::Exp, as_real(x(i)) - shift(rows.row_of(i)));
+    return unary(UnaryOp::Exp, widen(x(i)) - shift(rows.row_of(i)));
   });
-  return {graph.compute(
-      sum.shape(), [&](const Indices& i) { return cast(x.type(), logarithm(sum(i)) + shift(i)); })};
+  return graph.compute(
+      sum.shape(), [&](const Indices& i) { return cast(x.type(), logarithm(sum(i)) + shift(i)); });
+}
+
+template <Statistic statistic, int64_t axes_moved = 18>
+Tensors define_reduce(const Node& node, GraphBuilder& graph) {
+  return {statistic(graph, rows_of(node, graph, axes_moved), node.input(0))};
+}
+
+/// For a statistic that would be wrong if a sum of integers wrapped on the way to it.
+template <Statistic of_floats, Statistic of_integers>
+Tensor by_type(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
+  require_numbers({x});
+  return (is_float(x.type()) ? of_floats : of_integers)(graph, rows, x);
 }
 
 /// Finds each row's extreme, then where it lies. NaN is more extreme than any number.
@@ -174,19 +186,20 @@ Tensors define_cum_sum(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> reduction_operators() {
   return {
-      {"ArgMax", 1, define_arg<Reducer::Max>},
-      {"ArgMin", 1, define_arg<Reducer::Min>},
-      {"CumSum", 2, define_cum_sum},
-      {"ReduceL1", 2, define_reduce<Reducer::Sum, magnitude>},
-      {"ReduceL2", 2, define_reduce<Reducer::Sum, square, root>},
-      {"ReduceLogSum", 2, define_reduce<Reducer::Sum, unchanged, logarithm>},
-      {"ReduceLogSumExp", 2, define_reduce_log_sum_exp},
-      {"ReduceMax", 2, define_reduce<Reducer::Max>},
-      {"ReduceMean", 2, define_reduce_mean},
-      {"ReduceMin", 2, define_reduce<Reducer::Min>},
-      {"ReduceProd", 2, define_reduce<Reducer::Product>},
-      {"ReduceSum", 2, define_reduce<Reducer::Sum>},
-      {"ReduceSumSquare", 2, define_reduce<Reducer::Sum, square>},
+      {"ArgMax", define_arg<Reducer::Max>},
+      {"ArgMin", define_arg<Reducer::Min>},
+      {"CumSum", define_cum_sum},
+      {"ReduceL1", define_reduce<folded<Reducer::Sum, magnitude>>},
+      {"ReduceL2", define_reduce<by_type<folded<Reducer::Sum, square, root>, integer_norm>>},
+      {"ReduceLogSum",
+       define_reduce<by_type<folded<Reducer::Sum, unchanged, logarithm>, integer_log_sum>>},
+      {"ReduceLogSumExp", define_reduce<by_type<float_log_sum_exp, integer_log_sum_exp>>},
+      {"ReduceMax", define_reduce<folded<Reducer::Max>>},
+      {"ReduceMean", define_reduce<by_type<float_mean, integer_mean>>},
+      {"ReduceMin", define_reduce<folded<Reducer::Min>>},
+      {"ReduceProd", define_reduce<folded<Reducer::Product>>},
+      {"ReduceSum", define_reduce<folded<Reducer::Sum>, 13>},
+      {"ReduceSumSquare", define_reduce<folded<Reducer::Sum, square>>},
   };
 }
 

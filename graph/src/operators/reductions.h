@@ -12,6 +12,7 @@ class Rows {
   Rows(Shape shape, std::vector<bool> reduced, bool keep)
       : shape_(std::move(shape)), reduced_(std::move(reduced)), keep_(keep) {}
 
+  [[nodiscard]] Shape result_shape() const;
   /// The elements in each row.
   [[nodiscard]] Expr length() const;
   /// The indices, in a result, of the row that element `i` lies in.

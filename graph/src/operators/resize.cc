@@ -102,18 +102,36 @@ void apply_crop(std::vector<Axis>& axes, const std::vector<double>& roi) {
   }
 }
 
+/// The attributes. Each counts in some modes only, and exporters write them in all.
+struct Settings {
+  explicit Settings(const Node& node) : mode(node.choice("mode", {"nearest", "linear", "cubic"})) {
+    if (node.opset() < 11) return;
+    mapping =
+        node.choice("coordinate_transformation_mode",
+                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+    rounding =
+        node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    cubic_coefficient = node.get("cubic_coeff_a", cubic_coefficient);
+    extrapolation = node.get("extrapolation_value", extrapolation);
+    antialias = node.flag("antialias");
+    excludes_outside = node.flag("exclude_outside");
+  }
+
+  std::string mode;
+  std::string mapping = "asymmetric";
+  std::string rounding;  // none in opset 10, where it follows the scale
+  std::string policy = "stretch";
+  double cubic_coefficient = -0.75;
+  double extrapolation = 0;
+  bool antialias = false;
+  bool excludes_outside = false;
+};
+
 class Resizer {
  public:
-  Resizer(const Node& node, GraphBuilder& graph)
-      : node_(node),
-        graph_(graph),
-        mode_(node.choice("mode", {"nearest", "linear", "cubic"})),
-        mapping_(node.opset() < 11
-                     ? "asymmetric"
-                     : node.choice("coordinate_transformation_mode",
-                                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                    "align_corners", "asymmetric", "tf_half_pixel_for_nn",
-                                    "tf_crop_and_resize"})) {
+  Resizer(const Node& node, GraphBuilder& graph) : node_(node), graph_(graph), settings_(node) {
     find_axes();
     std::erase_if(axes_, [&](const Axis& axis) {
       const Var i("i", axis.to);
@@ -126,16 +144,16 @@ class Resizer {
     const Tensor& x = node_.input(0);
     Tensor y = x;
     for (const Axis& axis : axes_)
-      y = mode_ == "nearest" ? nearest(y, axis) : interpolated(y, axis);
+      y = settings_.mode == "nearest" ? nearest(y, axis) : interpolated(y, axis);
     return graph_.compute(y.shape(), [&](const Indices& i) {
       const bool rounds = is_float(y.type()) && !is_float(x.type());
       return select(is_inside(i), cast(x.type(), rounds ? unary(UnaryOp::Round, y(i)) : y(i)),
-                    constant(x.type(), node_.get("extrapolation_value", 0.0)));
+                    constant(x.type(), settings_.extrapolation));
     });
   }
 
  private:
-  [[nodiscard]] bool crops() const { return mapping_ == "tf_crop_and_resize"; }
+  [[nodiscard]] bool crops() const { return settings_.mapping == "tf_crop_and_resize"; }
 
   void find_axes() {
     const Tensor& x = node_.input(0);
@@ -149,10 +167,9 @@ class Resizer {
     if (has_list(node_, scales)) {
       apply_scales(axes_, reals_in(node_.input(scales), graph_));
     } else {
-      apply_sizes(
-          axes_, extents_in(node_.input(3), graph_),
-          node_.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
+      apply_sizes(axes_, extents_in(node_.input(3), graph_), settings_.policy);
     }
+    node_.ignore_input(1);  // the region, unless it is cropped to
     if (crops()) apply_crop(axes_, reals_in(node_.input(1), graph_));
   }
 
@@ -160,22 +177,28 @@ class Resizer {
   [[nodiscard]] Fraction source(const Axis& axis, const Expr& i) const {
     const auto& [p, q] = axis.scale;
     const Expr last = axis.from - 1;
-    const Expr steps = axis.from * p - q;  // the scaled extent, not rounded, less 1, times q
+    const Expr steps = maximum(axis.to - 1, 1);
     const Expr center = (2 * i + 1) * q;
-    if (mapping_ == "asymmetric") return {i * q, p};
-    if (mapping_ == "align_corners") {
-      // ONNX aligns the corner of the scaled extent, and PyTorch that of the rounded one.
-      if (node_.producer() == "pytorch") return {i * last, maximum(axis.to - 1, 1)};
-      return {i * last * q, maximum(steps, 1)};
-    }
-    if (mapping_ == "tf_half_pixel_for_nn") return {center, 2 * p};
-    if (mapping_ == "half_pixel_symmetric")
+    if (settings_.mapping == "asymmetric") return {i * q, p};
+    if (settings_.mapping == "align_corners") return {i * last, steps};
+    if (settings_.mapping == "tf_half_pixel_for_nn") return {center, 2 * p};
+    if (settings_.mapping == "half_pixel_symmetric")
       return {center - p + axis.from * p - axis.to * q, 2 * p};
-    if (mapping_ == "pytorch_half_pixel") return {select(axis.to > 1, center - p, 0), 2 * p};
+    if (settings_.mapping == "pytorch_half_pixel")
+      return {select(axis.to > 1, center - p, 0), 2 * p};
     if (!crops()) return {center - p, 2 * p};
-    if (can_prove(steps <= 0)) return {(axis.begin + axis.end) * last, 2 * crop_unit};
-    return {(axis.begin * steps + (axis.end - axis.begin) * i * q) * last,
-            maximum(steps, 1) * crop_unit};
+    if (is_unit(axis.to)) return {(axis.begin + axis.end) * last, 2 * crop_unit};
+    return {(axis.begin * steps + (axis.end - axis.begin) * i) * last, steps * crop_unit};
+  }
+
+  /// Whether the source of some element may be exactly an element of the input, whose neighbours
+  /// then have no weight.
+  [[nodiscard]] bool may_land_on_an_element(const Axis& axis) const {
+    const Fraction first = source(axis, 0);
+    const auto start = simplify(first.top).as_int();
+    const auto step = simplify(source(axis, 1).top - first.top).as_int();
+    const auto bottom = simplify(first.bottom).as_int();
+    return !start || !step || !bottom || *start % std::gcd(*step, *bottom) == 0;
   }
 
   /// Whether the element at `i` of the result comes from the input. Only a crop can leave that.
@@ -196,9 +219,8 @@ class Resizer {
 
   [[nodiscard]] Expr nearest_position(const Axis& axis, const Expr& i) const {
     const auto [top, bottom] = source(axis, i);
-    std::string rounding =
-        node_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-    if (node_.opset() < 11) {
+    std::string rounding = settings_.rounding;
+    if (rounding.empty()) {
       rounding = can_prove(axis.scale.top < axis.scale.bottom) ? "ceil" : "floor";
     }
     if (rounding == "floor") return top / bottom;
@@ -215,23 +237,23 @@ class Resizer {
   /// The weight of an element at `d` from the source: a triangle, or Keys' cubic.
   [[nodiscard]] Expr kernel(const Expr& d) const {
     const auto c = [&](double value) { return like(d, value); };
-    if (mode_ == "linear") return maximum(c(1) - d, c(0));
-    const double a = node_.get("cubic_coeff_a", -0.75);
+    if (settings_.mode == "linear") return maximum(c(1) - d, c(0));
+    const double a = settings_.cubic_coefficient;
     const Expr inner = (c(a + 2) * d - c(a + 3)) * d * d + c(1);
     const Expr outer = c(a) * (d - c(1)) * square(d - c(2));
-    return select(d <= c(1), inner, select(d < c(2), outer, c(0)));
+    return select(d < c(1), inner, select(d < c(2), outer, c(0)));
   }
 
   /// A weighted sum of neighbours, by a table of weights. Antialiasing widens the kernel.
   [[nodiscard]] Tensor interpolated(const Tensor& x, const Axis& axis) const {
     require_numbers({x});
     const DType type = size_of(x.type()) <= 2 || x.type() == DType::F32 ? DType::F32 : DType::F64;
-    const bool antialias = node_.flag("antialias");
-    const bool excludes = node_.flag("exclude_outside");
+    const bool antialias = settings_.antialias;
+    const bool excludes = settings_.excludes_outside;
     const Fraction width =
         antialias ? Fraction{maximum(axis.scale.bottom, axis.scale.top), axis.scale.top}
                   : Fraction{};
-    const Expr reach = ceil_div((mode_ == "linear" ? 1 : 2) * width.top, width.bottom);
+    const Expr reach = ceil_div((settings_.mode == "linear" ? 1 : 2) * width.top, width.bottom);
     const auto neighbour = [&](const Expr& i, const Expr& k) {
       const auto [top, bottom] = source(axis, i);
       return top / bottom - reach + 1 + k;
@@ -239,18 +261,22 @@ class Resizer {
     Tensor weights = graph_.compute({axis.to, 2 * reach}, [&](const Indices& i) {
       const auto [top, bottom] = source(axis, i[0]);
       const Expr position = neighbour(i[0], i[1]);
-      const Expr distance = cast(type, position * bottom - top) / cast(type, bottom) *
-                            (cast(type, width.bottom) / cast(type, width.top));
+      // One division, so that a whole distance is exact, and its weight exactly 0.
+      const Expr distance = cast(type, position * bottom - top) * cast(type, width.bottom) /
+                            (cast(type, bottom) * cast(type, width.top));
       return select(boolean(excludes) && (position < 0 || position >= axis.from), like(distance, 0),
                     kernel(unary(UnaryOp::Abs, distance)));
     });
     if (antialias || excludes) weights = normalized(weights);
-    return graph_.reduce(with(x.shape(), axis.dim, axis.to), Reducer::Sum, {2 * reach},
-                         [&](const Indices& i, const Indices& k) {
-                           const Expr element =
-                               clamped_load(x, i, axis, neighbour(i[axis.dim], k[0]));
-                           return cast(type, element) * weights(i[axis.dim], k[0]);
-                         });
+    const bool has_zeros = antialias || excludes || may_land_on_an_element(axis);
+    const auto term = [&](const Indices& i, const Indices& k) {
+      const Expr element = cast(type, clamped_load(x, i, axis, neighbour(i[axis.dim], k[0])));
+      const Expr weight = weights(i[axis.dim], k[0]);
+      // An element with no weight is no neighbour, and may be NaN.
+      const Expr zero = like(weight, 0);
+      return select(boolean(has_zeros) && equal(weight, zero), zero, element) * weight;
+    };
+    return graph_.reduce(with(x.shape(), axis.dim, axis.to), Reducer::Sum, {2 * reach}, term);
   }
 
   [[nodiscard]] Tensor normalized(const Tensor& weights) const {
@@ -263,8 +289,7 @@ class Resizer {
 
   const Node& node_;
   GraphBuilder& graph_;
-  std::string mode_;
-  std::string mapping_;
+  Settings settings_;
   std::vector<Axis> axes_;
 };
 
@@ -274,6 +299,6 @@ Tensors define_resize(const Node& node, GraphBuilder& graph) {
 
 }  // namespace
 
-std::vector<Operator> resize_operators() { return {{"Resize", 4, define_resize}}; }
+std::vector<Operator> resize_operators() { return {{"Resize", define_resize}}; }
 
 }  // namespace hone

@@ -43,6 +43,16 @@ Value define_construct(const Node& node, const Sequence& sequence, GraphBuilder&
   return sequence_of(std::move(items));
 }
 
+Value define_empty(const Node& node, const Sequence& sequence, GraphBuilder& /*graph*/) {
+  require(sequence == nullptr, "it takes no input");
+  node.ignore("dtype");  // a sequence has the type of what is put into it
+  return sequence_of({});
+}
+
+Value define_identity(const Node& /*node*/, const Sequence& sequence, GraphBuilder& /*graph*/) {
+  return sequence;
+}
+
 Value define_insert(const Node& node, const Sequence& sequence, GraphBuilder& graph) {
   Tensors items = items_of(sequence);
   items.insert(items.begin() + position_in(node, 2, items, std::ssize(items), graph),
@@ -82,6 +92,7 @@ Value define_split(const Node& node, const Sequence& /*sequence*/, GraphBuilder&
   const Tensor& x = node.input(0);
   const size_t axis = node.axis(0, x.rank());
   if (node.has_input(1)) {
+    node.ignore("keepdims");
     const Tensor& split = node.input(1);
     const Shape lengths = split.rank() == 0 ? even_lengths(x.dim(axis), fixed_number(split, graph))
                                             : extents_in(split, graph);
@@ -106,10 +117,15 @@ Value define_concat(const Node& node, const Sequence& sequence, GraphBuilder& gr
 
 SequenceOperator find_sequence_operator(std::string_view name) {
   static const std::map<std::string_view, SequenceOperator> table = {
-      {"ConcatFromSequence", define_concat},   {"SequenceAt", define_at},
-      {"SequenceConstruct", define_construct}, {"SequenceEmpty", define_construct},
-      {"SequenceErase", define_erase},         {"SequenceInsert", define_insert},
-      {"SequenceLength", define_length},       {"SplitToSequence", define_split},
+      {"ConcatFromSequence", define_concat},
+      {"Identity", define_identity},
+      {"SequenceAt", define_at},
+      {"SequenceConstruct", define_construct},
+      {"SequenceEmpty", define_empty},
+      {"SequenceErase", define_erase},
+      {"SequenceInsert", define_insert},
+      {"SequenceLength", define_length},
+      {"SplitToSequence", define_split},
   };
   const auto found = table.find(name);
   return found == table.end() ? nullptr : found->second;

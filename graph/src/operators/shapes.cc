@@ -56,6 +56,7 @@ Tensor count_reals(GraphBuilder& graph, const Expr& start, const Expr& limit, co
 
 Tensors define_range(const Node& node, GraphBuilder& graph) {
   require_numbers({node.input(0), node.input(1), node.input(2)});
+  node.ignore_precision("stash_type");
   const Expr start = scalar_in(node.input(0), graph);
   const Expr limit = scalar_in(node.input(1), graph);
   const Expr step = scalar_in(node.input(2), graph);
@@ -71,10 +72,10 @@ Tensors define_range(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> shape_operators() {
   return {
-      {"ConstantOfShape", 1, define_constant_of_shape},
-      {"Range", 3, define_range},
-      {"Shape", 1, define_shape},
-      {"Size", 1, define_size},
+      {"ConstantOfShape", define_constant_of_shape},
+      {"Range", define_range},
+      {"Shape", define_shape},
+      {"Size", define_size},
   };
 }
 

@@ -98,15 +98,14 @@ Progression progression_of(Assumptions& assumptions, const Expr& extent, const E
 Tensors define_slice(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const auto list = [&](const char* name, size_t position) {
-    if (node.opset() >= 10) return extents_in(node.input(position), graph);
-    const Ints values = node.get<Ints>(name, {});
-    return Shape(values.begin(), values.end());
+    const std::optional<Shape> values = moved_list(node, name, 10, position, graph);
+    require(values.has_value(), "its {} are missing", name);
+    return *values;
   };
   const Shape starts = list("starts", 1);
   const Shape ends = list("ends", 2);
   const DimOrder leading = onnx_order(starts.size());
-  const Ints axes = node.has_input(3) ? integers_in(node.input(3), graph)
-                                      : node.get("axes", Ints(leading.begin(), leading.end()));
+  const Ints axes = moved_axes(node, 10, 3, graph).value_or(Ints(leading.begin(), leading.end()));
   const Ints steps = node.has_input(4) ? integers_in(node.input(4), graph) : Ints(starts.size(), 1);
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
@@ -128,9 +127,7 @@ Tensors define_split(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const size_t axis = node.axis(0, x.rank());
   const size_t count = node.output_count();
-  const Ints listed = node.get<Ints>("split", {});
-  Shape lengths =
-      node.has_input(1) ? extents_in(node.input(1), graph) : Shape(listed.begin(), listed.end());
+  Shape lengths = moved_list(node, "split", 13, 1, graph).value_or(Shape{});
   if (lengths.empty() && count > 0) {
     const Expr& extent = x.dim(axis);
     if (node.opset() >= 18) {
@@ -147,7 +144,7 @@ Tensors define_split(const Node& node, GraphBuilder& graph) {
 }
 
 Tensors define_concat(const Node& node, GraphBuilder& graph) {
-  const Tensors parts = node.inputs();
+  const Tensors parts = node.inputs(max_parts);
   const auto* axis = node.find<int64_t>("axis");
   if (axis == nullptr) fail<Refusal>("its attribute 'axis' is missing");
   return {concatenated(graph, parts, checked_axis(*axis, parts.front().rank()))};
@@ -209,9 +206,9 @@ Tensors split_into(GraphBuilder& graph, const Tensor& x, size_t axis, const Shap
 
 std::vector<Operator> slice_operators() {
   return {
-      {"Concat", max_parts, define_concat},
-      {"Slice", 5, define_slice},
-      {"Split", 2, define_split},
+      {"Concat", define_concat},
+      {"Slice", define_slice},
+      {"Split", define_split},
   };
 }
 

@@ -43,8 +43,9 @@ std::pair<Expr, Expr> unshared_sizes(Shape a, const Shape& b) {
 Tensors define_reshape(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   Shape shape = extents_in(node.input(1), graph);
+  const bool allows_zero = node.flag("allowzero");
   for (size_t dim = 0; dim < shape.size(); ++dim) {
-    if (shape[dim].as_int() != 0 || node.flag("allowzero")) continue;
+    if (shape[dim].as_int() != 0 || allows_zero) continue;
     require(dim < x.rank(), "cannot copy extent {} from the shape {}", dim, x.shape());
     shape[dim] = x.dim(dim);
   }
@@ -68,13 +69,6 @@ Tensors define_flatten(const Node& node, GraphBuilder& graph) {
       graph, x, {element_count(slice(x.shape(), 0, cut)), element_count(slice(x.shape(), cut))})};
 }
 
-/// The axes of a Squeeze or an Unsqueeze, which were an attribute until opset 13.
-std::optional<Ints> listed_axes(const Node& node, GraphBuilder& graph) {
-  if (node.has_input(1)) return integers_in(node.input(1), graph);
-  const auto* axes = node.find<Ints>("axes");
-  return axes != nullptr ? std::optional(*axes) : std::nullopt;
-}
-
 std::vector<bool> marked(const Ints& axes, size_t rank) {
   std::vector<bool> marks(rank);
   for (const int64_t given : axes) {
@@ -87,7 +81,7 @@ std::vector<bool> marked(const Ints& axes, size_t rank) {
 
 Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  const std::optional<Ints> axes = listed_axes(node, graph);
+  const std::optional<Ints> axes = moved_axes(node, 13, 1, graph);
   const std::vector<bool> dropped = marked(axes.value_or(Ints{}), x.rank());
   Shape shape;
   for (size_t dim = 0; dim < x.rank(); ++dim) {
@@ -106,7 +100,7 @@ Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
 
 Tensors define_unsqueeze(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
-  const std::optional<Ints> axes = listed_axes(node, graph);
+  const std::optional<Ints> axes = moved_axes(node, 13, 1, graph);
   if (!axes) fail<Refusal>("its axes are missing");
   Shape shape;
   size_t next = 0;
@@ -158,11 +152,7 @@ Expr exact_quotient(GraphBuilder& graph, const Expr& extent, int64_t divisor) {
 }
 
 /// The channels are [row, column, depth] in mode DCR, and [depth, row, column] in mode CRD.
-bool is_depth_first(const Node& node) {
-  const auto mode = node.get<std::string>("mode", "DCR");
-  require(mode == "DCR" || mode == "CRD", "unknown mode '{}'", mode);
-  return mode == "CRD";
-}
+bool is_depth_first(const Node& node) { return node.choice("mode", {"DCR", "CRD"}) == "CRD"; }
 
 Tensors define_depth_to_space(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
@@ -192,6 +182,8 @@ Tensors define_space_to_depth(const Node& node, GraphBuilder& graph) {
 /// Drops nothing. The mask had the input's type until opset 10.
 Tensors define_dropout(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
+  node.ignore(node.opset() < 12 ? "ratio" : "seed");
+  node.ignore_input(1);  // the ratio
   const auto is_zero = [&](size_t position) {
     return cast(DType::Bool, scalar_in(node.input(position), graph)).as_int() == 0;
   };
@@ -224,7 +216,7 @@ Tensors define_identity(const Node& node, GraphBuilder& /*graph*/) { return {nod
 template <class Value>
 std::optional<SourceConstant> literal(const Node& node, const std::string& name, DType type) {
   const auto* one = node.find<Value>(name);
-  const auto* list = node.find<std::vector<Value>>(name + "s");
+  const auto* list = one != nullptr ? nullptr : node.find<std::vector<Value>>(name + "s");
   if (one == nullptr && list == nullptr) return std::nullopt;
   Array array = Array::zeros(type, one != nullptr ? Ints{} : Ints{std::ssize(*list)});
   for (int64_t i = 0; i < array.size(); ++i) {
@@ -271,12 +263,12 @@ Expr scalar_in(const Tensor& tensor, GraphBuilder& graph) {
 
 std::vector<Operator> view_operators() {
   return {
-      {"Constant", 0, define_constant},   {"DepthToSpace", 1, define_depth_to_space},
-      {"Dropout", 3, define_dropout},     {"Expand", 2, define_expand},
-      {"Flatten", 1, define_flatten},     {"Identity", 1, define_identity},
-      {"Reshape", 2, define_reshape},     {"SpaceToDepth", 1, define_space_to_depth},
-      {"Squeeze", 2, define_squeeze},     {"Tile", 2, define_tile},
-      {"Transpose", 1, define_transpose}, {"Unsqueeze", 2, define_unsqueeze},
+      {"Constant", define_constant},   {"DepthToSpace", define_depth_to_space},
+      {"Dropout", define_dropout},     {"Expand", define_expand},
+      {"Flatten", define_flatten},     {"Identity", define_identity},
+      {"Reshape", define_reshape},     {"SpaceToDepth", define_space_to_depth},
+      {"Squeeze", define_squeeze},     {"Tile", define_tile},
+      {"Transpose", define_transpose}, {"Unsqueeze", define_unsqueeze},
   };
 }
 

@@ -27,7 +27,7 @@ WindowAttributes::WindowAttributes(const Node& node, size_t rank)
   same_lower = mode == "SAME_LOWER";
 }
 
-Window::Window(const Node& node, const Tensor& x, const Shape& kernel) : x_(x) {
+Window::Window(const Node& node, const Tensor& x, const Shape& kernel, bool ceil_mode) : x_(x) {
   const size_t rank = kernel.size();
   const WindowAttributes attributes(node, rank);
   for (size_t dim = 0; dim < rank; ++dim) {
@@ -44,7 +44,7 @@ Window::Window(const Node& node, const Tensor& x, const Shape& kernel) : x_(x) {
       const Expr total = maximum((steps - 1) * stride + span - size, 0);
       before = (attributes.same_lower ? total + 1 : total) / 2;
       after = total - before;
-    } else if (node.flag("ceil_mode")) {  // but no window starts in the padding at the end
+    } else if (ceil_mode) {  // but no window starts in the padding at the end
       steps = minimum(ceil_div(room, stride) + 1, ceil_div(size + before, stride));
     }
     require(!can_prove(steps < 1) && !can_prove(span < 1),

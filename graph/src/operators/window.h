@@ -30,7 +30,7 @@ class Window {
  public:
   Window(Tensor x, std::vector<Slide> slides) : x_(std::move(x)), slides_(std::move(slides)) {}
   /// Moves as the attributes of a convolution or a pool say.
-  Window(const Node& node, const Tensor& x, const Shape& kernel);
+  Window(const Node& node, const Tensor& x, const Shape& kernel, bool ceil_mode = false);
 
   [[nodiscard]] Shape result_shape(const Expr& channels) const;
   /// The indices into `padded` of element `k` of the window whose result is at `i`.
