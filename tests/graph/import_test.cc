@@ -1,4 +1,6 @@
 // Files that are unusual or bad.
+#include <fmt/core.h>
+
 #include "graph/fixture.h"
 
 namespace hone {
@@ -64,6 +66,73 @@ TEST_F(Import, RefusesExternalDataThatIsMissingShortOrElsewhere) {
   }
 }
 
+/// Hugging Face's cache. A snapshot links to its repository's blobs, and some of those link on to a
+/// store that all repositories share.
+class HubCache : public Import {
+ protected:
+  /// Downloads a file of `repository`, and returns its path in the snapshot.
+  fs::path download(const std::string& repository, const std::string& name,
+                    const std::string& contents, bool is_shared) {
+    const std::string hash = std::to_string(++downloads_) + "f00d";
+    const fs::path blob = fs::path("hub") / repository / "blobs" / hash;
+    const fs::path stored = is_shared ? fs::path("hub/blobs") / hash.substr(0, 2) / hash : blob;
+    fs::create_directories(folder / stored.parent_path());
+    folder.write(stored, contents);
+    if (is_shared) link(folder / blob, folder / stored);
+    return link(folder / "hub" / repository / "snapshots/main/onnx" / name, folder / blob);
+  }
+
+  fs::path download_model(const std::string& repository, bool is_shared) {
+    restart();
+    model.output(model.external_constant("w", U8, {4}, "data"));
+    return download(repository, "model.onnx", model.bytes(), is_shared);
+  }
+
+  static fs::path link(const fs::path& path, const fs::path& target) {
+    fs::create_directories(path.parent_path());
+    fs::remove(path);
+    fs::create_symlink(target.lexically_relative(path.parent_path()), path);
+    return path;
+  }
+
+ private:
+  int downloads_ = 0;
+};
+
+TEST_F(HubCache, ReadsExternalDataWhereverEachFileIsStored) {
+  for (const bool shares_model : {false, true}) {
+    for (const bool shares_data : {false, true}) {
+      const fs::path file = download_model("models--a", shares_model);
+      download("models--a", "data", "abcd", shares_data);
+      EXPECT_EQ(run_plan(make_plan(file), {})[0], array_of(U8, {4}, {'a', 'b', 'c', 'd'}));
+    }
+  }
+}
+
+TEST_F(HubCache, RefusesALinkToAnUnrelatedFile) {
+  const fs::path file = download_model("models--a", true);
+  const fs::path secret = folder.write("secret", "abcd");
+  for (const fs::path& target : {secret, link(folder / "hub/models--a/blobs/planted", secret),
+                                 download("models--b", "data", "abcd", true),
+                                 download("models--c", "data", "abcd", false)}) {
+    link(file.parent_path() / "data", target);
+    EXPECT_THAT(error(file), HasSubstr("outside the model's folder")) << target;
+  }
+}
+
+TEST_F(Import, RefusesOpsetsThatItDoesNotKnow) {
+  for (const int64_t opset : {6, 30}) {
+    const std::string message = fmt::format("opset {}, and Hone supports opsets 7 to 29", opset);
+    restart(opset);
+    model.output(input({2}));
+    EXPECT_THAT(error(), HasSubstr(message));
+    restart(29);
+    model.function("F", {"in"}, {"in"}, OnnxBuilder(opset));
+    model.output(model.node("local.F", {input({2})}));
+    EXPECT_THAT(error(), AllOf(HasSubstr("function 'F'"), HasSubstr(message)));
+  }
+}
+
 TEST_F(Import, AnInitializerListedAsAnInputIsAConstant) {
   model.input("w", F32, {2});
   model.output(model.node("Add", {input({2}), model.constant("w", random({2}))}));
@@ -85,9 +154,6 @@ TEST_F(Import, RefusesBrokenGraphs) {
   restart();
   model.output(model.input("x", F32, {1 << 30, 1 << 30, 1 << 30}));
   EXPECT_THAT(error(), HasSubstr("more than 2^40 elements"));
-  restart(6);
-  model.output(input({2}));
-  EXPECT_THAT(error(), HasSubstr("opset 6"));
 }
 
 TEST_F(Import, NamesTheNodeThatMakesNoSense) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <vector>
 
 #include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
@@ -25,6 +26,27 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+/// The folder of `path`, and of each link and file that it leads to. It must lead to a file.
+std::vector<fs::path> folders_along(fs::path path) {
+  std::vector folders{fs::canonical(path.parent_path())};
+  while (fs::is_symlink(path)) {
+    path = folders.back() / fs::read_symlink(path);
+    folders.push_back(fs::canonical(path.parent_path()));
+  }
+  return folders;
+}
+
+/// Whether both are files of one repository in Hugging Face's cache. Each is then a link into
+/// CACHE/REPOSITORY/blobs, where there is the file, or a further link into CACHE/blobs/PREFIX.
+bool are_cached_together(const fs::path& model, const fs::path& data) {
+  const std::vector<fs::path> of_data = folders_along(data);
+  return std::ranges::any_of(folders_along(model), [&](const fs::path& blobs) {
+    const fs::path store = blobs.parent_path().parent_path() / "blobs";
+    return blobs.filename() == "blobs" && std::ranges::count(of_data, blobs) > 0 &&
+           (of_data.back() == blobs || of_data.back().parent_path() == store);
+  });
+}
+
 fs::path locate(const fs::path& model, const Entries& entries) {
   const auto entry = entries.find("location");
   if (entry == entries.end() || entry->second.empty()) fail("its external data has no location");
@@ -37,9 +59,10 @@ fs::path locate(const fs::path& model, const Entries& entries) {
   const fs::path folder = fs::absolute(model).parent_path();
   fs::path file = fs::canonical(folder / location, error);
   if (error) fail("cannot open its external data '{}': {}", name, error.message());
-  // Download caches link both the model and its data into one store.
+  // A download cache links both the model and its data into a store.
   if (!lies_in(file, fs::canonical(folder, error)) &&
-      !lies_in(file, fs::canonical(model, error).parent_path())) {
+      !lies_in(file, fs::canonical(model, error).parent_path()) &&
+      !are_cached_together(fs::absolute(model), folder / location)) {
     fail("its external data '{}' is a link to a file outside the model's folder", name);
   }
   return file;
