@@ -90,7 +90,7 @@ struct Spread {
     while ((inverse * dilation - common) % stride != 0) ++inverse;
     const Expr position = i + cropped;
     const Expr first = position / common * inverse % period();
-    const Expr j = (position - first * dilation) / stride - number * (dilation / common);
+    const Expr j = position / stride - first * dilation / stride - number * (dilation / common);
     const Expr k = first + number * period();
     return {equal(position % common, 0) && k < kernel && 0 <= j && j < input, j, k};
   }
