@@ -7,11 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <filesystem>
 #include <fstream>
-#include <limits>
 
-#include "hone/core/arithmetic.h"
+#include "hone/core/cgroup.h"
 
 #ifdef __aarch64__
 #include <sys/auxv.h>
@@ -52,36 +50,6 @@ Support detect_features() {
 }
 #undef HONE_DETECT
 #endif
-
-constexpr int64_t unlimited = std::numeric_limits<int>::max();
-
-/// A quota that is absent, "max" or -1 is no limit.
-int64_t cores_in_quota(std::istream& quota_file, std::istream& period_file) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  quota_file >> quota;
-  period_file >> period;
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : unlimited;
-}
-
-int64_t cgroup_quota() {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  std::ifstream v1_quota(root / "cpu/cpu.cfs_quota_us");
-  std::ifstream v1_period(root / "cpu/cpu.cfs_period_us");
-  int64_t cores = cores_in_quota(v1_quota, v1_period);
-
-  // In version 2, the process's own group and each one above it may set a limit.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      std::ifstream limit(root / group / "cpu.max");
-      cores = std::min(cores, cores_in_quota(limit, limit));
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return cores;
-}
 
 }  // namespace
 
@@ -141,7 +109,7 @@ std::vector<int> allowed_cores() {
 }
 
 int available_cores() {
-  return static_cast<int>(std::min<int64_t>(std::ssize(allowed_cores()), cgroup_quota()));
+  return static_cast<int>(std::min<int64_t>(std::ssize(allowed_cores()), cores_in_cgroup_quota()));
 }
 
 }  // namespace hone
