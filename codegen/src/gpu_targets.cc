@@ -9,6 +9,7 @@
 #include "hone/core/host.h"
 #include "hone/core/parse_number.h"
 #include "hone/core/wording.h"
+#include "hone/gpu/source.h"
 #include "hone/runtime/device.h"
 
 namespace hone {
@@ -23,12 +24,14 @@ struct CudaGeneration {
 };
 
 // A common card of each generation. The last that is not newer than the target counts.
-constexpr std::array<CudaGeneration, 7> generations{{{75, 40, 4},
+constexpr std::array<CudaGeneration, 9> generations{{{75, 40, 4},
                                                      {80, 108, 40},
                                                      {86, 72, 6},
+                                                     {87, 16, 4},
                                                      {89, 58, 48},
                                                      {90, 132, 50},
                                                      {100, 148, 126},
+                                                     {110, 20, 32},
                                                      {120, 84, 64}}};
 
 int capability_of(const std::string& spelling) {
@@ -114,6 +117,10 @@ Target parse_opencl_target(const std::string& spelling) {
 Target opencl_target_within(int64_t group_threads, int64_t local_bytes) {
   return opencl_target(std::min(group_threads, usual_limits.threads_per_block),
                        std::min(local_bytes, usual_limits.shared_bytes) / kib);
+}
+
+int nvrtc_version_for(const Target& target) {
+  return target.device == DeviceKind::Cuda ? nvrtc_version() : 0;
 }
 
 std::vector<std::string> gpu_target_names() {

@@ -1,6 +1,9 @@
 #include "hone/core/system_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
+
+#include <filesystem>
 
 #include "hone/core/fail.h"
 
@@ -15,6 +18,13 @@ SystemLibrary::SystemLibrary(const std::vector<std::string>& files, const std::s
     if (first_reason.empty()) first_reason = dlerror();
   }
   fail("{} ({})", missing, first_reason);
+}
+
+void SystemLibrary::load_neighbour(const std::string& file) const {
+  const link_map* loaded = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return;
+  dlopen(std::filesystem::path(loaded->l_name).replace_filename(file).c_str(),
+         RTLD_NOW | RTLD_LOCAL);
 }
 
 // A tool such as Oclgrind works by preloading its own functions.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "hone/codegen/targets.h"
 #include "hone/ir/printer.h"
 
 namespace hone {
@@ -96,7 +97,8 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .weights_hash = weights.hash,
                     .weights_bytes = weights.bytes,
                     .half_precision = job.options().plan.half_precision,
-                    .source_digests = weights.source_digests};
+                    .source_digests = weights.source_digests,
+                    .nvrtc_version = nvrtc_version_for(target)};
   for (const auto& [name, range] : job.options().plan.dims) {
     manifest.dims.push_back({name, range.min, range.max});
   }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "hone/codegen/targets.h"
+#include "hone/core/cuda_version.h"
 #include "hone/core/wording.h"
 
 namespace hone {
@@ -24,6 +26,9 @@ std::string objection(const Target& target, const std::string& device, const Run
                        refusal, runner.processor, counted(runner.group_threads, "thread"),
                        runner.local_bytes);
   }
+  if (const std::string reason = driver_objection(runner.driver_version, nvrtc_version_for(target));
+      !reason.empty())
+    return fmt::format("{}, as {}", refusal, reason);
   if (target.architecture != runner.architecture) {
     return fmt::format("{}, which is {}, as it is {}", refusal, to_string(target.architecture),
                        to_string(runner.architecture));

@@ -1,9 +1,10 @@
-#include <cstdlib>
 #include <memory>
 #include <type_traits>
 
+#include "hone/core/cuda_version.h"
 #include "hone/core/fail.h"
 #include "hone/core/system_library.h"
+#include "hone/gpu/nvrtc_places.h"
 #include "hone/gpu/source.h"
 #include "nvrtc_api.h"
 
@@ -13,33 +14,20 @@ namespace {
 using nvrtc::nvrtcProgram;
 using nvrtc::nvrtcResult;
 
-/// The loader's own path comes first, then the usual homes of the toolkit.
-std::vector<std::string> places_of_nvrtc() {
-  std::vector<std::string> folders{""};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* home = std::getenv(variable)) folders.push_back(std::string(home) + "/lib64/");
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::vector<std::string> files;
-  for (const std::string& folder : folders) {
-    for (const char* version : {".13", ".12", ""})
-      files.push_back(folder + "libnvrtc.so" + version);
-  }
-  return files;
-}
-
 struct Nvrtc {
   Nvrtc() {
     const SystemLibrary library(places_of_nvrtc(),
-                                "compiling for CUDA needs NVRTC, from the CUDA Toolkit 12 or "
-                                "later; install it, or set CUDA_HOME");
+                                "compiling for CUDA needs NVRTC 12 or later; install the CUDA "
+                                "Toolkit or the pip package nvidia-cuda-nvrtc, or set CUDA_HOME");
 #define HONE_BIND(name, signature) library.bind(name, #name);
     HONE_NVRTC_FUNCTIONS(HONE_BIND)
 #undef HONE_BIND
     int major = 0;
     int minor = 0;
     check(nvrtcVersion(&major, &minor));
-    has_cache = std::pair(major, minor) >= std::pair(12, 9);
+    version = cuda_version(major, minor);
+    // NVRTC opens this by its bare name, which the loader would not find in a wheel.
+    library.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
   }
 
   void check(nvrtcResult result) const {
@@ -59,19 +47,26 @@ struct Nvrtc {
   std::add_pointer_t<signature> name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   HONE_NVRTC_FUNCTIONS(HONE_DECLARE)
 #undef HONE_DECLARE
-  bool has_cache = false;
+  int version = 0;
 };
+
+const Nvrtc& loaded_nvrtc() {
+  static const Nvrtc loaded;
+  return loaded;
+}
 
 std::string up_to_nul(const std::string& text) { return text.substr(0, text.find('\0')); }
 
 }  // namespace
 
+int nvrtc_version() { return loaded_nvrtc().version; }
+
 std::string compile_cuda(const std::string& source, const Target& target, CudaForm form) {
-  static const Nvrtc api;
+  const Nvrtc& api = loaded_nvrtc();
   const std::string architecture = fmt::format("--gpu-architecture=sm_{}", target.gpu.capability);
   std::vector<const char*> options{architecture.c_str()};
-  // Its cache would load the driver.
-  if (api.has_cache) options.push_back("--no-cache");
+  // NVRTC's cache calls cuInit, and compiling must work on a machine with no GPU driver.
+  if (api.version >= cuda_version(12, 9)) options.push_back("--no-cache");
 
   nvrtcProgram program = nullptr;
   api.check(api.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr));

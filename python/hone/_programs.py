@@ -21,6 +21,13 @@ def find(name: str) -> Path:
     return program
 
 
+def environment() -> dict[str, str]:
+    """Adds where this Python has NVIDIA's wheels to PYTHONPATH, on which `tune` looks for NVRTC."""
+    folders = [folder for folder in sys.path if any(Path(folder).glob("nvidia/cu*"))]
+    inherited = os.environ.get("PYTHONPATH", "")
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [*folders, inherited]))}
+
+
 def ask_tune(arguments: list[str], quiet: bool) -> dict[str, Any]:
     """Returns the command's JSON result. Unless `quiet`, its messages go to `sys.stderr`."""
     with (
@@ -31,6 +38,7 @@ def ask_tune(arguments: list[str], quiet: bool) -> dict[str, Any]:
             stdout=output,
             stderr=subprocess.PIPE,
             errors="replace",
+            env=environment(),
         ) as process,
     ):
         try:
@@ -55,7 +63,7 @@ def become(name: str) -> NoReturn:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        os.execv(find(name), [name, *sys.argv[1:]])
+        os.execve(find(name), [name, *sys.argv[1:]], environment())
     except Error as error:
         sys.exit(f"error: {error}")
 

@@ -102,7 +102,8 @@ RunnerInfo describe_runner(const DeviceChoice& device) {
           .identity = host_identity(),
           .allowed_cores = allowed_cores(),
           .group_threads = own.group_threads,
-          .local_bytes = own.local_bytes};
+          .local_bytes = own.local_bytes,
+          .driver_version = own.driver_version};
 }
 
 void serve_clients(Listener& listener, const DeviceChoice& device, RunnerInfo info,

@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little);
 auto fields(RunnerInfo& m) {
   return std::tie(m.architecture, m.features, m.cores, m.machine, m.processor, m.device,
                   m.capability, m.identity, m.allowed_cores, m.longest_message, m.group_threads,
-                  m.local_bytes);
+                  m.local_bytes, m.driver_version);
 }
 auto fields(OperandSpec& m) {
   return std::tie(m.type, m.elements, m.low, m.high, m.cold, m.by_value);

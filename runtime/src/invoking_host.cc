@@ -13,6 +13,7 @@ InvokingHost::InvokingHost() : KernelHost{} {
       self.run(*routine, addresses, numbers);
       return KernelStatus::Done;
     } catch (const std::bad_alloc&) {
+      self.failure_.clear();
       return KernelStatus::OutOfMemory;
     } catch (const std::exception& error) {
       self.failure_ = error.what();
@@ -42,7 +43,8 @@ void InvokingHost::call_library(const Routine& routine, void* const* addresses,
 std::string InvokingHost::explain(KernelStatus status) const {
   switch (status) {
     case KernelStatus::Done: return "finished";
-    case KernelStatus::OutOfMemory: return "ran out of memory";
+    case KernelStatus::OutOfMemory:
+      return failure_.empty() ? "ran out of memory" : "ran out of memory: " + failure_;
     case KernelStatus::IndexOutOfRange: return "met an index that is out of range";
     case KernelStatus::RoutineFailed: return "failed: " + failure_;
   }

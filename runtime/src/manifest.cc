@@ -173,6 +173,7 @@ std::string shape_text(const Manifest& manifest, const Manifest::Port& port) {
 
 std::string to_json(const Manifest& manifest) {
   Json json = manifest;
+  if (manifest.nvrtc_version != 0) json["nvrtc_version"] = manifest.nvrtc_version;
   json["version"] = format_version;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -185,6 +186,7 @@ Manifest parse_manifest(std::string_view json) {
            format_version);
     }
     auto manifest = parsed.get<Manifest>();
+    manifest.nvrtc_version = parsed.value("nvrtc_version", 0);
     check_references(manifest);
     return manifest;
   } catch (const Json::exception& error) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "hone/core/cuda_version.h"
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
 #include "hone/runtime/weights.h"
@@ -31,7 +32,7 @@ std::string read_model_library(const std::filesystem::path& path) {
   return image;
 }
 
-void check_gpu(const Manifest::Machine& target) {
+void check_gpu(const Manifest::Machine& target, int nvrtc_version) {
   DeviceInfo gpu;
   try {
     gpu = describe_gpu({target.device});
@@ -42,6 +43,8 @@ void check_gpu(const Manifest::Machine& target) {
     fail("it was compiled for {}, but this machine's {} is sm_{}", target.name, gpu.name,
          gpu.capability);
   }
+  const std::string objection = driver_objection(gpu.driver_version, nvrtc_version);
+  if (!objection.empty()) throw Error(objection);
 }
 
 void check_machine(const Manifest::Machine& target) {
@@ -63,7 +66,7 @@ Manifest runnable_manifest(std::string_view image) {
   if (!json) fail("it is not a model that Hone compiled");
   Manifest manifest = parse_manifest(*json);
   check_machine(manifest.target);
-  if (manifest.target.device != DeviceKind::Cpu) check_gpu(manifest.target);
+  if (manifest.target.device != DeviceKind::Cpu) check_gpu(manifest.target, manifest.nvrtc_version);
   return manifest;
 }
 

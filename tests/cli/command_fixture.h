@@ -50,7 +50,7 @@ class CommandTest : public testing::Test {
   void expect_right_results(const CheckedModel& model, const Arguments& flags = {});
 
   ScratchFolder folder;
-  Arguments environment;  // each is NAME=VALUE
+  Arguments environment;  // for `env`: NAME=VALUE each, then perhaps a tool to run it under
 
  private:
   ScratchFolder streams_;

@@ -3,7 +3,9 @@
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
 #include "hone/runtime/device.h"
+#include "support/environment_variable.h"
 #include "support/error_of.h"
+#include "support/runner_process.h"
 
 namespace hone {
 namespace {
@@ -31,6 +33,58 @@ TEST_F(GpuCommands, TuneRunAndVerifyOnOpenCl) {
             describe_gpu({DeviceKind::OpenCl}).name);
   expect_right_results(model, {"--repeat", "3", "--profile"});
   tune_json({"verify", "model.so", "model.onnx"});
+}
+
+class SmallOpenClDevice : public GpuCommands {
+ protected:
+  void SetUp() override {
+    if (!has_device(DeviceKind::OpenCl) || std::system("command -v oclgrind >/dev/null") != 0)
+      GTEST_SKIP() << "this needs an OpenCL device and Oclgrind";
+    save(model);
+  }
+  /// Later commands run under Oclgrind, whose device has this limit.
+  void limit(const std::string& flag, int value) {
+    environment = {"ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0", "oclgrind", flag,
+                   std::to_string(value)};
+  }
+  Outcome compile_for(const std::string& target) {
+    return tune_json({"compile", "model.onnx", "--target", target, "-o", "model.so"});
+  }
+};
+
+TEST_F(SmallOpenClDevice, GetsSchedulesThatFitItsWorkGroups) {
+  limit("--max-wgsize", 16);
+  EXPECT_EQ(compile_for("opencl").text("/target"), "opencl,group=16");
+  expect_right_results(model);
+  compile_for("opencl,group=256");
+  EXPECT_THAT(tune({"run", "model.so"}).err, HasSubstr("use the target opencl,group=16"));
+  EXPECT_EQ(tune_json({"model.onnx", "--target", "opencl", "--trials", "2"}).number("/failed"), 0);
+  EXPECT_THAT(tune({"model.onnx", "--target", "opencl,group=64"}).err,
+              HasSubstr("only 16 threads"));
+}
+
+TEST_F(SmallOpenClDevice, GetsSchedulesThatFitItsLocalMemory) {
+  limit("--local-mem-size", 512);
+  EXPECT_EQ(compile_for("opencl").text("/target"), "opencl,local=0");
+  expect_right_results(model);
+  compile_for("opencl,local=32");
+  EXPECT_THAT(tune({"run", "model.so"}).err,
+              HasSubstr("of local memory, but Oclgrind Simulator has 512"));
+}
+
+TEST_F(SmallOpenClDevice, NamesTheAllocationThatIsTooLarge) {
+  compile_for("opencl");
+  limit("--global-mem-size", 2048);
+  EXPECT_THAT(tune({"run", "model.so"}).err, HasSubstr("allows an allocation of at most 2048"));
+}
+
+TEST_F(SmallOpenClDevice, MayAllowOneKernelFewerThreadsThanItHas) {
+  environment = {"ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0",
+                 "LD_PRELOAD=" OPENCL_STAND_IN};
+  compile_for("opencl");
+  EXPECT_THAT(tune({"run", "model.so"}).err, HasSubstr("use the target opencl,group=16"));
+  compile_for("opencl,group=16");
+  expect_right_results(model);
 }
 
 TEST_F(GpuCommands, CompilingForCudaNeedsNoDriverButRunningDoes) {
@@ -73,6 +127,12 @@ TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
   expect_right_results(model, {"--repeat", "3"});
 }
 
+TEST_F(GpuCommands, TuningSaysThatTheDriverIsOlderThanNvrtc) {
+  environment = {"LD_LIBRARY_PATH=" CUDA_EMULATION, "EMULATED_DRIVER=12040"};
+  EXPECT_THAT(tune({"model.onnx", "--target", "cuda"}).err,
+              HasSubstr("supports only CUDA 12.4, and the code comes from NVRTC 13.0"));
+}
+
 TEST_F(GpuCommands, CardsOfOneCapabilityKeepTheirRecordsApart) {
   const auto use_card = [&](const std::string& name) {
     environment = {"LD_LIBRARY_PATH=" CUDA_EMULATION, "EMULATED_NAME=" + name};
@@ -96,6 +156,32 @@ TEST_F(GpuCommands, CardsOfOneCapabilityKeepTheirRecordsApart) {
   EXPECT_THAT(compile_for("cuda,device=GH200").err, HasSubstr("only for this target on H100"));
   EXPECT_THAT(tune({"model.onnx", "--target", "cuda,device=GH200"}).err,
               HasSubstr("on GH200, as it uses H100"));
+}
+
+TEST_F(GpuCommands, RunnersWithDifferentCardsAreTunedForOneAtATime) {
+  const EnvironmentVariable emulation("LD_LIBRARY_PATH", CUDA_EMULATION);
+  const auto start_runner = [](const char* card) {
+    const EnvironmentVariable name("EMULATED_NAME", card);
+    return RunnerProcess({"--device", "cuda"});
+  };
+  const RunnerProcess first = start_runner("H100");
+  const RunnerProcess second = start_runner("H200");
+  const auto on_both = [&](Arguments arguments) {
+    for (const RunnerProcess* runner : {&first, &second})
+      arguments.insert(arguments.end(), {"--runner", to_string(runner->endpoint)});
+    arguments.insert(arguments.end(), {"--token-file", first.token_file});
+    return arguments;
+  };
+  EXPECT_THAT(tune(on_both({"model.onnx", "--target", "cuda"})).err,
+              HasSubstr("on H100, as it uses H200"));
+
+  folder.write(
+      "jobs.json",
+      R"({"version": 1, "jobs": [{"model": "model.onnx", "target": ["cuda", "cuda,device=H200"]}]})");
+  tune_json(on_both({"nightly", "jobs.json", "--time", "0.001s"}));
+  const Outcome stats = tune_json({"db", "stats"});
+  EXPECT_EQ(stats.text("/by_target/0/device"), "H100");
+  EXPECT_EQ(stats.text("/by_target/1/device"), "H200");
 }
 #endif
 

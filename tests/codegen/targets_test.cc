@@ -66,5 +66,20 @@ TEST(Targets, NativeMayBeAnotherMachine) {
   EXPECT_EQ(resolve_target("cuda", 1, {.capability = 86}).name, "cuda:sm_86");
 }
 
+TEST(Targets, OpenClTakesOnlyTheLimitsThatADeviceLowers) {
+  EXPECT_EQ(opencl_target_within(1024, 65536).name, "opencl");
+  const Target small = opencl_target_within(64, 16384 + 100);
+  EXPECT_EQ(small.name, "opencl,group=64,local=16");
+  EXPECT_EQ(resolve_target("opencl,local=16,group=64", 1), small);
+}
+
+TEST(Targets, ATegraSharesMachineCodeWithNoOtherGpu) {
+  for (const auto& [device, code] : {std::pair(86, 80), {89, 86}, {87, 87}, {103, 100}, {121, 120}})
+    EXPECT_TRUE(runs_capability(device, code)) << device << " " << code;
+  for (const auto& [device, code] :
+       {std::pair(87, 80), {87, 86}, {89, 87}, {101, 100}, {103, 101}, {80, 86}})
+    EXPECT_FALSE(runs_capability(device, code)) << device << " " << code;
+}
+
 }  // namespace
 }  // namespace hone

@@ -7,6 +7,8 @@
 #include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/driver/compile.h"
+#include "hone/runtime/device.h"
+#include "support/environment_variable.h"
 #include "support/error_of.h"
 #include "support/onnx_builder.h"
 
@@ -56,6 +58,17 @@ TEST_F(CudaModel, IsRefusedOnAnotherGeneration) {
   EXPECT_THAT(
       error_of([&] { Model(compile_for("cuda:sm_80")); }),
       testing::HasSubstr("compiled for cuda:sm_80, but this machine's emulated GPU is sm_90"));
+}
+
+TEST_F(CudaModel, IsRefusedByADriverOlderThanItsNvrtc) {
+  const std::string library = compile_for("cuda");
+  const EnvironmentVariable driver("EMULATED_DRIVER", "12040");
+  EXPECT_THAT(error_of([&] { Model{library}; }),
+              testing::HasSubstr("supports only CUDA 12.4, and the code comes from NVRTC 13.0"));
+  EXPECT_THAT(error_of([] {
+                Device::open({DeviceKind::Cuda})->launch({"digest", "code", 4, "k", 32, ""}, 1, {});
+              }),
+              testing::HasSubstr("a newer NVRTC; the driver supports CUDA 12.4"));
 }
 
 }  // namespace

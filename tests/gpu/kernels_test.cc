@@ -130,5 +130,20 @@ TEST(GpuKernels, FeaturesSeeBankConflicts) {
   EXPECT_GT(wavefronts(0), 2 * wavefronts(1));
 }
 
+TEST(GpuKernels, EveryDefaultFitsASmallOpenClDevice) {
+  for (const auto& [threads, bytes] : {std::pair(64, 4096), {24, 1024}, {1, 0}}) {
+    const Target small = opencl_target_within(threads, bytes);
+    for (const samples::Sample& sample : samples::for_gpus()) {
+      SCOPED_TRACE(testing::PrintToString(sample));
+      const Kernel lowered = lower(replay(sample.workload, point_of_space(sample, small, 0)));
+      for (const GpuKernel& kernel :
+           split_for_gpu(lowered.run, "k", resolve_target("opencl", 1)).kernels) {
+        EXPECT_LE(kernel.threads, threads);
+        EXPECT_LE(kernel.shared_bytes(), bytes);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hone

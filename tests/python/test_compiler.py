@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import hone
+from hone import _programs
 
 PRODUCT = "g (float[n, 32] x, float[32, 48] w) => (float[n, 48] y) { y = MatMul(x, w) }"
 TUNE = Path(sys.executable).with_name("tune")
@@ -84,3 +85,15 @@ def test_provides_the_commands(example):
     assert output(TUNE, "--version") == f"hone {hone.__version__}\n"
     assert output(TUNE.with_name("tune-runner"), "--version") == f"hone {hone.__version__}\n"
     assert json.loads(output(TUNE, example / "model.onnx", "--trials=1", "--json"))["trials"] == 1
+
+
+def test_tells_tune_where_this_python_has_nvidias_wheels(tmp_path, monkeypatch):
+    (tmp_path / "packages/nvidia/cu13/lib").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "packages")
+    monkeypatch.setenv("PYTHONPATH", "/inherited")
+    stand_in = tmp_path / "tune"
+    stand_in.write_text("""#!/bin/sh\necho "{\\"path\\": \\"$PYTHONPATH\\"}"\n""")
+    stand_in.chmod(0o755)
+    monkeypatch.setattr(_programs, "find", lambda _: stand_in)
+    folders = _programs.ask_tune([], quiet=True)["path"].split(os.pathsep)
+    assert (folders[0], folders[-1]) == (str(tmp_path / "packages"), "/inherited")

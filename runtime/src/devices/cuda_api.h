@@ -7,6 +7,7 @@
 // clang-format off
 #define HONE_CUDA_FUNCTIONS(X) \
   X(cuInit, "cuInit", (unsigned)) \
+  X(cuDriverGetVersion, "cuDriverGetVersion", (int*)) \
   X(cuGetErrorString, "cuGetErrorString", (CUresult, const char**)) \
   X(cuDeviceGetCount, "cuDeviceGetCount", (int*)) \
   X(cuDeviceGet, "cuDeviceGet", (CUdevice*, int)) \
@@ -43,6 +44,8 @@
 #define HONE_CUDA_CONSTANTS(X) \
   X(CUDA_SUCCESS, 0) \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
+  X(CUDA_ERROR_INVALID_IMAGE, 200) \
+  X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209) \
   X(CU_STREAM_NON_BLOCKING, 1) \
   X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1) \
   X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38) \

@@ -5,6 +5,7 @@
 
 #include "devices/cuda_api.h"
 #include "devices/devices.h"
+#include "hone/core/cuda_version.h"
 #include "hone/core/fail.h"
 #include "hone/core/system_library.h"
 
@@ -26,7 +27,10 @@ struct DriverFunction {
   Signature* unchecked = nullptr;
 
   template <class... Arguments>
-  void operator()(Arguments... arguments) const;
+  void operator()(Arguments... arguments) const {
+    check(unchecked(arguments...));
+  }
+  void check(CUresult result) const;
 };
 
 struct Driver {
@@ -54,9 +58,7 @@ const Driver& driver() {
 }
 
 template <class Signature>
-template <class... Arguments>
-void DriverFunction<Signature>::operator()(Arguments... arguments) const {
-  const CUresult result = unchecked(arguments...);
+void DriverFunction<Signature>::check(CUresult result) const {
   if (result == CUDA_SUCCESS) return;
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
   const char* reason = nullptr;
@@ -72,6 +74,24 @@ CUdevice find_device(int index) {
   CUdevice device = 0;
   driver().cuDeviceGet(&device, index);
   return device;
+}
+
+int driver_version() {
+  int version = 0;
+  driver().cuDriverGetVersion(&version);
+  return version;
+}
+
+/// A model whose manifest does not name its NVRTC meets an older driver only here.
+void load_module(CUmodule* module, const char* code) {
+  const CUresult result = driver().cuModuleLoadData.unchecked(module, code);
+  if (result == CUDA_ERROR_INVALID_IMAGE || result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
+    fail(
+        "the driver cannot load its code (error {}), as when that comes from a newer NVRTC; the "
+        "driver supports CUDA {}",
+        result, cuda_version_text(driver_version()));
+  }
+  driver().cuModuleLoadData.check(result);
 }
 
 int attribute_of(CUdevice device, CUdevice_attribute attribute) {
@@ -230,8 +250,7 @@ class CudaDevice final : public Device {
   CUfunction function_of(const Routine& routine) {
     Owned& module = modules_[routine.digest];
     if (!module)
-      module = make(cu_.cuModuleUnload,
-                    [&](CUmodule* made) { cu_.cuModuleLoadData(made, routine.code); });
+      module = make(cu_.cuModuleUnload, [&](CUmodule* made) { load_module(made, routine.code); });
     CUfunction function = nullptr;
     cu_.cuModuleGetFunction(&function, module.get(), routine.symbol);
     return function;
@@ -253,8 +272,10 @@ DeviceInfo describe_cuda_device(int index) {
   const CUdevice device = find_device(index);
   std::array<char, 256> name{};
   driver().cuDeviceGetName(name.data(), name.size() - 1, device);
-  return {name.data(), 10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                           attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
+  return {name.data(),
+          10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          driver_version()};
 }
 
 std::unique_ptr<Device> open_cuda_device(int index) {

@@ -9,11 +9,15 @@ namespace hone {
 DeviceHost::DeviceHost(Device& device, size_t calls)
     : device_(device), scratch_(device), statuses_(device), seen_statuses_(calls) {
   scratch = [](KernelHost* host, int32_t /*slot*/, int64_t bytes) -> void* {
+    auto& self = *static_cast<DeviceHost*>(host);
     try {
-      return static_cast<DeviceHost*>(host)->provide_scratch(bytes);
+      return self.provide_scratch(bytes);
+    } catch (const Error& error) {
+      self.failure_ = error.what();
     } catch (const std::exception&) {
-      return nullptr;
+      self.failure_.clear();
     }
+    return nullptr;
   };
   clear_statuses();
 }

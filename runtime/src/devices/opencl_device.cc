@@ -21,7 +21,8 @@ namespace {
   X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clFinish) X(clCreateBuffer) \
   X(clReleaseMemObject) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueFillBuffer) \
   X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
-  X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel)
+  X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) \
+  X(clGetKernelWorkGroupInfo)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -117,6 +118,11 @@ class OpenClDevice final : public Device {
   ~OpenClDevice() override { cl_.clFinish(queue_.get()); }
 
   std::byte* allocate(int64_t bytes) override {
+    const auto most = info_of<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    if (static_cast<cl_ulong>(bytes) > most) {
+      fail("{} bytes are needed in one piece, but {} allows an allocation of at most {}", bytes,
+           describe(device_).name, most);
+    }
     uintptr_t number = 1;
     while (buffers_.contains(number)) ++number;
     buffers_[number] = make("allocate", cl_.clReleaseMemObject, cl_.clCreateBuffer, context_.get(),
@@ -215,10 +221,39 @@ class OpenClDevice final : public Device {
     Program& program = programs_[routine.digest];
     if (!program.handle) program.handle = build(routine);
     Owned<cl_kernel>& kernel = program.kernels[routine.symbol];
-    if (!kernel)
-      kernel = make("find a kernel", cl_.clReleaseKernel, cl_.clCreateKernel, program.handle.get(),
-                    routine.symbol);
+    if (!kernel) {
+      Owned<cl_kernel> found = make("find a kernel", cl_.clReleaseKernel, cl_.clCreateKernel,
+                                    program.handle.get(), routine.symbol);
+      check_fit(found.get(), routine.threads);
+      kernel = std::move(found);
+    }
     return kernel.get();
+  }
+
+  template <class Value>
+  int64_t kernel_info(cl_kernel kernel, cl_kernel_work_group_info name) const {
+    Value value = 0;
+    check(cl_.clGetKernelWorkGroupInfo(kernel, device_, name, sizeof value, &value, nullptr),
+          "describe a kernel");
+    return static_cast<int64_t>(value);
+  }
+
+  /// A kernel that needs many registers may be allowed fewer threads than the device's most.
+  void check_fit(cl_kernel kernel, int64_t threads) const {
+    const DeviceInfo device = describe(device_);
+    const int64_t most =
+        std::min(device.group_threads, kernel_info<size_t>(kernel, CL_KERNEL_WORK_GROUP_SIZE));
+    if (threads > most) {
+      fail("its work-groups have {} threads, but {} allows it {}; use the target opencl,group={}",
+           threads, device.name, most, most);
+    }
+    const int64_t bytes = kernel_info<cl_ulong>(kernel, CL_KERNEL_LOCAL_MEM_SIZE);
+    if (bytes > device.local_bytes) {
+      fail(
+          "its work-groups need {} bytes of local memory, but {} has {}; use the target "
+          "opencl,local={}",
+          bytes, device.name, device.local_bytes, device.local_bytes / 1024);
+    }
   }
 
   Owned<cl_program> build(const Routine& routine) {

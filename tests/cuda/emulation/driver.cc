@@ -3,7 +3,7 @@
 //
 // EMULATED_FAULT names a file. If it exists, the fourth module to be loaded removes it and meets an
 // illegal address, which sticks. EMULATED_LOG names a file that takes a line for each graph launch.
-// EMULATED_NAME is the GPU's name.
+// EMULATED_NAME is the GPU's name, and EMULATED_DRIVER the driver's version, such as 12040.
 #include <cuda.h>
 #include <fmt/core.h>
 
@@ -50,6 +50,8 @@ const char* setting(const char* variable, const char* usual) {
   const char* value = std::getenv(variable);
   return value != nullptr ? value : usual;
 }
+
+int driver_version() { return std::stoi(setting("EMULATED_DRIVER", "13000")); }
 
 CUresult in_context(const Work& work) {
   if (sticky != CUDA_SUCCESS) return sticky;
@@ -101,6 +103,7 @@ CUresult destroy(Handle handle) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) { return give(version, driver_version()); }
 CUresult cuGetErrorString(CUresult error, const char** text) {
   return give(text, error == CUDA_ERROR_ILLEGAL_ADDRESS ? "an illegal address" : "a misuse");
 }
@@ -159,6 +162,7 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  if (driver_version() < 13000) return CUDA_ERROR_INVALID_IMAGE;
   const char* fault = std::getenv("EMULATED_FAULT");
   if (++modules == 4 && fault != nullptr && std::filesystem::remove(fault))
     sticky = CUDA_ERROR_ILLEGAL_ADDRESS;

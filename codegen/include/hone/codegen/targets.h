@@ -27,6 +27,9 @@ Target resolve_target(const std::string& spelling, int threads, const Machine& n
 /// The target "opencl", with those of its limits lowered that a device falls short of.
 Target opencl_target_within(int64_t group_threads, int64_t local_bytes);
 
+/// The `cuda_version` of the NVRTC that compiles for `target`, or 0 unless that is CUDA.
+int nvrtc_version_for(const Target& target);
+
 /// The common spellings, for suggestions and completion.
 std::vector<std::string> target_names();
 

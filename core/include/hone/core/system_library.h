@@ -10,6 +10,9 @@ class SystemLibrary {
   /// Loads the first of `files` that it can. Throws `Error`, starting with `missing`, if none.
   SystemLibrary(const std::vector<std::string>& files, const std::string& missing);
 
+  /// Loads `file` from this library's folder, if it is there, so that the library finds it by name.
+  void load_neighbour(const std::string& file) const;
+
   /// Null if it has no such function.
   [[nodiscard]] void* find(const char* symbol) const;
   /// Throws `Error` if it has no such function.

@@ -15,5 +15,7 @@ enum class CudaForm : uint8_t { Cubin, Ptx };
 /// Throws `Error` if it is missing or fails.
 [[nodiscard]] std::string compile_cuda(const std::string& source, const Target& target,
                                        CudaForm form = CudaForm::Cubin);
+/// As `cuda_version` gives it. Throws `Error` if NVRTC is missing.
+[[nodiscard]] int nvrtc_version();
 
 }  // namespace hone

@@ -30,6 +30,7 @@ struct RunnerInfo {
   /// The most that a work-group of its OpenCL device may have.
   int64_t group_threads = 0;
   int64_t local_bytes = 0;
+  int driver_version = 0;  // CUDA's
   bool operator==(const RunnerInfo&) const = default;
 };
 

@@ -26,6 +26,8 @@ struct DeviceInfo {
   std::string name;
   /// CUDA's compute capability, such as 90.
   int capability = 0;
+  /// The latest `cuda_version` that its driver supports.
+  int driver_version = 0;
   /// The most that a work-group may have on an OpenCL device.
   int64_t group_threads = 0;
   int64_t local_bytes = 0;

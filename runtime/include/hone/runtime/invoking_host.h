@@ -25,9 +25,11 @@ class InvokingHost : public KernelHost {
   void call_library(const Routine& routine, void* const* addresses, const int64_t* numbers,
                     void* stream);
 
+  /// Why a routine failed, or why scratch memory was refused.
+  std::string failure_;
+
  private:
   std::map<std::string, SharedLibrary, std::less<>> libraries_;  // by digest
-  std::string failure_;
 };
 
 }  // namespace hone

@@ -85,6 +85,8 @@ struct Manifest {
   bool half_precision = false;
   /// A digest of each of the model's constants, in the plan's order; empty if no kernel needs it.
   std::vector<std::string> source_digests;
+  /// The `cuda_version` of the NVRTC that made its kernels, or 0.
+  int nvrtc_version = 0;
 
   bool operator==(const Manifest&) const = default;
 };

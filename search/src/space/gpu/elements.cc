@@ -28,8 +28,10 @@ int64_t choose_lanes(Schedule& schedule, const Sizer& size, const Group& group) 
 
 }  // namespace
 
-void schedule_plainly(Schedule& schedule, const Stage& stage) {
-  if (!stage.axes.empty()) one_thread_each(schedule, axis_loops(stage, stage.axes), usual_threads);
+void schedule_plainly(Schedule& schedule, const Sizer& size, const Stage& stage) {
+  if (!stage.axes.empty())
+    one_thread_each(schedule, axis_loops(stage, stage.axes),
+                    block_sizes(size, usual_threads).back());
 }
 
 void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group) {

@@ -47,7 +47,7 @@ class GpuScheduler {
 
  private:
   void schedule_group(const Group& group, Ambition ambition) {
-    if (ambition == Ambition::Plain) return schedule_plainly(schedule_, group.head);
+    if (ambition == Ambition::Plain) return schedule_plainly(schedule_, size_, group.head);
     const std::optional<BlockPart> part =
         ambition == Ambition::Fused ? place_in_block(group) : std::nullopt;
     if (part && is_tiled_product(size_, group.core)) {

@@ -140,7 +140,7 @@ class TileChooser {
   }
 
   [[nodiscard]] ProductTiles cheapest() const {
-    constexpr int64_t most_threads = 256;
+    const int64_t most_threads = block_sizes(size_, 256).back();
     const auto choices = [&](ProductSide side) {
       std::vector<ProductSide> all;
       for (const int64_t registers : register_options(side)) {

@@ -127,7 +127,7 @@ std::optional<Blocks> schedule_rows(Schedule& schedule, const Sizer& size, const
   if (!normalises && !core.is_reduction()) return std::nullopt;
 
   const int64_t threads = sample_near(
-      schedule, decision_of(head, "row_threads"), powers_of_two(warp_size, usual_threads),
+      schedule, decision_of(head, "row_threads"), block_sizes(size, usual_threads),
       normalises ? std::max<int64_t>(static_cast<int64_t>(row) / 4, 64) : usual_threads);
   const int64_t lanes = normalises ? 1 : choose_sharing(schedule, size, core, threads);
   if (!normalises && lanes == 1) return std::nullopt;

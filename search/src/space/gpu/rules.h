@@ -21,7 +21,7 @@ struct Blocks {
 /// A thread for each element, or for each few of them, which does its whole reduction.
 void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group);
 /// The same with nothing to decide, for any stage at all.
-void schedule_plainly(Schedule& schedule, const Stage& stage);
+void schedule_plainly(Schedule& schedule, const Sizer& size, const Stage& stage);
 
 /// A block for each row, or each few, if threads should share a reduction or its result.
 std::optional<Blocks> schedule_rows(Schedule& schedule, const Sizer& size, const Group& group);

@@ -23,11 +23,14 @@ int64_t sample_near(Schedule& schedule, const std::string& decision,
   return schedule.sample_category(decision, options, std::ranges::min(options, {}, distance));
 }
 
+std::vector<int64_t> block_sizes(const Sizer& size, int64_t most) {
+  const int64_t allowed = powers_of_two(1, size.target().gpu.threads_per_block).back();
+  return powers_of_two(std::min(warp_size, allowed), std::min(most, allowed));
+}
+
 int64_t sample_threads(Schedule& schedule, const Sizer& size, const Stage& stage,
                        int64_t preferred) {
-  const int64_t most = std::min<int64_t>(512, size.target().gpu.threads_per_block);
-  return sample_near(schedule, decision_of(stage, "threads"), powers_of_two(warp_size, most),
-                     preferred);
+  return sample_near(schedule, decision_of(stage, "threads"), block_sizes(size, 512), preferred);
 }
 
 void keep_tiles_whole(Schedule& schedule, const std::string& stage) {
