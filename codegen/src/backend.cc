@@ -71,9 +71,17 @@ Backend load_backend(const std::string& spelling) {
       return parse_backend(files.at(spelling + ".json"),
                            [&](const std::string& name) { return files.at(name); });
     }
-    return parse_backend(read_whole_file(spelling), [&](const std::string& name) {
-      return read_whole_file(std::filesystem::path(spelling).parent_path() / name);
+    std::string source;
+    Backend backend = parse_backend(read_whole_file(spelling), [&](const std::string& name) {
+      source = std::filesystem::path(spelling).parent_path() / name;
+      return read_whole_file(source);
     });
+    backend.files = {spelling, source};
+    // The command runs in a folder of its own, so only absolute paths reach the user's files.
+    for (const std::string& word : backend.command) {
+      if (word.starts_with('/')) backend.files.push_back(word);
+    }
+    return backend;
   } catch (const std::exception& error) {
     fail<UsageError>("the backend {} is not valid: {}", spelling, error.what());
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "format.h"
+#include "hone/database/folder.h"
 
 namespace hone {
 
@@ -33,8 +34,6 @@ using FolderContents = std::map<std::filesystem::path, FileContents>;
 
 /// Whether to read a key's record, or its workload. A line that has no key is always read.
 using KeyFilter = std::function<bool(std::string_view key, bool is_record)>;
-
-Files record_files(const std::filesystem::path& folder);
 
 /// Leaves out those that are gone. Throws `Error` if one cannot be read, or has a newer format.
 FolderContents read_files(const Files& files, const KeyFilter& wanted);

@@ -1,5 +1,8 @@
 #include "hone/driver/job.h"
 
+#include <algorithm>
+
+#include "hone/database/folder.h"
 #include "tuning_tasks.h"
 
 namespace hone {
@@ -40,6 +43,15 @@ Job Job::with_database(std::optional<std::filesystem::path> database) const {
   Job other = *this;
   other.options_.database = std::move(database);
   return other;
+}
+
+std::vector<std::filesystem::path> Job::input_files() const {
+  std::vector<std::filesystem::path> files = plan_.files;
+  std::ranges::copy(options_.files, std::back_inserter(files));
+  if (std::error_code ignored; options_.database && is_directory(*options_.database, ignored)) {
+    std::ranges::copy(record_files(*options_.database), std::back_inserter(files));
+  }
+  return files;
 }
 
 void Job::announce_symbols() const {

@@ -34,6 +34,20 @@ std::pair<std::string, std::string> split_off_device(const std::string& spelling
   return {spelling.substr(0, at), spelling.substr(at + marker.size())};
 }
 
+/// As absolute paths, since a program may change its folder before it compiles.
+std::vector<std::filesystem::path> files_behind(const std::string& target,
+                                                const std::filesystem::path& token_file,
+                                                const std::vector<Backend>& backends) {
+  using std::filesystem::absolute;
+  std::vector<std::filesystem::path> files;
+  if (is_json_file(target)) files.push_back(absolute(target));
+  if (!token_file.empty()) files.push_back(absolute(token_file));
+  for (const Backend& backend : backends) {
+    for (const std::string& file : backend.files) files.push_back(absolute(file));
+  }
+  return files;
+}
+
 }  // namespace
 
 RunnerAccess access_to(const std::vector<std::string>& runners,
@@ -123,6 +137,7 @@ JobOptions TargetResolver::resolve(const CompilerOptions& options) {
     if (device.empty() || device == own->name)
       resolved.target = opencl_target_within(own->group_threads, own->local_bytes);
   }
+  resolved.files = files_behind(spelling, options.token_file, resolved.backends);
   return resolved;
 }
 

@@ -57,6 +57,7 @@ struct Graph {
   std::vector<Definition> definitions;   // in dependency order
   std::vector<GraphOutput> outputs;
   std::vector<Origin> origins;
+  std::vector<std::filesystem::path> files;  // as in `Plan`
   /// How each tensor lies in memory, if that has been decided; see `stored_order`.
   std::unordered_map<Tensor, DimOrder> stored_orders;
 

@@ -61,6 +61,7 @@ class Importer {
   [[nodiscard]] Graph attempt() const {
     Graph graph;
     graph.symbols = symbols_;
+    graph.files = model_.files;
     GraphBuilder builder(graph);
     for (const OnnxInput& input : model_.inputs) {
       graph.origins.push_back({input.name, "input"});

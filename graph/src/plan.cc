@@ -59,6 +59,7 @@ class Planner {
     plan_.symbols = graph.symbols;
     plan_.conditions = graph.conditions;
     plan_.built_in = graph.built_in;
+    plan_.files = graph.files;
     for (const Tensor& input : graph.inputs) {
       storages_.emplace(input, Storage{Kind::Input, plan_.inputs.size()});
       plan_.inputs.push_back(info_of(input));

@@ -11,6 +11,7 @@
 #include "graph.h"
 #include "hone/core/fail.h"
 #include "onnx/external_data.h"
+#include "onnx/model_files.h"
 #include "onnx/order.h"
 #include "onnx/survey.h"
 
@@ -237,6 +238,7 @@ OnnxModel read_onnx(const fs::path& file,
   if (!opset) fail("the model imports no opset of the default domain");
 
   OnnxModel model{.opset = *opset, .graph = take_graph(graph, file)};
+  model.files = files_of(proto, file);
   const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
   for (const auto& input : graph.input()) {
     if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));

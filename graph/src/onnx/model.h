@@ -69,6 +69,7 @@ struct OnnxModel {
   std::vector<OnnxInput> inputs;  // one for each of the graph's parameters
   OnnxGraph graph;
   std::map<std::string, OnnxFunction> functions;  // by the `op` of their calls
+  std::vector<std::filesystem::path> files;       // as in `Plan`
 };
 
 /// The type that ONNX numbers `code`. Fails, with its name, for one that Hone lacks.

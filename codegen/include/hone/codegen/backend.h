@@ -20,6 +20,9 @@ struct Backend {
   std::vector<std::map<std::string, std::vector<std::string>>> table;
   /// The least CUDA capability that it runs on.
   int capability = 0;
+  /// The user's files that it is made from: its description, its source, and those that its command
+  /// names.
+  std::vector<std::string> files;
 
   [[nodiscard]] bool accepts(const Settings& settings) const;
 };

@@ -1,6 +1,7 @@
 #pragma once
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 namespace hone {
 
@@ -11,5 +12,8 @@ std::filesystem::path database_path(const std::optional<std::filesystem::path>& 
 /// Throws `Error` if a named folder is missing.
 std::optional<std::filesystem::path> existing_database(
     const std::optional<std::filesystem::path>& named);
+
+/// The files in `folder` that a reader opens, sorted. Throws `Error`.
+std::vector<std::filesystem::path> record_files(const std::filesystem::path& folder);
 
 }  // namespace hone

@@ -29,6 +29,8 @@ struct JobOptions {
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
   /// Another thread or a signal handler may set it to end the work early.
   const std::atomic<bool>* stop = nullptr;
+  /// The files that the target, the backends and the runners' token came from.
+  std::vector<std::filesystem::path> files;
 };
 
 /// A model made ready for one target: what tuning, compiling and showing all start from.
@@ -45,6 +47,8 @@ class Job {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// One for each of the plan's tasks.
   [[nodiscard]] const std::vector<TuningTask>& tasks() const { return tasks_; }
+  /// Every file that the job is made from, the database's among them.
+  [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 
   /// Throws `Interrupted` if the stop flag is set.
   void check_stop() const;

@@ -116,6 +116,9 @@ struct Plan {
   std::vector<Task> tasks;  // in order of first call
   std::vector<Call> calls;  // in running order
   std::vector<ArenaSlot> slots;
+
+  /// The model's file, and every file that it names as external data, as absolute paths.
+  std::vector<std::filesystem::path> files;
 };
 
 /// The one function from a model to its kernels, which tuning and compilation share. It reads no
