@@ -9,9 +9,11 @@
 #include <chrono>
 #include <memory>
 #include <new>
+#include <optional>
 
 #include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
+#include "hone/core/temporary_folder.h"
 #include "hone/runtime/dlpack.h"
 
 namespace nb = nanobind;
@@ -157,6 +159,14 @@ class SharedModel {
   std::vector<std::unique_ptr<Context>> idle_;
 };
 
+/// A `TemporaryFolder` for a `with` statement. Unlike Python's own, it is cleared after a kill.
+struct ScopedFolder {
+  std::filesystem::path enter() { return folder.emplace().file(""); }
+  void exit(const nb::args& /*exception*/) { folder.reset(); }
+
+  std::optional<TemporaryFolder> folder;
+};
+
 }  // namespace
 }  // namespace hone
 
@@ -177,4 +187,8 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
                      return hone::describe(self.manifest(), self.manifest().outputs);
                    })
       .def("run", &SharedModel::run);
+  nb::class_<hone::ScopedFolder>(module, "TemporaryFolder")
+      .def(nb::init<>())
+      .def("__enter__", &hone::ScopedFolder::enter)
+      .def("__exit__", &hone::ScopedFolder::exit);
 }

@@ -73,13 +73,15 @@ Shard slurm_shard() {
 }
 
 Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
-             const std::atomic<bool>* stop, TargetResolver& targets) {
+             const std::atomic<bool>* stop, TargetResolver& targets,
+             const std::string& token_file) {
   JobOptions options = targets.resolve(
       {.target = flags.target,
        .threads = flags.threads,
        .dims = parse_dims(flags.dims),
        .precision = flags.precision,
        .offload = flags.backends,
+       .token_file = token_file,
        .on_notice = [](const std::string& notice) { print_message("note", notice); },
        .stop = stop});
   options.database = database;

@@ -16,7 +16,8 @@ Shard slurm_shard();
 
 /// Notices are printed.
 Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
-             const std::atomic<bool>* stop, TargetResolver& targets);
+             const std::atomic<bool>* stop, TargetResolver& targets,
+             const std::string& token_file = "");
 
 /// "znver4 (2 threads)"
 std::string describe(const Target& target);

@@ -7,6 +7,7 @@
 #include "console.h"
 #include "hone/cli/flag_values.h"
 #include "hone/core/output_file.h"
+#include "hone/core/overwrite_guard.h"
 #include "hone/core/wording.h"
 #include "hone/database/folder.h"
 #include "hone/driver/compile.h"
@@ -123,12 +124,13 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   TuningOptions options{.trials = flags.trials, .seed = search.seed};
   if (search.time) options.time = parse_duration(*search.time);
   options = with_a_budget(options);
-  if (flags.output) check_destination(*flags.output);
   const Shard shard = search.shard ? parse_shard(*search.shard) : Shard();
   const RunnerAccess runners = runners_of(search);
   const std::atomic<bool>& stop = catch_stop_signals();
   TargetResolver targets(runners, &stop);
-  const Job job = announce(open_job(model, database_path(model.database), &stop, targets), model);
+  const Job job = announce(
+      open_job(model, database_path(model.database), &stop, targets, search.token_file), model);
+  if (flags.output) check_destination(job, *flags.output);
 
   const TuningSummary summary = tune_with_progress(job, options, runners, shard);
   Json json = to_json(summary);
@@ -142,7 +144,6 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
 }
 
 Report compile_command(const ModelFlags& model, const CompileFlags& flags) {
-  check_destination(flags.output);
   const Job job = open_existing(model, &catch_stop_signals());
   Json json;
   const std::string text =
@@ -194,12 +195,20 @@ Report report_command(const ModelFlags& model, const std::string& output) {
   if (output.ends_with(".onnx") || output.ends_with(".jsonl")) {
     fail<UsageError>("-o {}: a report is HTML, and should not replace such a file", output);
   }
+  if (output.empty()) fail<UsageError>("-o needs the name of a file");
+  prepare_folder(std::filesystem::absolute(output).parent_path());
+  const auto check_output = [&](std::vector<std::filesystem::path> inputs) {
+    OverwriteGuard(std::move(inputs), "give the report another name").check_named(output);
+  };
   PendingFile file(output);
   if (!model.model.empty()) {
-    file.write(report_page(open_existing(model), std::filesystem::path(model.model).filename()));
+    const Job job = open_existing(model);
+    check_output(job.input_files());
+    file.write(report_page(job, std::filesystem::path(model.model).filename()));
   } else {
     print_message("database", database.string());
-    file.write(report_page(existing_database(database).value()));
+    check_output(record_files(existing_database(database).value()));
+    file.write(report_page(database));
   }
   file.commit();
   return make_report(fmt::format("wrote {}\n", output),

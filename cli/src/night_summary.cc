@@ -1,5 +1,6 @@
 #include "night_summary.h"
 
+#include <ctime>
 #include <map>
 
 #include "hone/core/utc.h"
@@ -9,6 +10,7 @@ namespace hone {
 namespace {
 
 constexpr int summary_format = 1;
+constexpr std::string_view markdown_title = "# Tuning of ";
 
 /// Each task's `{schedule, gain}` as of the last night that saw it, by `place_of`.
 using Baseline = std::map<std::string, Json>;
@@ -141,7 +143,7 @@ std::string to_markdown(const Json& summary) {
   }
 
   std::string text = fmt::format(
-      "# Tuning of {}{}\n\n{} of {} in {:.0f} s; {} failed and {} wrong.{}\n",
+      "{}{}{}\n\n{} of {} in {:.0f} s; {} failed and {} wrong.{}\n", markdown_title,
       cell(summary["date"]), summary["shard"] == "0/1" ? "" : ", shard " + cell(summary["shard"]),
       counted(summary["trials"].get<int64_t>(), "trial"),
       counted(summary["workloads"].get<int64_t>(), "workload"), summary["seconds"].get<double>(),
@@ -159,6 +161,17 @@ std::string to_markdown(const Json& summary) {
          "\n## Changed schedules\n\n| Model | Target | Threads | Task | Gain before | Gain now |\n"
          "| --- | --- | ---: | --- | ---: | ---: |\n" +
          changes;
+}
+
+bool is_summary(const Json& json) {
+  return json.contains("version") && json.contains("shard") && json.contains("baselines");
+}
+
+bool is_markdown_summary(std::string_view start_of_text) {
+  if (!start_of_text.starts_with(markdown_title)) return false;
+  const std::string rest(start_of_text.substr(markdown_title.size()));
+  std::tm date{};
+  return strptime(rest.c_str(), iso_time, &date) != nullptr;
 }
 
 }  // namespace hone

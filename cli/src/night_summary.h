@@ -16,4 +16,8 @@ Json summarise_night(const std::vector<ListedJob>& jobs, const Night& night, Sha
 
 std::string to_markdown(const Json& summary);
 
+/// Whether these are what `summarise_night` and `to_markdown` make, whatever happened that night.
+bool is_summary(const Json& json);
+bool is_markdown_summary(std::string_view start_of_text);
+
 }  // namespace hone

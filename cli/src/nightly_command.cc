@@ -1,4 +1,4 @@
-#include <fstream>
+#include <algorithm>
 
 #include "console.h"
 #include "hone/cli/flag_values.h"
@@ -10,6 +10,7 @@
 #include "night_summary.h"
 #include "progress.h"
 #include "signals.h"
+#include "summary_files.h"
 
 namespace hone {
 namespace {
@@ -21,35 +22,19 @@ constexpr unsigned grace_seconds = 4;
 /// Nobody is waiting, so a board gets the time to restart.
 constexpr double reboot_seconds = 600;
 
-void replace_file(const fs::path& path, const std::string& text) {
-  PendingFile file(path);
-  file.share_with_folder();
-  file.write(text);
-  file.commit();
-}
-
-/// The summaries' path, less its extension. Their folder is made.
-std::string summary_stem(const NightlyFlags& flags, const fs::path& database, Shard shard) {
-  const fs::path folder = flags.summary ? fs::absolute(*flags.summary) : database / "nightly";
-  std::error_code ignored;
-  // Whoever may write to the database may write here tomorrow.
-  if (!flags.summary && fs::create_directory(folder, ignored)) {
-    fs::permissions(folder, fs::status(database).permissions(), ignored);
-  }
-  make_writable_folder(folder);
-  const std::string stem = folder / fs::path(flags.jobs).stem();
-  return shard.count == 1 ? stem : fmt::format("{}-{}-of-{}", stem, shard.index, shard.count);
-}
-
+/// Adds to `inputs` the files of each job, as it is opened.
 Night tune_listed(const std::vector<ListedJob>& jobs, const fs::path& database,
-                  NightlyOptions options) {
+                  NightlyOptions options, std::vector<fs::path>& inputs) {
   TargetResolver targets(options.runners, options.stop);
   std::vector<std::function<Job()>> openers;
   openers.reserve(jobs.size());
   for (const ListedJob& job : jobs) {
     openers.emplace_back([&] {
       print_message("model", job.name);
-      return open_job(job.flags, database, options.stop, targets);
+      inputs.emplace_back(job.flags.model);  // even if it does not open
+      Job opened = open_job(job.flags, database, options.stop, targets);
+      std::ranges::copy(opened.input_files(), std::back_inserter(inputs));
+      return opened;
     });
   }
   std::optional<ProgressDisplay> display;
@@ -74,15 +59,17 @@ Report nightly_command(const NightlyFlags& flags, const SearchFlags& search,
   const fs::path database = database_path(database_flag);
   print_message("database", database.string());
   make_writable_folder(database);
-  const std::string stem = summary_stem(flags, database, options.shard);
+  const SummaryFiles files(flags, database, options.shard);
+  std::vector<fs::path> inputs = {flags.jobs, search.token_file};
+  options.on_opened = [&] { files.check_replaceable(inputs); };
 
-  const Night night = tune_listed(jobs, database, options);
+  const Night night = tune_listed(jobs, database, options, inputs);
 
-  const Json earlier =
-      Json::parse(std::ifstream(stem + ".json"), nullptr, /*allow_exceptions=*/false);
-  Json summary = summarise_night(jobs, night, options.shard, earlier);
+  // Hours have passed, in which a file may have appeared.
+  files.check_replaceable(inputs);
+  Json summary = summarise_night(jobs, night, options.shard, files.read_earlier());
   summary["database"] = database.string();
-  summary["files"] = {stem + ".json", stem + ".md"};
+  summary["files"] = {files.json(), files.markdown()};
   Report report = make_report(to_markdown(summary), summary);
   int64_t failures = 0;
   for (size_t i = 0; i < jobs.size(); ++i) {
@@ -92,9 +79,8 @@ Report nightly_command(const NightlyFlags& flags, const SearchFlags& search,
   }
   if (failures > 0)
     report.failure = fmt::format("{} of {} failed", failures, counted(std::ssize(jobs), "job"));
-  replace_file(stem + ".json", report.json + "\n");
-  replace_file(stem + ".md", report.text);
-  print_message("summary", stem + ".md");
+  files.write(report);
+  print_message("summary", files.markdown());
   return report;
 }
 

@@ -21,6 +21,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
+/// The magic, the version and the length, in format 1.
+constexpr int64_t preamble = std::ssize(magic) + 4;
+/// How the dictionary ends in Hone's own files. Readers refuse a key that they do not know, and
+/// some refuse a comment, but all skip spaces.
+constexpr std::string_view signature = "),       }";
 
 struct Header {
   DType type = DType::F32;
@@ -133,15 +138,23 @@ Array read_npy(const std::filesystem::path& file) {
 }
 
 std::string npy_header(const Array& array) {
-  constexpr int64_t preamble = std::ssize(magic) + 4;  // with the version and the length
   constexpr int64_t alignment = 64;
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 size_of(array.type) == 1 ? '|' : '<', type_code(array.type),
-                                 fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
+  std::string text =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}{}",
+                  size_of(array.type) == 1 ? '|' : '<', type_code(array.type),
+                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "", signature);
   text.resize(round_up(preamble + std::ssize(text) + 1, alignment) - preamble, ' ');
   text.back() = '\n';
   return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
          static_cast<char>(text.size() / 256) + text;
+}
+
+bool is_npy_by_hone(const std::filesystem::path& file) {
+  constexpr size_t longest_header = 4096;
+  const std::string start = read_start_of_file(file, longest_header);
+  const size_t end = start.find('}', preamble);
+  return start.starts_with(magic) && end != std::string::npos &&
+         std::string_view(start).substr(0, end + 1).ends_with(signature);
 }
 
 }  // namespace hone

@@ -8,7 +8,9 @@
 #include "hone/core/median.h"
 #include "hone/core/wording.h"
 #include "hone/runtime/model.h"
+#include "hone/runtime/weights.h"
 #include "json_report.h"
+#include "output_arrays.h"
 #include "run_tensors.h"
 #include "table.h"
 
@@ -78,6 +80,15 @@ std::string profile(Inference& inference, const Manifest& manifest, int runs, Js
   return table.text();
 }
 
+std::vector<std::filesystem::path> input_files(const Manifest& manifest, const RunFlags& flags) {
+  std::vector<std::filesystem::path> files = {flags.library, weights_path(flags.library)};
+  for (const auto& named : {named_files(flags.inputs, manifest.inputs, "input"),
+                            named_files(flags.expected, manifest.outputs, "output")}) {
+    for (const auto& [position, file] : named) files.push_back(file);
+  }
+  return files;
+}
+
 /// Checks and saves the outputs, as the flags ask.
 std::string deliver(const std::vector<Array>& outputs, const Manifest& manifest,
                     const RunFlags& flags, Json& json) {
@@ -86,7 +97,8 @@ std::string deliver(const std::vector<Array>& outputs, const Manifest& manifest,
   // The outputs for made-up inputs are of no use, unless asked for.
   const bool wanted = flags.output_folder || !flags.inputs.empty() || manifest.inputs.empty();
   std::vector<std::string> files;
-  if (wanted) files = write_outputs(flags.output_folder.value_or("."), outputs);
+  if (wanted)
+    files = write_outputs(flags.output_folder.value_or("."), outputs, input_files(manifest, flags));
 
   std::string text;
   json["files"] = files;

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "hone/cli/flag_values.h"
 #include "hone/cli/npy.h"
 #include "hone/core/fail.h"
-#include "hone/core/output_file.h"
 #include "hone/core/wording.h"
 #include "hone/driver/closeness.h"
 #include "hone/ir/sizes.h"
@@ -82,10 +80,10 @@ std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<s
 
 }  // namespace
 
-std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
-                                          const std::vector<Manifest::Port>& ports,
-                                          const std::string& kind) {
-  std::map<size_t, Array> arrays;
+std::map<size_t, std::filesystem::path> named_files(const std::vector<std::string>& flags,
+                                                    const std::vector<Manifest::Port>& ports,
+                                                    const std::string& kind) {
+  std::map<size_t, std::filesystem::path> files;
   for (const std::string& flag : flags) {
     size_t equals = flag.find('=');
     if (equals == std::string::npos) fail<UsageError>("expected NAME=FILE.npy, not '{}'", flag);
@@ -93,9 +91,19 @@ std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
       if (flag.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
     }
     const size_t position = position_of(flag.substr(0, equals), ports, kind);
-    if (!arrays.emplace(position, read_npy(flag.substr(equals + 1))).second) {
+    if (!files.emplace(position, flag.substr(equals + 1)).second) {
       fail<UsageError>("the {} '{}' is given twice", kind, ports[position].name);
     }
+  }
+  return files;
+}
+
+std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
+                                          const std::vector<Manifest::Port>& ports,
+                                          const std::string& kind) {
+  std::map<size_t, Array> arrays;
+  for (const auto& [position, file] : named_files(flags, ports, kind)) {
+    arrays.emplace(position, read_npy(file));
   }
   return arrays;
 }
@@ -140,22 +148,6 @@ void check_output(const std::string& name, const Array& actual, const Array& exp
   if (wrong.empty()) return;
   fail("element {} of the output '{}' is {:.7g}, but {:.7g} was expected", wrong[0], name,
        to_double(actual.get(wrong[0])), to_double(expected.get(wrong[0])));
-}
-
-std::vector<std::string> write_outputs(const std::filesystem::path& folder,
-                                       const std::vector<Array>& outputs) {
-  make_writable_folder(folder);
-  std::vector<std::string> paths;
-  std::deque<PendingFile> files;
-  for (const Array& output : outputs) {
-    paths.push_back(folder / fmt::format("output_{}.npy", paths.size()));
-    PendingFile& file = files.emplace_back(paths.back());
-    file.write(npy_header(output));
-    file.write(output.bytes);
-    file.sync();
-  }
-  for (PendingFile& file : files) file.commit();
-  return paths;
 }
 
 std::string type_and_shape(const Array& array) {

@@ -10,8 +10,12 @@
 
 namespace hone {
 
-/// The arrays that "NAME=FILE.npy" flags give, by the position of NAME among `ports`.
+/// The files that "NAME=FILE.npy" flags give, by the position of NAME among `ports`.
 /// `kind` is "input" or "output".
+std::map<size_t, std::filesystem::path> named_files(const std::vector<std::string>& flags,
+                                                    const std::vector<Manifest::Port>& ports,
+                                                    const std::string& kind);
+/// The arrays in those files.
 std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
                                           const std::vector<Manifest::Port>& ports,
                                           const std::string& kind);
@@ -32,10 +36,6 @@ std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<st
 
 /// Throws `Error` unless the output `name` is `expected`, up to rounding.
 void check_output(const std::string& name, const Array& actual, const Array& expected);
-
-/// Writes output_0.npy, output_1.npy, ...: all of them or none. Returns their paths.
-std::vector<std::string> write_outputs(const std::filesystem::path& folder,
-                                       const std::vector<Array>& outputs);
 
 /// "f32[1, 1000]"
 std::string type_and_shape(const Array& array);

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
@@ -11,11 +13,16 @@
 namespace hone {
 
 std::string read_whole_file(const std::filesystem::path& path) {
+  return read_start_of_file(path, SIZE_MAX);
+}
+
+std::string read_start_of_file(const std::filesystem::path& path, size_t bytes) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string contents;
   std::array<char, 16384> chunk{};
   while (true) {
-    const ssize_t count = file ? read(file.get(), chunk.data(), chunk.size()) : -1;
+    const size_t wanted = std::min(chunk.size(), bytes - contents.size());
+    const ssize_t count = file ? read(file.get(), chunk.data(), wanted) : -1;
     if (count == 0) return contents;
     if (count > 0) contents.append(chunk.data(), count);
     if (count < 0 && (!file || errno != EINTR))

@@ -12,25 +12,14 @@
 
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
+#include "hone/core/temporaries.h"
 
 namespace hone {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view temporary_extension = ".hone-tmp";
-
 fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path(); }
-
-fs::path temporary_in(const fs::path& folder) {
-  return folder / fmt::format(".{}{}", unique_name(), temporary_extension);
-}
-
-/// Some file systems cannot sync a folder, and need not, so a failure here means nothing.
-void sync_folder(const fs::path& folder) {
-  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (opened) ::fsync(opened.get());
-}
 
 }  // namespace
 
@@ -38,15 +27,27 @@ std::string unique_name() {
   return fmt::format("{}-{}-{:08x}", host_name(), ::getpid(), std::random_device()());
 }
 
-// Permission bits say nothing of read-only mounts or of what a file server will allow, so try.
-void check_writable(const fs::path& folder) { const PendingFile probe(folder / "probe"); }
+void prepare_folder(const fs::path& folder) {
+  clear_abandoned(folder);
+  // Permission bits say nothing of read-only mounts or of what a file server will allow, so try.
+  const PendingFile probe(folder / "probe");
+}
 
 void make_writable_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
-  check_writable(folder);
+  prepare_folder(folder);
 }
+
+// Some file systems cannot sync a folder, and need not, so a failure here means nothing.
+void sync_folder(const fs::path& folder) {
+  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (opened) ::fsync(opened.get());
+}
+
+NewFile::NewFile(Temporary file)
+    : path_(std::move(file.path)), descriptor_(std::move(file.descriptor)) {}
 
 NewFile::NewFile(fs::path path)
     : path_(std::move(path)),
@@ -94,13 +95,10 @@ bool NewFile::has_its_name() const {
 }
 
 PendingFile::PendingFile(const fs::path& destination)
-    : NewFile(temporary_in(folder_of(destination))), destination_(destination) {}
+    : NewFile(make_temporary(folder_of(destination), fs::file_type::regular)),
+      destination_(destination) {}
 
 PendingFile::~PendingFile() { ::unlink(path().c_str()); }
-
-bool PendingFile::is_temporary(const fs::path& file) {
-  return file.extension() == temporary_extension;
-}
 
 void PendingFile::commit() {
   sync();

@@ -1,20 +1,28 @@
 #include "hone/core/temporary_folder.h"
 
-#include <cstdlib>
 #include <fstream>
+#include <mutex>
 
-#include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
+#include "hone/core/temporaries.h"
 
 namespace hone {
 
 TemporaryFolder::TemporaryFolder() {
   std::error_code error;
-  std::string pattern = std::filesystem::temp_directory_path(error) / "hone-XXXXXX";
+  const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
   if (error)
     fail<Halt>("there is no folder for temporary files ({}); check TMPDIR", error.message());
-  if (mkdtemp(pattern.data()) == nullptr) fail<Halt>("cannot make {}: {}", pattern, errno_text());
-  path_ = pattern;
+  // Tuning makes thousands of these, and the folder may be crowded.
+  static std::once_flag first;
+  std::call_once(first, clear_abandoned, parent);
+  try {
+    Temporary made = make_temporary(parent, std::filesystem::file_type::directory);
+    path_ = std::move(made.path);
+    lock_ = std::move(made.descriptor);
+  } catch (const Error& failure) {
+    throw Halt(failure.what());
+  }
 }
 
 TemporaryFolder::~TemporaryFolder() {

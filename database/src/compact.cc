@@ -1,7 +1,6 @@
 // Compaction takes files from their writers by renaming them, writes what it keeps under a new
 // name, and only then removes them. A writer that finds its name gone writes its last lines again.
 #include <algorithm>
-#include <chrono>
 
 #include "hone/database/upkeep.h"
 #include "pool.h"
@@ -46,20 +45,10 @@ int64_t write_key(const Pool::OfKey& lines, WholeFile& output) {
   return std::ssize(records);
 }
 
-/// What a killed compaction or merge was writing.
-void remove_abandoned_files(const fs::path& folder) {
-  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::hours(24);
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (!PendingFile::is_temporary(entry.path())) continue;
-    if (entry.last_write_time(error) < yesterday && !error) fs::remove(entry.path(), error);
-  }
-}
-
 }  // namespace
 
 Compaction compact_database(const fs::path& folder) {
-  check_writable(folder);
+  prepare_folder(folder);
   Compaction compaction;
   const Files sealed = seal_files(folder, compaction.untouched);
 
@@ -89,7 +78,6 @@ Compaction compact_database(const fs::path& folder) {
 
   std::error_code ignored;
   for (const fs::path& file : sealed) fs::remove(file, ignored);
-  remove_abandoned_files(folder);
   compaction.files = std::ssize(sealed);
   return compaction;
 }

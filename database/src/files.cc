@@ -8,6 +8,7 @@
 
 #include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
+#include "hone/core/files.h"
 #include "hone/core/overloaded.h"
 #include "hone/core/parallel.h"
 
@@ -15,9 +16,6 @@ namespace hone {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// NFS reports a file that another machine has removed as stale.
-bool is_gone(int error) { return error == ENOENT || error == ESTALE; }
 
 /// Returns false if the file is gone.
 template <class Accept>

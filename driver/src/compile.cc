@@ -1,9 +1,11 @@
 #include "hone/driver/compile.h"
 
 #include "hone/core/output_file.h"
+#include "hone/core/overwrite_guard.h"
 #include "hone/runtime/weights.h"
 #include "manifest_builder.h"
 #include "objects.h"
+#include "pending_model.h"
 #include "selection.h"
 #include "weight_preparation.h"
 
@@ -26,32 +28,29 @@ std::string build_library(const Job& job, const std::vector<Selection>& selectio
 
 }  // namespace
 
-void check_destination(const fs::path& library) {
+void check_destination(const Job& job, const fs::path& library) {
   if (library.extension() != ".so") {
     fail<UsageError>("the library's name must end in .so, but it is '{}'", library.string());
   }
-  check_writable(fs::absolute(library).parent_path());
-  for (const fs::path& file : {library, weights_path(library)}) {
-    if (fs::exists(file) && !fs::is_regular_file(file)) {
-      fail("cannot write {}: it is not an ordinary file", file.string());
-    }
-  }
+  prepare_folder(fs::absolute(library).parent_path());
+  const OverwriteGuard guard(job.input_files(), "give the library another name or folder");
+  guard.check_named(library);
+  guard.check_implied(weights_path(library),
+                      [](const fs::path& file) { return hash_in_weights_file(file).has_value(); });
 }
 
 Compilation compile(const Job& job, const CompileOptions& options) {
-  check_destination(options.library);
+  check_destination(job, options.library);
   const std::vector<Selection> selections = select_schedules(job, options.strict);
 
-  PendingFile weights(weights_path(options.library));
-  PendingFile library(options.library);
+  PendingModel model(options.library);
   const Manifest manifest =
-      make_manifest(job, write_weights(job, selections, options.get_weight, weights.path()));
-  library.write(build_library(job, selections, manifest));
-  // Neither replaces its predecessor until both are whole.
-  library.sync();
+      make_manifest(job, write_weights(job, selections, options.get_weight, model.weights_file()));
+  model.write_library(build_library(job, selections, manifest));
   job.check_stop();
-  weights.commit();
-  library.commit();
+  // A large model takes minutes, in which a file may have appeared.
+  check_destination(job, options.library);
+  model.commit();
 
   Compilation compilation{.files = {options.library, weights_path(options.library)}};
   for (const Selection& selection : selections) {

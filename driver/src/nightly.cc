@@ -216,6 +216,7 @@ class NightlyRun {
 Night tune_nightly(const std::vector<std::function<Job()>>& jobs, const NightlyOptions& options) {
   NightlyRun run(options);
   for (const std::function<Job()>& job : jobs) run.add(job);
+  options.on_opened();
   return std::move(run).run();
 }
 

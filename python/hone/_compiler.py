@@ -1,7 +1,6 @@
 """Tuning and compiling, as the `tune` command does them."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict, Unpack
 
+from . import _runtime
 from ._errors import refuse_unknown
 from ._programs import ask_tune
 
@@ -164,8 +164,8 @@ def as_file(model: OnnxModel) -> Iterator[str]:
         # An absolute path cannot be taken for a flag or a command.
         yield str(Path(model).absolute())
         return
-    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
-        file = Path(folder, "model.onnx")
+    with _runtime.TemporaryFolder() as folder:
+        file = folder / "model.onnx"
         file.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
         yield str(file)
 

@@ -1,6 +1,5 @@
 """Running compiled models."""
 
-import tempfile
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -62,8 +61,8 @@ def load(library: PathName, *, threads: int | None = None) -> Model:
 
 def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
     # A loaded model outlives its files.
-    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
-        compilation = compile(model, Path(folder, "model.so"), quiet=True, **flags)
+    with _runtime.TemporaryFolder() as folder:
+        compilation = compile(model, folder / "model.so", quiet=True, **flags)
         if any(kernel.source == "default" for kernel in compilation.kernels):
             database = Path(flags.get("db") or "tuning-db").absolute()
             warnings.warn(

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,3 +16,7 @@ class SharedModel:
     @property
     def outputs(self) -> list[tuple[str, str, list[int | str | None]]]: ...
     def run(self, arrays: Sequence[NDArray[Any]], /) -> list[NDArray[Any]]: ...
+
+class TemporaryFolder:
+    def __enter__(self) -> Path: ...
+    def __exit__(self, *exception: object) -> None: ...

@@ -1,12 +1,14 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 
 #include "hone/core/cuda_version.h"
 #include "hone/core/fail.h"
+#include "hone/core/files.h"
 #include "hone/core/host.h"
 #include "hone/runtime/weights.h"
 #include "model_state.h"
@@ -15,9 +17,7 @@ namespace hone {
 namespace {
 
 /// Refuses other libraries unloaded, since loading one would run its initialisers.
-std::string read_model_library(const std::filesystem::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) fail("{}", errno_text());
+std::string read_model_library(const Descriptor& file) {
   std::string image;
   std::array<char, 16384> chunk{};
   for (ssize_t count = 0; (count = read(file.get(), chunk.data(), chunk.size())) != 0;) {
@@ -70,12 +70,44 @@ Manifest runnable_manifest(std::string_view image) {
   return manifest;
 }
 
+// Weights only ever move from the first place to the second, so this order cannot miss them.
+MappedWeights map_weights(const std::filesystem::path& library, const Manifest& manifest) {
+  try {
+    std::error_code ignored;
+    return {stage_path(weakly_canonical(library, ignored)) / staged_weights, manifest.weights_hash,
+            manifest.weights_bytes};
+  } catch (const Error&) {
+    return {weights_path(library), manifest.weights_hash, manifest.weights_bytes};
+  }
+}
+
+/// Whether `path` now names another file than the one that was opened there.
+bool was_replaced(const Descriptor& file, const std::filesystem::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  if (stat(path.c_str(), &named) != 0) return false;
+  if (fstat(file.get(), &opened) != 0) return is_gone(errno);
+  return opened.st_dev != named.st_dev || opened.st_ino != named.st_ino;
+}
+
+/// Starts again if a compilation replaces the model between the reading of its two files.
+std::shared_ptr<const Model::State> load(const std::filesystem::path& path) {
+  constexpr int most_attempts = 100;
+  for (int attempt = 1;; ++attempt) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) fail("{}", errno_text());
+    try {
+      return std::make_shared<const Model::State>(path, read_model_library(file));
+    } catch (const Error&) {
+      if (attempt == most_attempts || !was_replaced(file, path)) throw;
+    }
+  }
+}
+
 }  // namespace
 
 Model::State::State(const std::filesystem::path& path, std::string_view image)
-    : manifest(runnable_manifest(image)),
-      library(image),
-      weights(weights_path(path), manifest.weights_hash, manifest.weights_bytes) {
+    : manifest(runnable_manifest(image)), library(image), weights(map_weights(path, manifest)) {
   for (const Manifest::Call& call : manifest.calls) kernels.push_back(library.kernel(call.kernel));
   if (manifest.target.device == DeviceKind::Cpu) return;
   gpu = std::make_unique<ModelDevice>(manifest.target.device);
@@ -86,7 +118,7 @@ Model::State::State(const std::filesystem::path& path, std::string_view image)
 
 Model::Model(const std::filesystem::path& library) {
   try {
-    state_ = std::make_shared<const State>(library, read_model_library(library));
+    state_ = load(library);
   } catch (const Error& error) {
     fail("cannot load {}: {}", library.string(), error.what());
   }

@@ -11,6 +11,7 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"
+#include "hone/core/files.h"
 #include "mapped_weights.h"
 
 namespace hone {
@@ -64,6 +65,19 @@ struct WeightsWriter::Checksum {
 
 std::filesystem::path weights_path(const std::filesystem::path& library) {
   return std::filesystem::path(library).replace_extension(".weights");
+}
+
+std::filesystem::path stage_path(const std::filesystem::path& library) {
+  return library.parent_path() / ("." + library.stem().string() + ".hone-stage");
+}
+
+std::optional<std::string> hash_in_weights_file(const std::filesystem::path& file) {
+  const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  Header header;
+  const ssize_t count = opened ? pread(opened.get(), &header, sizeof header, 0) : -1;
+  if (count < 0 && !is_gone(errno)) fail("cannot read {}: {}", file.string(), errno_text());
+  if (count != sizeof header || header.magic != Header().magic) return std::nullopt;
+  return std::string(header.hash_text());
 }
 
 WeightsWriter::WeightsWriter(std::filesystem::path path)

@@ -34,9 +34,9 @@ TEST(Npy, ReadsEachVersionOrderAndEndianness) {
   EXPECT_EQ(read(npy(1, "'|b1'", "True", "(0, 3)", "")), Array::zeros(DType::Bool, {0, 3}));
 }
 
-TEST(Npy, WritesTheHeaderThatNumpyDoes) {
+TEST(Npy, WritesNumpysHeaderButForTheSpacesThatMarkItsOwn) {
   std::string expected =
-      "\x93NUMPY\1\0\x76\0{'descr': '<f2', 'fortran_order': False, 'shape': (3,), }"s;
+      "\x93NUMPY\1\0\x76\0{'descr': '<f2', 'fortran_order': False, 'shape': (3,),       }"s;
   expected.resize(127, ' ');
   EXPECT_EQ(npy_header(Array::zeros(DType::F16, {3})), expected + "\n");
 }

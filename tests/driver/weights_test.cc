@@ -121,6 +121,17 @@ TEST_F(Weights, TiedWeightsAreFinishedWithBeforeOthersAreAskedFor) {
   EXPECT_THAT(record_calls(model), ElementsAre("get a", "set a", "set a", "get b", "set b"));
 }
 
+TEST_F(Weights, ACheckpointIsKeptEvenIfItAppearsWhileTheyAreRead) {
+  const GetWeight get = [&](const TensorInfo& /*source*/) {
+    folder.write("model.weights", "a checkpoint");
+    return std::nullopt;
+  };
+  EXPECT_THAT(error_of([&] { compile(job_of(dense_layer()), {library, false, get}); }),
+              HasSubstr("model.weights: that would replace"));
+  EXPECT_EQ(file_bytes(folder / "model.weights"), "a checkpoint");
+  EXPECT_THAT(folder.names(), ElementsAre("db", "model.onnx", "model.weights"));
+}
+
 TEST_F(Weights, RetrainedOnesGiveTheLibraryOfTheRetrainedModel) {
   const auto compiled = [&](const CheckedModel& model, const GetWeight& get) {
     compile(job_of(model), {.library = library, .get_weight = get});

@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import hone
@@ -59,6 +60,48 @@ def test_names_the_cause_of_a_failure(parse):
     with pytest.raises(hone.Error, match=r"absent\.onnx"):
         hone.compile("absent.onnx", "m.so")
     assert list(Path().iterdir()) == []
+
+
+def test_keeps_external_data_that_has_the_name_of_the_weights(example):
+    onnx.save(
+        onnx.load(example / "model.onnx"), "m.onnx", save_as_external_data=True, location="m.weights"
+    )
+    data = Path("m.weights").read_bytes()
+    with pytest.raises(hone.Error, match="would replace the input"):
+        hone.compile("m.onnx", "m.so")
+    with pytest.raises(hone.Error, match="would replace the input"):
+        hone.tune("m.onnx", time="1h", output="m.so")
+    assert Path("m.weights").read_bytes() == data
+
+
+def test_clears_the_temporary_files_of_a_killed_session(example, monkeypatch):
+    temporary = Path("temporary").absolute()
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    session = f"hone.InferenceSession(open({str(example / 'model.onnx')!r}, 'rb').read())"
+    die_on_starting_tune = "subprocess.Popen = lambda *_, **__: os.kill(os.getpid(), 9)"
+
+    def status_of(*lines):
+        program = "\n".join(["import hone, os, subprocess", *lines])
+        return subprocess.run([sys.executable, "-c", program], check=False).returncode
+
+    assert status_of(die_on_starting_tune, session) == -signal.SIGKILL
+    assert len(list(temporary.glob("*/model.onnx"))) == 1
+    assert status_of(session) == 0
+    assert list(temporary.iterdir()) == []
+
+
+def test_numpy_reads_the_outputs_of_run_and_its_own_files_are_kept(example):
+    hone.compile(example / "model.onnx", "m.so", quiet=True)
+    run = [TUNE, "run", "m.so", "--input", f"image={example / 'image.npy'}"]
+    for _ in range(2):
+        subprocess.run(run, check=True)
+    logits = np.load("output_0.npy")
+    np.testing.assert_allclose(logits, np.load(example / "logits.npy"), rtol=1e-3, atol=1e-5)
+
+    np.save("output_0.npy", logits + 1)
+    assert subprocess.run(run, check=False).returncode == 1
+    np.testing.assert_array_equal(np.load("output_0.npy"), logits + 1)
 
 
 def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):

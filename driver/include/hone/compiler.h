@@ -92,8 +92,9 @@ class Compiler {
   TuningSummary tune(const TuningOptions& options = {}) const;
 
   /// Compiles each task with its best recorded schedule, whatever space that came from, or else
-  /// with the built-in default. It measures nothing. The files are replaced by renaming, and are
-  /// left as they were if it throws.
+  /// with the built-in default. It measures nothing. It refuses to replace a file that it reads, or
+  /// an X.weights that Hone did not write. Whenever it fails or is killed, the old model or a new
+  /// one loads.
   Compilation compile(const CompileOptions& options) const;
 
   /// The step of `compile` that computes all that kernels read but no input affects, in the layouts

@@ -13,10 +13,16 @@ namespace hone {
 /// "host-pid-random": a file name that no other process, on any machine, will choose.
 std::string unique_name();
 
-/// Throws `Error` unless a file can be made in `folder`.
-void check_writable(const std::filesystem::path& folder);
-/// Creates `folder` and its parents if they are missing, then does `check_writable`.
+/// Clears the temporary files that dead processes left in `folder`. Throws `Error` unless a file
+/// can be made there.
+void prepare_folder(const std::filesystem::path& folder);
+/// Creates `folder` and its parents if they are missing, then does `prepare_folder`.
 void make_writable_folder(const std::filesystem::path& folder);
+
+/// Puts the names in `folder` on disk.
+void sync_folder(const std::filesystem::path& folder);
+
+struct Temporary;
 
 /// A file that did not exist before, written without buffering. Every failure throws `Error`.
 class NewFile {
@@ -34,6 +40,9 @@ class NewFile {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+ protected:
+  explicit NewFile(Temporary file);
+
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
@@ -47,9 +56,6 @@ class PendingFile : public NewFile {
   ~PendingFile();
 
   void commit();
-
-  /// Whether `file` has the kind of name that these have until then.
-  static bool is_temporary(const std::filesystem::path& file);
 
  private:
   std::filesystem::path destination_;

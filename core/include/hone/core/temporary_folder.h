@@ -3,10 +3,12 @@
 #include <string>
 #include <string_view>
 
+#include "hone/core/descriptor.h"
+
 namespace hone {
 
-/// A private folder for tools that read and write only files. It is removed with its contents.
-/// Every failure throws `Error`.
+/// A private folder for tools that read and write only files. It is removed with its contents:
+/// after a kill, by the next process that makes one. Every failure throws `Error`.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -21,6 +23,7 @@ class TemporaryFolder {
 
  private:
   std::filesystem::path path_;
+  Descriptor lock_;
 };
 
 }  // namespace hone

@@ -17,6 +17,9 @@ struct NightlyOptions {
   /// Each target is tuned on those that can execute it.
   RunnerAccess runners;
   const std::atomic<bool>* stop = nullptr;
+  /// Called once every job has been opened, before anything is measured. If it throws, so does the
+  /// night.
+  std::function<void()> on_opened = [] {};
   /// Called as each run over one target's tasks begins. It may set their `on_progress`.
   std::function<void(const Target&, TuningOptions&)> on_run = [](const Target&, TuningOptions&) {};
 };

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,6 +15,16 @@ namespace hone {
 
 /// Where the weights of a library lie: `X.weights` for `X.so`. Every model has such a file.
 std::filesystem::path weights_path(const std::filesystem::path& library);
+
+/// Where a new model waits while its files are renamed into place: the folder `.X.hone-stage` for
+/// `X.so`. The library goes first, so for a moment, or after a kill, its weights are still there.
+std::filesystem::path stage_path(const std::filesystem::path& library);
+/// Their name in that folder.
+inline constexpr const char* staged_weights = "weights";
+
+/// The hash that binds a weights file to its library, or nothing if there is no such file or it is
+/// of another kind. Throws Error if it cannot be read.
+std::optional<std::string> hash_in_weights_file(const std::filesystem::path& file);
 
 /// Writes a weights file, one blob at a time. The file is not valid before `finish`; the caller
 /// renames it into place, or removes it. Every failure is an Error that names the file.
