@@ -8,7 +8,6 @@
 #include <fstream>
 
 #include "hone/core/fail.h"
-#include "hone/core/host.h"
 #include "hone/core/output_file.h"
 
 namespace hone {
@@ -29,19 +28,6 @@ const std::string& ending_of_this_boot() {
   return ending;
 }
 
-time_t seconds_since_boot() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return time.tv_sec;
-}
-
-/// Whether it has been left alone for longer than any living process would leave it.
-bool is_stale(const std::string& name, time_t last_written) {
-  constexpr time_t day = 86400;
-  const time_t idle = std::time(nullptr) - last_written;
-  return idle > day || (name.starts_with("." + host_name() + "-") && idle > seconds_since_boot());
-}
-
 void remove_if_abandoned(const fs::path& path) {
   const std::string name = path.filename();
   struct stat status{};
@@ -53,8 +39,10 @@ void remove_if_abandoned(const fs::path& path) {
   if (!is_unlocked && errno == EWOULDBLOCK) return;
   // A file server may not pass locks between machines, so only this kernel's prove a death.
   const bool is_dead = name.ends_with(ending_of_this_boot()) && is_unlocked;
+  constexpr time_t day = 86400;
+  const bool is_stale = std::time(nullptr) - status.st_mtime > day;
   std::error_code ignored;
-  if (is_dead || is_stale(name, status.st_mtime)) fs::remove_all(path, ignored);
+  if (is_dead || is_stale) fs::remove_all(path, ignored);
 }
 
 }  // namespace

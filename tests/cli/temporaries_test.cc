@@ -1,7 +1,6 @@
 // The next run clears the temporary files of dead processes, and never those of living ones.
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/sysinfo.h>
 
 #include "hone/core/descriptor.h"
 #include "hone/core/host.h"
@@ -29,7 +28,7 @@ class Temporaries : public SteppedTest {
   }
 
   fs::path plant(const std::string& name, std::chrono::seconds age) {
-    const fs::path file = folder.write(name, "half a file");
+    fs::path file = folder.write(name, "half a file");
     fs::last_write_time(file, fs::file_time_type::clock::now() - age);
     return file;
   }
@@ -79,8 +78,6 @@ TEST_F(Temporaries, OfALivingProcessServeItWheneverAnotherClearsUp) {
 }
 
 TEST_F(Temporaries, OfAnotherMachineGoOnlyOnceTheyAreStaleAndUnlocked) {
-  struct sysinfo machine{};
-  ASSERT_EQ(sysinfo(&machine), 0);
   const std::string here = "." + host_name();
   const std::vector<fs::path> kept = {plant(".far-1-0.its-boot.hone-tmp", 23h),
                                       plant(here + "-999999999-0.a-namesakes-boot.hone-tmp", 0s),
@@ -90,7 +87,6 @@ TEST_F(Temporaries, OfAnotherMachineGoOnlyOnceTheyAreStaleAndUnlocked) {
   ASSERT_EQ(flock(locked.get(), LOCK_EX), 0);
   plant(".far-3-0.its-boot.hone-tmp", 25h);
   plant(".far-4-0.hone-tmp", 25h);
-  plant(here + "-5-0.an-earlier-boot.hone-tmp", std::chrono::seconds(machine.uptime) + 1min);
 
   tune_json(compiling);
   EXPECT_THAT(temporaries(), UnorderedElementsAreArray(kept));
