@@ -122,7 +122,7 @@ Tensor integer_log_sum(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
 
 /// Only the distances from each row's maximum pass through doubles, which have too few bits for it.
 Tensor integer_log_sum_exp(GraphBuilder& graph, const Rows& rows, const Tensor& x) {
-  const Tensor most = rows.reduce(graph, Reducer::Max, x);
+  Tensor most = rows.reduce(graph, Reducer::Max, x);
   if (rows.length().as_int() == 0) return most;
   const Tensor sum = rows.reduce(graph, Reducer::Sum, [&](const Indices& i) {
     return unary(UnaryOp::Exp,
