@@ -61,7 +61,7 @@ class SteppedTest : public CommandTest {
   }
   /// Nothing if the command has no such step.
   std::optional<Outcome> tune_with_failure(const Arguments& arguments, int step) {
-    const Outcome outcome = finish(start_with(
+    Outcome outcome = finish(start_with(
         arguments, {std::string("STEP_CALLS=") + every_call, fmt::format("STEP_FAILS={}", step)}));
     if (outcome.err.find("the stepper fails") == std::string::npos) return std::nullopt;
     return outcome;

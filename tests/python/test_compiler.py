@@ -64,7 +64,10 @@ def test_names_the_cause_of_a_failure(parse):
 
 def test_keeps_external_data_that_has_the_name_of_the_weights(example):
     onnx.save(
-        onnx.load(example / "model.onnx"), "m.onnx", save_as_external_data=True, location="m.weights"
+        onnx.load(example / "model.onnx"),
+        "m.onnx",
+        save_as_external_data=True,
+        location="m.weights",
     )
     data = Path("m.weights").read_bytes()
     with pytest.raises(hone.Error, match="would replace the input"):
