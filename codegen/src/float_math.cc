@@ -13,10 +13,6 @@ Value* number(const Value* like, double value) {
   return llvm::ConstantFP::get(like->getType(), value);
 }
 
-Value* multiply_add(Builder& builder, Value* a, Value* b, Value* c) {
-  return builder.CreateFAdd(builder.CreateFMul(a, b), c);
-}
-
 Value* polynomial(Builder& builder, Value* x, Coefficients coefficients) {
   Value* sum = number(x, *coefficients.begin());
   for (const double coefficient : llvm::drop_begin(coefficients))
@@ -40,6 +36,10 @@ Value* sigmoidal(Builder& builder, Value* x, double limit, Coefficients p, Coeff
 }
 
 }  // namespace
+
+Value* multiply_add(Builder& builder, Value* a, Value* b, Value* c) {
+  return builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {a->getType()}, {a, b, c});
+}
 
 // exp(x) = 2^n * exp(r), where x = n * ln 2 + r.
 Value* emit_exp(Builder& builder, Value* x) {

@@ -5,6 +5,9 @@
 
 namespace hone {
 
+/// `a * b + c`, rounded once where the processor can. LLVM fuses nothing else.
+llvm::Value* multiply_add(Builder& builder, llvm::Value* a, llvm::Value* b, llvm::Value* c);
+
 llvm::Value* emit_exp(Builder& builder, llvm::Value* x);
 llvm::Value* emit_erf(Builder& builder, llvm::Value* x);
 llvm::Value* emit_tanh(Builder& builder, llvm::Value* x);

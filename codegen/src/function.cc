@@ -27,9 +27,6 @@ class FunctionEmitter {
         builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
         status_(builder_.CreateAlloca(builder_.getInt32Ty())),
         values_(builder_, status_) {
-    llvm::FastMathFlags flags;
-    flags.setAllowContract();
-    builder_.setFastMathFlags(flags);
     builder_.CreateStore(status(KernelStatus::Done), status_);
   }
 

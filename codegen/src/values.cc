@@ -3,6 +3,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
+#include "float_math.h"
 #include "hone/core/overloaded.h"
 #include "hone/ir/simplify.h"
 #include "hone/runtime/kernel_abi.h"
@@ -39,6 +40,14 @@ Value* ValueEmitter::emit(const Expr& expr) {
 
 void ValueEmitter::emit(const Store& store) {
   const Expr& index = store.indices[0];
+  if (const Binary* term = summed_product(store); term != nullptr && (!lane_ || varies(index))) {
+    Value* a = emit(term->a);
+    Value* b = value(term->b);
+    Value* sum = load(store.tensor, index);
+    return write(
+        store.tensor, index,
+        multiply_add(builder_, widen_like(builder_, a, sum), widen_like(builder_, b, sum), sum));
+  }
   Value* stored = emit(store.value);
   if (lane_ && (varies(index) || store.reducer))
     stored = widen_like(builder_, stored, variables.at(*lane_));

@@ -64,7 +64,8 @@ int nvrtc_version() { return loaded_nvrtc().version; }
 std::string compile_cuda(const std::string& source, const Target& target, CudaForm form) {
   const Nvrtc& api = loaded_nvrtc();
   const std::string architecture = fmt::format("--gpu-architecture=sm_{}", target.gpu.capability);
-  std::vector<const char*> options{architecture.c_str()};
+  // Only the products that a kernel hands to fma() may skip their rounding.
+  std::vector<const char*> options{architecture.c_str(), "--fmad=false"};
   // NVRTC's cache calls cuInit, and compiling must work on a machine with no GPU driver.
   if (api.version >= cuda_version(12, 9)) options.push_back("--no-cache");
 

@@ -30,6 +30,12 @@ std::optional<std::pair<Load, Load>> byte_factors(const Expr& value) {
   return value.type() == DType::I32 ? narrow_factors(value) : std::nullopt;
 }
 
+const Binary* summed_product(const Store& store) {
+  const DType type = store.tensor.type();
+  const bool fuses = store.reducer == Reducer::Sum && (type == DType::F32 || type == DType::F64);
+  return fuses ? as_binary(store.value, BinaryOp::Mul) : nullptr;
+}
+
 Stmt sequence(const std::vector<Stmt>& statements) {
   Block flat;
   for (const Stmt& stmt : statements) {

@@ -61,9 +61,12 @@ std::string mma(std::string_view shape, DType rows, DType columns, const std::ve
 int64_t pack_alignment(int64_t bytes) { return std::min<int64_t>(bytes, 16); }
 
 std::string Prelude::text() const {
+  if (is_cuda()) return definitions_;
   const bool has_doubles = std::ranges::count(names_, "f64") > 0;
-  return (has_doubles && !is_cuda() ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
-         definitions_;
+  // Only the products that a kernel hands to fma() may skip their rounding.
+  return fmt::format("#pragma OPENCL FP_CONTRACT OFF\n{}{}",
+                     has_doubles ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
+                     definitions_);
 }
 
 std::string Prelude::define(const std::string& name, const std::string& definition) {

@@ -138,11 +138,14 @@ class KernelWriter {
   }
 
   void write(const Store& store) {
-    const Load element{store.tensor, store.indices};
+    const std::string target = exprs_.place({store.tensor, store.indices});
+    const Expr before = store.tensor(store.indices);
+    if (const Binary* term = summed_product(store)) {
+      const std::vector<std::string> parts = exprs_.write({term->a, term->b, before});
+      return lines_.add(fmt::format("{} = fma({});", target, fmt::join(parts, ", ")));
+    }
     const Expr value =
-        store.reducer ? binary(combiner(*store.reducer), store.tensor(store.indices), store.value)
-                      : store.value;
-    const std::string target = exprs_.place(element);
+        store.reducer ? binary(combiner(*store.reducer), before, store.value) : store.value;
     lines_.add(fmt::format("{} = {};", target, exprs_.write(value)));
   }
 

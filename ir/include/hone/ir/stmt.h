@@ -72,6 +72,10 @@ struct Store {
   Expr value;
   std::optional<Reducer> reducer;
 };
+/// The product in `sum += a * b`, on floats or doubles; null for any other store. It is the only
+/// one that a back end may fuse with its addition: any other has one rounding for all its readers.
+const Binary* summed_product(const Store& store);
+
 struct If {
   static constexpr bool is_statement = true;
   Expr condition;
