@@ -6,6 +6,7 @@
 #include "formula.h"
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
+#include "hone/ir/thresholds.h"
 
 namespace hone {
 
@@ -48,6 +49,13 @@ std::unordered_map<Tensor, size_t> Graph::depths() const {
     result[definition.stage.tensor] = depth + (definition.stage.is_reduction() ? 1 : 0);
   }
   return result;
+}
+
+std::unordered_set<Tensor> Graph::before_thresholds() const {
+  std::vector<Stage> stages;
+  stages.reserve(definitions.size());
+  for (const Definition& definition : definitions) stages.push_back(definition.stage);
+  return hone::before_thresholds(stages);
 }
 
 void check_shape(const Shape& shape) {

@@ -68,6 +68,8 @@ struct Graph {
   [[nodiscard]] std::unordered_set<Tensor> constants() const;
   /// For each defined tensor, the most reductions on any path to it from the inputs.
   [[nodiscard]] std::unordered_map<Tensor, size_t> depths() const;
+  /// The float tensors from which something follows that is compared or rounded.
+  [[nodiscard]] std::unordered_set<Tensor> before_thresholds() const;
 };
 
 inline constexpr int64_t max_elements = int64_t{1} << 40;

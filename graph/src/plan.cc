@@ -160,6 +160,7 @@ Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   run(choose_layouts, "choose_layouts");
   run(inline_views, "inline_views");
   run(keep_needed, "keep_needed");
+  run(mark_exact_convolutions, "mark_exact_convolutions");
   Plan plan = Planner(graph, options.for_gpu).run(group_into_kernels(graph));
   if (options.check_passes) check_well_formed(plan);
   return plan;

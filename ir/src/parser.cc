@@ -124,6 +124,7 @@ class Parser {
       expect(")");
     }
     parsed.value = expression();
+    parsed.term_by_term = accept("term by term");
     return parsed;
   }
 

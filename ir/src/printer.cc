@@ -131,8 +131,8 @@ std::string to_string(const Stage& stage) {
       stage.is_reduction()
           ? fmt::format("{}({}) ", name_of(stage.reducer), joined(stage.reduced, bounded))
           : "";
-  return fmt::format("{} at {} = {}{}", to_string(stage.tensor), as_indices(stage.axes), reduction,
-                     stage.value);
+  return fmt::format("{} at {} = {}{}{}", to_string(stage.tensor), as_indices(stage.axes),
+                     reduction, stage.value, stage.term_by_term ? " term by term" : "");
 }
 
 std::string to_string(const Stmt& stmt) {

@@ -47,7 +47,7 @@ class Renamer {
     require(extents_of(axes) == tensor.shape(), "stage {} has axes over {} but shape {}",
             stage.tensor.name(), extents_of(stage.axes), stage.tensor.shape());
     const Reducer reducer = reduced.empty() ? Reducer::Sum : stage.reducer;
-    return {tensor, std::move(axes), std::move(reduced), reducer, value};
+    return {tensor, std::move(axes), std::move(reduced), reducer, value, stage.term_by_term};
   }
 
   [[nodiscard]] const Tensor& renamed(const Tensor& tensor) const {

@@ -21,7 +21,8 @@ bool varies_within(const Expr& part, const Expr& whole) {
 
 class Folder {
  public:
-  explicit Folder(const Graph& graph) : constants_(graph.constants()) {
+  explicit Folder(const Graph& graph)
+      : constants_(graph.constants()), before_thresholds_(graph.before_thresholds()) {
     for (const Definition& definition : graph.definitions) {
       for (const Tensor& input : definition.stage.inputs()) ++readers_[input];
     }
@@ -75,6 +76,8 @@ class Folder {
     const auto known = affines_.find(step->a.as<Load>()->tensor);
     if (known == affines_.end()) return {};
     Affine affine = known->second;
+    const bool rounds_otherwise = step->op == BinaryOp::Mul || affine.shift;
+    if (rounds_otherwise && before_thresholds_.contains(stage.tensor)) return {};
     Stage& sum = affine.sum.stage;
     const Expr operand = stage_with(stage, step->b).value_at(as_indices(sum.axes));
     if (step->op == BinaryOp::Mul && !varies_within(operand, affine.weight)) return {};
@@ -114,6 +117,7 @@ class Folder {
   }
 
   std::unordered_set<Tensor> constants_;
+  std::unordered_set<Tensor> before_thresholds_;
   std::unordered_map<Tensor, int> readers_;
   std::unordered_map<Tensor, Affine> affines_;
   std::vector<Definition> definitions_;

@@ -20,6 +20,7 @@ void make_products_integer(Graph& graph);
 
 /// Moves constant scales and shifts that follow a sum of products into new constants.
 ///   (sum(x * w) + b) * s + t   ->   sum(x * w') + b'
+/// That rounds differently, so what is later compared or rounded is left as it is.
 /// Expects no dead definitions, and leaves some.
 void fold_scales_and_shifts(Graph& graph);
 
@@ -46,5 +47,8 @@ void choose_layouts(Graph& graph);
 /// Replaces each read of a view by a read of what it views, unless that puts a division into a
 /// reduction's loops. Expects layouts, and leaves dead definitions.
 void inline_views(Graph& graph);
+
+/// Marks the convolutions whose results are later compared or rounded, to be summed term by term.
+void mark_exact_convolutions(Graph& graph);
 
 }  // namespace hone

@@ -22,6 +22,9 @@ struct Stage {
   std::vector<Var> reduced;
   Reducer reducer = Reducer::Sum;
   Expr value;
+  /// A later kernel compares or rounds what follows from this sum, so no schedule may trade its
+  /// terms for others, as Winograd does.
+  bool term_by_term = false;
 
   [[nodiscard]] bool is_reduction() const { return !reduced.empty(); }
   /// The formula with `indices` in place of the axes, not simplified.
