@@ -22,7 +22,8 @@ Workload check_workload(const WorkloadEntry& entry) {
 void check_trace(const Workload& workload, const Record& record) {
   const Trace trace = parse_trace(record.trace);
   const Schedule schedule = replay(workload, trace);
-  if (record.status != RecordStatus::DidNotBuild) static_cast<void>(lower(schedule));
+  // A schedule that is too wasteful to be compiled is still a sound record.
+  if (record.status != RecordStatus::DidNotBuild) static_cast<void>(lower_at_any_cost(schedule));
   if (trace.hash() != record.hash) fail("its trace has the hash {}", trace.hash());
 }
 

@@ -52,13 +52,13 @@ Expr Cursor::extent(LoopId loop) const {
   }
   Expr whole = extent(*self.split_from);
   const auto [outer, inner, factor, tail] = schedule_->loops[*self.split_from].halves.value();
-  if (loop == outer) return simplify(ceil_div(whole, factor));
+  if (loop == outer) return simplify_extent(ceil_div(whole, factor));
   if (tail_length(whole, factor) == 0) return factor;
   if (whole.range().max <= factor) return whole;
   const auto tile = value(outer);
   require(tile.has_value(), "loop {} must run inside {}, since its last tile is short",
           schedule_->ref(inner), schedule_->ref(outer));
-  return simplify(minimum(factor, whole - *tile * factor));
+  return simplify_extent(minimum(factor, whole - *tile * factor));
 }
 
 std::optional<Expr> Cursor::value(LoopId loop) const {

@@ -26,6 +26,23 @@ bool StageSchedule::is_scheduled() const {
          std::ranges::any_of(loops, has_kind);
 }
 
+Expr StageSchedule::whole_extent(LoopId loop) const {
+  const Loop& self = loops[loop];
+  if (self.split_from) {
+    const Loop::Halves& halves = loops[*self.split_from].halves.value();
+    const Expr whole = whole_extent(*self.split_from);
+    if (loop == halves.outer) return ceil_div(whole, halves.factor);
+    return std::min(halves.factor, whole.range().max);
+  }
+  if (self.parts.empty()) {
+    const std::vector<Var>& axes = stage.axes;
+    return (loop < axes.size() ? axes[loop] : stage.reduced[loop - axes.size()]).extent();
+  }
+  Expr product = 1;
+  for (const LoopId part : self.parts) product = product * whole_extent(part);
+  return product;
+}
+
 size_t StageSchedule::position(const LoopRef& loop) const {
   require(loop.stage == name(), "loop {} does not belong to stage {}", loop, name());
   for (size_t i = 0; i < order.size(); ++i) {

@@ -5,11 +5,14 @@
 
 #include "cursor.h"
 #include "double_buffer.h"
+#include "flags.h"
+#include "growth.h"
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/schedule/offload.h"
 #include "interior.h"
+#include "long_sums.h"
 #include "padding.h"
 #include "prefetch.h"
 #include "regions.h"
@@ -117,20 +120,71 @@ class Lowering {
     }
     const auto reduces = [&](LoopId loop) { return schedule.loops[loop].reduces; };
     const size_t first = std::ranges::find_if(order, reduces) - order.begin();
-    return nest(start, order.first(first), Reads::Yes,
-                [&](const Cursor& at) { return reduction(at, order.subspan(first)); });
+    return nest(start, order.first(first), Reads::Yes, [&](const Cursor& at) {
+      return runs_of(schedule) ? long_sum(at, order.subspan(first))
+                               : reduction(at, order.subspan(first));
+    });
+  }
+
+  /// A reduction whose accumulators are carried over into a total between its runs.
+  Stmt long_sum(const Cursor& outside, Loops loops) {
+    const StageSchedule& schedule = outside.schedule();
+    const Scratch total = scratch_for(schedule, outside.domain(), schedule.name() + "_total");
+    totals_.insert_or_assign(schedule.name(), total);
+    const Expr zero = identity(Reducer::Sum, total.tensor.type());
+    const Stmt clear =
+        for_elements(outside, loops, [&](const Cursor& at) { return store_in(total, at, zero); });
+    const Stmt runs = reduction(outside, loops);
+    const Stmt add_total = for_elements(outside, loops, [&](const Cursor& at) {
+      return store(at, load_from(total, at), Reducer::Sum);
+    });
+    return Allocate{total.tensor, sequence({clear, runs, add_total})};
+  }
+
+  /// Carries the accumulators of `loops` over into the total, unless the run that the first of
+  /// them starts at `first` is the sum's first.
+  Stmt carry_over(const Cursor& outside, Loops loops, const Expr& first) {
+    const StageSchedule& schedule = outside.schedule();
+    const Scratch& total = totals_.at(schedule.name());
+    const Scratch sum = scratch_for(schedule, outside.domain(), schedule.name() + "_carried");
+    const auto tile = tiles_.find(schedule.name());
+    const auto part = [&](const Cursor& at) {
+      return tile != tiles_.end() ? load_from(tile->second, at) : stored_so_far(at);
+    };
+    const Body add = [&](const Cursor& at) {
+      return store_in(sum, at, load_from(total, at) + part(at));
+    };
+    const Body keep_error = [&](const Cursor& at) {
+      const Expr error = rounding_error(load_from(total, at), part(at), load_from(sum, at));
+      return tile != tiles_.end() ? store_in(tile->second, at, error) : store(at, error);
+    };
+    const Body keep_sum = [&](const Cursor& at) { return store_in(total, at, load_from(sum, at)); };
+    std::vector<Stmt> steps;
+    for (const Body& step : {add, keep_error, keep_sum})
+      steps.push_back(for_elements(outside, loops, step));
+
+    Cursor in_run = outside;
+    in_run.enter(loops[0], first);
+    Expr terms_before = 0;
+    for (const Var& axis : schedule.stage.reduced)
+      terms_before = terms_before + at_start(in_run, axis);
+    return If{simplify(0 < terms_before), Allocate{sum.tensor, sequence(steps)}, {}};
+  }
+
+  /// Runs `body` on each element that `loops` reach, leaving out those that reduce.
+  Stmt for_elements(const Cursor& outside, Loops loops, const Body& body) {
+    return nest(outside, spatial_loops(outside.schedule(), loops), Reads::No, body);
   }
 
   /// `loops` starts with the outermost one that reduces.
   Stmt reduction(const Cursor& outside, Loops loops) {
     const StageSchedule& schedule = outside.schedule();
     const Stage& stage = schedule.stage;
-    const std::vector<LoopId> spatial = spatial_loops(schedule, loops);
     const Expr zero = identity(stage.reducer, stage.tensor.type());
     const auto clear = [&] {
-      return nest(outside, spatial, Reads::No, [&](const Cursor& at) { return store(at, zero); });
+      return for_elements(outside, loops, [&](const Cursor& at) { return store(at, zero); });
     };
-    if (!schedule.cache_write && !spatial.empty()) {
+    if (!schedule.cache_write && !spatial_loops(schedule, loops).empty()) {
       return sequence({clear(), nest(outside, loops, Reads::Yes, [&](const Cursor& at) {
                          return store(at, formula(at), stage.reducer);
                        })});
@@ -155,34 +209,24 @@ class Lowering {
 
   /// Runs `loops` on a local tile that spans the axes that they cover.
   Stmt accumulate(const Cursor& outside, Loops loops, const Expr& is_first) {
-    const Stage& stage = outside.schedule().stage;
-    const std::vector<LoopId> spatial = spatial_loops(outside.schedule(), loops);
-    const Scratch tile =
-        scratch_for(outside.schedule(), outside.domain(), stage.tensor.name() + "_local");
-    const auto slot = [&](const Cursor& at) { return relative(element(at), tile); };
+    const StageSchedule& schedule = outside.schedule();
+    const Stage& stage = schedule.stage;
+    const Scratch tile = scratch_for(schedule, outside.domain(), schedule.name() + "_local");
     const auto start_from = [&](const std::function<Expr(const Cursor&)>& value) {
-      return nest(outside, spatial, Reads::No, [&](const Cursor& at) -> Stmt {
-        return Store{tile.tensor, slot(at), value(at)};
-      });
+      return for_elements(outside, loops,
+                          [&](const Cursor& at) { return store_in(tile, at, value(at)); });
     };
+    const Expr zero = identity(stage.reducer, stage.tensor.type());
     const Stmt start = branch(
-        is_first,
-        [&] {
-          return start_from(
-              [&](const Cursor&) { return identity(stage.reducer, stage.tensor.type()); });
-        },
-        [&] {
-          return start_from([&](const Cursor& at) {
-            return select(is_stored(at), localise(stage.tensor(element(at))),
-                          identity(stage.reducer, stage.tensor.type()));
-          });
-        });
-    const Stmt update = nest(outside, loops, Reads::Yes, [&](const Cursor& at) -> Stmt {
-      return Store{tile.tensor, slot(at), formula(at), stage.reducer};
+        is_first, [&] { return start_from([&](const Cursor&) -> const Expr& { return zero; }); },
+        [&] { return start_from([&](const Cursor& at) { return stored_so_far(at); }); });
+    tiles_.emplace(schedule.name(), tile);
+    const Stmt update = nest(outside, loops, Reads::Yes, [&](const Cursor& at) {
+      return store_in(tile, at, formula(at), stage.reducer);
     });
-    const Stmt write_back = nest(outside, spatial, Reads::No, [&](const Cursor& at) {
-      return store(at, tile.tensor(slot(at)));
-    });
+    tiles_.erase(schedule.name());
+    const Stmt write_back = for_elements(
+        outside, loops, [&](const Cursor& at) { return store(at, load_from(tile, at)); });
     return Allocate{tile.tensor, sequence({start, update, write_back})};
   }
 
@@ -196,9 +240,11 @@ class Lowering {
     in_parallel_ |= parallel;
     const bool was_in_block =
         std::exchange(in_gpu_block_, in_gpu_block_ || self.kind == LoopKind::GpuBlock);
+    const std::optional<Runs> runs = self.reduces ? runs_of(at.schedule()) : std::nullopt;
+    const bool is_cut = runs && runs->loop == loop;
     // Most fused loops need no counter of their own, and so no division.
-    const bool by_parts =
-        !self.parts.empty() && self.kind != LoopKind::Vectorized && !self.double_buffered;
+    const bool by_parts = !self.parts.empty() && self.kind != LoopKind::Vectorized &&
+                          !self.double_buffered && !is_cut;
     if (by_parts) (void)at.extent(loop);
     Stmt result =
         enter(at, by_parts ? Loops(self.parts) : loops.first(1), self.kind, [&](Cursor entered) {
@@ -212,11 +258,20 @@ class Lowering {
         });
     in_parallel_ &= !parallel;
     in_gpu_block_ = was_in_block;
+
     // An extent of 1 leaves no loop, and `result` may then be an inner one.
     const auto* made = result.as<For>();
-    const bool doubles = self.double_buffered && made != nullptr &&
-                         made->kind == LoopKind::Serial && at.extent(loop) != 1;
-    return doubles ? double_buffered(*made) : result;
+    if (made == nullptr || made->kind != LoopKind::Serial || by_parts || at.extent(loop) == 1)
+      return result;
+    const auto buffered = [&](const For& own) {
+      return self.double_buffered ? double_buffered(own) : own;
+    };
+    if (!is_cut) return buffered(*made);
+    const Loops order = at.schedule().order;
+    const Loops from_here(std::ranges::find(order, loop), order.end());
+    return in_runs(*made, runs->iterations, [&](const Expr& first, const For& run) {
+      return sequence({carry_over(at, from_here, first), buffered(run)});
+    });
   }
 
   static Expr fused_value(const Cursor& at, Loops parts) {
@@ -281,6 +336,7 @@ class Lowering {
     std::vector<Stmt> statements;
     std::vector<Tensor> allocated;
     std::unordered_map<Tensor, Region> regions;
+    const StageSchedule* fallback = nullptr;
     for (const StageSchedule& producer : draft_.stages()) {
       if (producer.location != here) continue;
       if (regions.empty()) regions = regions_needed(at, here);
@@ -289,13 +345,44 @@ class Lowering {
       const Scratch part = scratch_for(producer, regions.at(tensor), tensor.name());
       scratch_.insert_or_assign(tensor, part);
       allocated.push_back(part.tensor);
-      statements.push_back(produce(producer, regions.at(tensor)));
+      if (fallback == nullptr && can_skip(producer, at.schedule(), here)) {
+        fallback = &producer;
+      } else {
+        statements.push_back(produce(producer, regions.at(tensor)));
+      }
     }
     statements.push_back(hints(at, here));
-    statements.push_back(rest());
+    statements.push_back(
+        fallback == nullptr
+            ? rest()
+            : with_fallback(at, *fallback, regions.at(fallback->stage.tensor), rest));
     Stmt body = sequence(statements);
     for (const Tensor& tensor : allocated) body = Allocate{tensor, body};
     return body;
+  }
+
+  /// Whether the flags that say where `host` reads `producer` are ready at `loop`. A GPU's threads
+  /// cannot branch on what one of them has found.
+  [[nodiscard]] bool can_skip(const StageSchedule& producer, const StageSchedule& host,
+                              const LoopRef& loop) const {
+    if (!producer.read_only_if || in_gpu_block_ || host.is_padded() ||
+        draft_.readers(producer.stage.tensor) != std::vector{&host} ||
+        !host.reads(*producer.read_only_if)) {
+      return false;
+    }
+    const StageSchedule& flags = *draft_.producer(*producer.read_only_if);
+    return flags.location == loop || !draft_.runs_inside(flags, loop);
+  }
+
+  /// Computes `fallback` before `rest` if any of its flags is set here. Otherwise `rest` runs
+  /// without the choice.
+  Stmt with_fallback(const Cursor& at, const StageSchedule& fallback, const Region& region,
+                     const std::function<Stmt()>& rest) {
+    const Tensor& flags = fallback.read_only_if.value();
+    const Stmt computed = produce(fallback, region);
+    const Stmt choosing = rest();
+    const Region read = footprint(at.schedule().stage, at.domain(), flags, Clamping::WhereNeeded);
+    return if_any_flag(scratch_.at(flags), read, sequence({computed, choosing}), choosing);
   }
 
   /// What one iteration of `loop` needs of each stage that runs inside it, readers first.
@@ -409,6 +496,21 @@ class Lowering {
     return in_bounds(element(at), schedule.stage.tensor.shape());
   }
 
+  [[nodiscard]] Expr stored_so_far(const Cursor& at) const {
+    const Stage& stage = at.schedule().stage;
+    return select(is_stored(at), localise(stage.tensor(element(at))),
+                  identity(stage.reducer, stage.tensor.type()));
+  }
+
+  static Expr load_from(const Scratch& tile, const Cursor& at) {
+    return tile.tensor(relative(element(at), tile));
+  }
+
+  static Stmt store_in(const Scratch& tile, const Cursor& at, const Expr& value,
+                       std::optional<Reducer> reducer = {}) {
+    return Store{tile.tensor, relative(element(at), tile), value, reducer};
+  }
+
   [[nodiscard]] Stmt store(const Cursor& at, const Expr& value,
                            std::optional<Reducer> reducer = {}) const {
     const Expr target = localise(at.schedule().stage.tensor(element(at)));
@@ -418,6 +520,8 @@ class Lowering {
 
   const Draft& draft_;
   std::unordered_map<Tensor, Scratch> scratch_;
+  /// By stage: the local tile that is being summed into, and the total of a long sum.
+  std::map<std::string, Scratch> tiles_, totals_;
   bool in_parallel_ = false;
   bool in_gpu_block_ = false;
   int64_t unrolled_copies_ = 1;
@@ -428,6 +532,12 @@ class Lowering {
 }  // namespace
 
 Kernel lower(const Schedule& schedule) {
+  Kernel kernel = lower_at_any_cost(schedule);
+  require_growth_of_formulas(schedule.workload(), kernel.run.body);
+  return kernel;
+}
+
+Kernel lower_at_any_cost(const Schedule& schedule) {
   const Draft& draft = schedule.draft();
   const Workload& workload = draft.workload();
   Kernel kernel;

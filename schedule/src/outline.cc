@@ -7,27 +7,6 @@
 #include "hone/schedule/lower.h"
 
 namespace hone {
-namespace {
-
-/// The most iterations that the loop has if its stage is computed whole.
-Expr extent_of(const StageSchedule& stage, LoopId id) {
-  const Loop& loop = stage.loops[id];
-  if (loop.split_from) {
-    const Loop::Halves& halves = *stage.loops[*loop.split_from].halves;
-    const Expr whole = extent_of(stage, *loop.split_from);
-    if (id == halves.outer) return ceil_div(whole, halves.factor);
-    return std::min(halves.factor, whole.range().max);
-  }
-  if (loop.parts.empty()) {
-    const std::vector<Var>& axes = stage.stage.axes;
-    return (id < axes.size() ? axes[id] : stage.stage.reduced[id - axes.size()]).extent();
-  }
-  Expr product = 1;
-  for (const LoopId part : loop.parts) product = product * extent_of(stage, part);
-  return product;
-}
-
-}  // namespace
 
 std::string to_string(const Schedule& schedule) {
   std::string text;
@@ -39,7 +18,7 @@ std::string to_string(const Schedule& schedule) {
     for (const LoopId id : stage.order) {
       const Loop& loop = stage.loops[id];
       text += fmt::format("{}for {} < {}{}{}\n", indent += "  ", loop.name,
-                          simplify(extent_of(stage, id)), loop.reduces ? ", reducing" : "",
+                          simplify(stage.whole_extent(id)), loop.reduces ? ", reducing" : "",
                           loop.kind == LoopKind::Serial ? "" : fmt::format(", {}", loop.kind));
     }
   }

@@ -9,14 +9,6 @@
 namespace hone {
 namespace {
 
-/// Simplifies an extent without hiding its constant bound, which decides how much is allocated.
-Expr simplify_extent(const Expr& extent) {
-  const Expr simple = simplify(extent);
-  return simple.range().has_max() || !extent.range().has_max()
-             ? simple
-             : minimum(simple, extent.range().max);
-}
-
 /// Bounds index expressions while a stage's axes range over spans.
 class Bounder {
  public:
@@ -100,6 +92,13 @@ void for_each_load(const Expr& expr, bool guarded,
 
 }  // namespace
 
+Expr simplify_extent(const Expr& extent) {
+  const Expr simple = simplify(extent);
+  return simple.range().has_max() || !extent.range().has_max()
+             ? simple
+             : minimum(simple, extent.range().max);
+}
+
 Region whole_region(const Shape& shape) {
   Region region;
   for (const Expr& extent : shape) region.push_back({0, extent});
@@ -116,7 +115,10 @@ Region footprint(const Stage& reader, const Region& domain, const Tensor& tensor
     Region region;
     for (size_t dim = 0; dim < tensor.rank(); ++dim) {
       region.push_back(bounder.bound(load.indices[dim]).value_or(Span{0, tensor.dim(dim)}));
-      if (guarded || !is_affine(load.indices[dim])) may_overreach[dim] = true;
+      const Expr& index = load.indices[dim];
+      // A choice need not be a guard: LeakyRelu's is not.
+      if (!is_affine(index) || (guarded && !can_prove(0 <= index && index < tensor.dim(dim))))
+        may_overreach[dim] = true;
     }
     total = total ? hull(*total, region) : region;
   });
@@ -143,9 +145,11 @@ Region hull(const Region& a, const Region& b) {
 }
 
 Expr upper_bound(const Expr& extent, const Expr& limit) {
-  if (extent.range().has_max())
-    return std::clamp<int64_t>(extent.range().max, 0, limit.range().max);
-  return limit;
+  // A division by a symbol can leave a constant bound that is far beyond the tensor.
+  constexpr int64_t surely_modest = 1 << 16;
+  if (!extent.range().has_max()) return limit;
+  const int64_t most = std::clamp<int64_t>(extent.range().max, 0, limit.range().max);
+  return most <= surely_modest ? most : simplify(minimum(most, limit));
 }
 
 }  // namespace hone

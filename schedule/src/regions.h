@@ -14,6 +14,9 @@ struct Span {
 };
 using Region = std::vector<Span>;
 
+/// Simplifies an extent without hiding its constant bound, on which unrolling and allocation rest.
+Expr simplify_extent(const Expr& extent);
+
 Region whole_region(const Shape& shape);
 
 /// How a footprint is kept within its tensor.

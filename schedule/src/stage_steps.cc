@@ -16,6 +16,22 @@ void require_movable(const Draft& draft, const StageSchedule& stage, std::string
           stage.name());
 }
 
+/// The unscheduled guards whose readers all run inside `loop`, or are such guards themselves.
+std::vector<std::string> movable_guards(const Draft& draft, const LoopRef& loop) {
+  std::vector<std::string> guards;
+  const auto is_inside = [&](const StageSchedule* reader) {
+    return draft.runs_inside(*reader, loop) || std::ranges::count(guards, reader->name()) > 0;
+  };
+  for (size_t i = draft.stages().size(); i-- > 0;) {
+    const StageSchedule& stage = draft.stages()[i];
+    if (stage.is_guard && !stage.is_scheduled() && stage.name() != loop.stage &&
+        std::ranges::all_of(draft.readers(stage.stage.tensor), is_inside)) {
+      guards.push_back(stage.name());
+    }
+  }
+  return guards;
+}
+
 /// The block at which `packed` wraps: the next larger one of its dimension.
 std::optional<int64_t> enclosing_block(const Layout& layout, const PackedDim& packed) {
   std::optional<int64_t> enclosing;
@@ -103,18 +119,22 @@ void Inline::apply(Draft& draft) const {
 }
 
 void ComputeAt::apply(Draft& draft) const {
-  StageSchedule& producer = draft.stage(stage);
+  const StageSchedule& producer = draft.stage(stage);
   const StageSchedule& host = draft.stage(loop.stage);
   require_movable(draft, producer, "move");
   require(&producer < &host && !host.prepared,
           "cannot compute {} at {}: stage {} does not run after it", stage, loop, host.name());
   host.require_room_in(loop);
+  std::vector<std::string> moved{stage};
   for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
-    require(draft.runs_inside(*reader, loop),
+    if (draft.runs_inside(*reader, loop)) continue;
+    if (moved.size() == 1)
+      std::ranges::copy(movable_guards(draft, loop), std::back_inserter(moved));
+    require(std::ranges::count(moved, reader->name()) > 0,
             "cannot compute {} at {}: stage {} reads it outside that loop; move that one first",
             stage, loop, reader->name());
   }
-  producer.location = loop;
+  for (const std::string& name : moved) draft.stage(name).location = loop;
 }
 
 std::string CacheRead::apply(Draft& draft) const {

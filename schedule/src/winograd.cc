@@ -1,12 +1,20 @@
 // Minimal filtering (Lavin and Gray, 2015): a tile and a filter are evaluated as polynomials at a
 // few points, multiplied point by point, and interpolated.
+//
+// Its rounding errors follow the greatest input of a tile times the greatest weight of a filter,
+// whichever results those belong to. The guard sets that against a lower bound on the terms of each
+// result, which is one more point's worth of work:
+//   sum(c, r, s) |x| * |w|   >=   sum(c) (least sum of |x| over a window) * (least |w| of a tap)
 #include "hone/schedule/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "hone/core/fail.h"
 #include "hone/ir/simplify.h"
+#include "hone/ir/thresholds.h"
 #include "hone/ir/traverse.h"
 
 namespace hone {
@@ -79,6 +87,18 @@ Line line_of(int64_t length, const std::function<Expr(int64_t)>& element) {
   return line;
 }
 
+Expr magnitude(const Expr& value) { return unary(UnaryOp::Abs, value); }
+
+/// `element(row, column)` over a square, combined row by row.
+Expr over_square(BinaryOp op, int64_t side, const std::function<Expr(int64_t, int64_t)>& element) {
+  const auto combined = [&](const Line& line) {
+    return std::accumulate(line.begin() + 1, line.end(), line[0], std::bind_front(binary, op));
+  };
+  return combined(line_of(side, [&](int64_t row) {
+    return combined(line_of(side, [&](int64_t column) { return element(row, column); }));
+  }));
+}
+
 /// `line[position]`. The choice costs nothing once the loop over positions is unrolled.
 Expr pick(const Line& line, const Expr& position) {
   Expr chosen = line.back();
@@ -114,12 +134,7 @@ class Rewriter {
         return sum;
       };
       return transformed(i[0], [&](int64_t r) {
-        return transformed(i[1], [&](int64_t s) {
-          return substitute(convolution_.filter, {{convolution_.taps[0], r},
-                                                  {convolution_.taps[1], s},
-                                                  {convolution_.channel, i[2]},
-                                                  {stage_.axes.back(), i[3]}});
-        });
+        return transformed(i[1], [&](int64_t s) { return weight(i[3], i[2], r, s); });
       });
     });
   }
@@ -155,8 +170,75 @@ class Rewriter {
     });
   }
 
+  [[nodiscard]] Stage scales(const std::string& name) const {
+    return reduce(name, {filter_count()}, Reducer::Max, {channels(), window, window},
+                  [&](const Indices& i, const Indices& k) {
+                    return magnitude(weight(i[0], k[0], k[1], k[2]));
+                  });
+  }
+
+  [[nodiscard]] Stage least_weights(const std::string& name, const Tensor& scales) const {
+    return compute(name, {channels(), filter_count()}, [&](const Indices& i) {
+      const Expr least = over_square(BinaryOp::Min, window, [&](int64_t r, int64_t s) {
+        return magnitude(weight(i[1], i[0], r, s));
+      });
+      // A filter of zeros makes no error.
+      return select(equal(scales(i[1]), real(0)), real(1), least / scales(i[1]));
+    });
+  }
+
+  [[nodiscard]] Stage peaks(const std::string& name, const Tensor& images) const {
+    return reduce(name, {tiles()}, Reducer::Max, {channels()},
+                  [&](const Indices& i, const Indices& c) {
+                    return over_square(BinaryOp::Add, points(), [&](int64_t u, int64_t v) {
+                      return magnitude(images(i[0], u, v, c[0]));
+                    });
+                  });
+  }
+
+  /// The windows of two by two results all hold the two by two inputs at their centres.
+  [[nodiscard]] Stage floors(const std::string& name) const {
+    return compute(name, {tiles(), channels()}, [&](const Indices& i) {
+      return simplify(over_square(BinaryOp::Min, tile_ / 2, [&](int64_t down, int64_t across) {
+        const Expr sum = over_square(BinaryOp::Add, 2, [&](int64_t r, int64_t s) {
+          return magnitude(image(i[0], {2 * down + r + 1, 2 * across + s + 1}, i[1]));
+        });
+        if (down == 0 && across == 0) return Expr(sum);
+        return select(is_within(place(i[0], {2 * down, 2 * across}), 0), sum, real(HUGE_VAL));
+      }));
+    });
+  }
+
+  [[nodiscard]] Stage terms(const std::string& name, const Tensor& floors,
+                            const Tensor& least_weights) const {
+    return reduce(name, {tiles(), filter_count()}, Reducer::Sum, {channels()},
+                  [&](const Indices& i, const Indices& c) {
+                    return floors(i[0], c[0]) * least_weights(c[0], i[1]);
+                  });
+  }
+
+  [[nodiscard]] Stage doubts(const std::string& name, const Tensor& peaks, const Tensor& terms,
+                             bool everywhere) const {
+    // For each point. An error is at most about a millionth of a result's terms times this ratio,
+    // and trained networks stay below it on nearly all tiles of a photograph.
+    const int64_t most_peak_over_terms = 32 * tile_;
+    constexpr double far_from_overflow = 0x1p64;
+    const Expr highest_peak = real(everywhere ? -1 : far_from_overflow);
+    const Expr factor = real(static_cast<double>(most_peak_over_terms * points() * points()));
+    // A NaN on either side fails the comparison.
+    return compute(name, terms.shape(), [&](const Indices& i) {
+      return !(peaks(i[0]) <= minimum(terms(i) * factor, highest_peak));
+    });
+  }
+
+  [[nodiscard]] Stage direct(const std::string& name) const {
+    Stage copy = stage_;
+    copy.tensor = Tensor(name, DType::F32, stage_.tensor.shape());
+    return copy;
+  }
+
   /// The original stage's new formula.
-  [[nodiscard]] Stage sums(const Tensor& half) const {
+  [[nodiscard]] Stage sums(const Tensor& half, const Tensor& doubts, const Tensor& direct) const {
     const std::vector<Var>& axes = stage_.axes;
     Expr tile = 0;
     for (size_t dim = 0; dim < grid_.size(); ++dim) {
@@ -164,11 +246,12 @@ class Rewriter {
     }
     const Line row = line_of(
         points(), [&](int64_t v) { return half(tile, v, axes[place_of(0)] % tile_, axes.back()); });
+    const Expr transformed = pick(transforms_.of_products(row), axes[place_of(1)] % tile_);
     return {stage_.tensor,
             axes,
             {},
             Reducer::Sum,
-            pick(transforms_.of_products(row), axes[place_of(1)] % tile_)};
+            select(doubts(tile, axes.back()), direct(as_indices(axes)), transformed)};
   }
 
  private:
@@ -179,21 +262,41 @@ class Rewriter {
   [[nodiscard]] const Expr& channels() const { return convolution_.channel.extent(); }
   [[nodiscard]] const Expr& filter_count() const { return stage_.axes.back().extent(); }
 
-  /// An element of a tile's input. The last tiles may reach beyond the image, and find zeros there.
-  [[nodiscard]] Expr image(Expr tile, const std::array<Expr, 2>& within,
-                           const Expr& channel) const {
-    Substitution place{
-        {convolution_.channel, channel}, {convolution_.taps[0], 0}, {convolution_.taps[1], 0}};
-    Expr inside = boolean(true);
+  [[nodiscard]] Expr weight(const Expr& filter, const Expr& channel, const Expr& r,
+                            const Expr& s) const {
+    return substitute(convolution_.filter, {{convolution_.taps[0], r},
+                                            {convolution_.taps[1], s},
+                                            {convolution_.channel, channel},
+                                            {stage_.axes.back(), filter}});
+  }
+
+  /// The stage's axes but the last, at a place `within` a tile.
+  [[nodiscard]] Substitution place(Expr tile, const std::array<Expr, 2>& within) const {
+    Substitution axes;
     for (size_t dim = grid_.size(); dim-- > 0; tile = tile / grid_[dim]) {
       Expr position = dim == 0 ? tile : tile % grid_[dim];
-      if (dim >= place_of(0)) {
-        position = position * tile_ + within[dim - place_of(0)];
-        inside = inside && position < stage_.tensor.dim(dim) + window - 1;
-      }
-      place.emplace(stage_.axes[dim], position);
+      if (dim >= place_of(0)) position = position * tile_ + within[dim - place_of(0)];
+      axes.emplace(stage_.axes[dim], position);
     }
-    return select(inside, substitute(convolution_.image, place), real(0));
+    return axes;
+  }
+
+  /// Whether `place` is among the results, or at most `margin` beyond them.
+  [[nodiscard]] Expr is_within(const Substitution& place, int64_t margin) const {
+    const auto along = [&](size_t side) {
+      const Var& axis = stage_.axes[place_of(side)];
+      return place.at(axis) < axis.extent() + margin;
+    };
+    return along(1) && along(0);
+  }
+
+  /// An element of a tile's input. The last tiles may reach beyond the image, and find zeros there.
+  [[nodiscard]] Expr image(const Expr& tile, const std::array<Expr, 2>& within,
+                           const Expr& channel) const {
+    Substitution at = place(tile, within);
+    at.insert(
+        {{convolution_.channel, channel}, {convolution_.taps[0], 0}, {convolution_.taps[1], 0}});
+    return select(is_within(at, window - 1), substitute(convolution_.image, at), real(0));
   }
 
   const Stage& stage_;
@@ -235,6 +338,10 @@ std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const St
   return Convolution3x3{image, filter, rest[0], {taps[0], taps[1]}};
 }
 
+bool needs_direct_sum(const Draft& draft, const Stage& stage) {
+  return stage.term_by_term || before_thresholds(draft.workload().stages()).contains(stage.tensor);
+}
+
 WinogradStages Winograd::apply(Draft& draft) const {
   require(tile == 2 || tile == 4, "Winograd's tiles are 2 or 4 wide, not {}", tile);
   draft.require_plain_loops(stage, "transform");
@@ -256,9 +363,22 @@ WinogradStages Winograd::apply(Draft& draft) const {
   const Tensor images = add(rewriter.images(name("images"), half_images));
   const Tensor products = add(rewriter.products(name("products"), images, filters));
   const Tensor half_sums = add(rewriter.half_sums(name("half_sums"), products));
-  draft.stage(filters.name()).prepared = true;
-  draft.stage(stage) = StageSchedule(rewriter.sums(half_sums));
-  return {filters.name(), half_images.name(), images.name(), products.name(), half_sums.name()};
+  const Tensor scales = add(rewriter.scales(name("scales")));
+  const Tensor least_weights = add(rewriter.least_weights(name("least_weights"), scales));
+  const Tensor peaks = add(rewriter.peaks(name("peaks"), images));
+  const Tensor floors = add(rewriter.floors(name("floors")));
+  const Tensor terms = add(rewriter.terms(name("terms"), floors, least_weights));
+  const Tensor doubts =
+      add(rewriter.doubts(name("doubts"), peaks, terms, needs_direct_sum(draft, original)));
+  const Tensor direct = add(rewriter.direct(name("direct")));
+  for (const Tensor& constant : {filters, scales, least_weights})
+    draft.stage(constant.name()).prepared = true;
+  for (const Tensor& guard : {peaks, floors, terms, doubts, direct})
+    draft.stage(guard.name()).is_guard = true;
+  draft.stage(direct.name()).read_only_if = doubts;
+  draft.stage(stage) = StageSchedule(rewriter.sums(half_sums, doubts, direct));
+  return {filters.name(), half_images.name(), images.name(), products.name(), half_sums.name(),
+          peaks.name(),   floors.name(),      terms.name(),  doubts.name(),   direct.name()};
 }
 
 }  // namespace hone

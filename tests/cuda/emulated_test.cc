@@ -45,6 +45,10 @@ TEST_P(TensorCores, AreUsedByDefaultOnEveryGeneration) {
 INSTANTIATE_TEST_SUITE_P(Samples, TensorCores, testing::ValuesIn(samples::for_tensor_cores()),
                          testing::PrintToStringParamName());
 
+TEST(EmulatedCudaTest, RoundsCarefully) {
+  EXPECT_TRUE(rounds_carefully_on(resolve_target("cuda:sm_90", 1)));
+}
+
 TEST(EmulatedCudaTest, DoubleBufferedFetchesAreAsynchronous) {
   const samples::Sample sample{"deep", samples::half_product(32, 32, 160, true)};
   const Target target = resolve_target("cuda:sm_80", 1);

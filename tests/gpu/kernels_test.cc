@@ -68,22 +68,17 @@ TEST(GpuKernels, AttentionAndRowStatisticsAreOneKernelEach) {
   }
 }
 
-TEST(GpuKernels, WinogradOnHalvesTakesOnlyBuffers) {
-  const samples::Sample sample{"", samples::half_convolution(28, 28, 32, 32)};
-  const auto kernels = kernels_of(sample, {{"t1.winograd", 4}});
-  ASSERT_EQ(kernels.size(), 3);
-  for (const GpuKernel& kernel : kernels) {
-    EXPECT_THAT(kernel.buffers, testing::Each(testing::Field(&KernelBuffer::by_value, false)));
-    EXPECT_TRUE(kernel.symbols.empty());
-    visit(kernel.body, [](const Stmt& stmt) {
-      for_each_expr(stmt, [](const Expr& expr) {
-        visit(expr, [](const Expr& node) {
-          if (node.as<Constant>() != nullptr || !is_float(node.type())) return;
-          EXPECT_FALSE(loads_in(node).empty()) << to_string(node);
-        });
-      });
-    });
-  }
+TEST(GpuKernels, NvrtcFusesOnlyTheTermsOfASum) {
+  const auto ptx_of = [](const Workload& workload) {
+    return generate({{{"run", default_kernel(workload, cuda()).run}}}, cuda(), CodeForm::Assembly);
+  };
+  const Workload gaps = samples::minus_own_maximum().sample.workload;
+  if (error_of([&] { ptx_of(gaps); }).find("needs NVRTC") != std::string::npos)
+    GTEST_SKIP() << "there is no NVRTC";
+  // Without a stated rounding, the assembler would still be free to fuse it.
+  EXPECT_THAT(ptx_of(gaps),
+              testing::AllOf(HasSubstr("mul.rn.f32"), testing::Not(HasSubstr("fma"))));
+  EXPECT_THAT(ptx_of(samples::plain_product(8, 8, 8)), HasSubstr("fma.rn.f32"));
 }
 
 TEST(GpuKernels, ARepeatedSubexpressionIsComputedOnce) {

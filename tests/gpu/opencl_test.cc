@@ -51,6 +51,8 @@ TEST_P(OpenClOperations, MatchTheInterpreter) {
 INSTANTIATE_TEST_SUITE_P(Types, OpenClOperations, testing::Values(DType::I64, DType::F16),
                          name_of_type);
 
+TEST_F(OpenCl, RoundsCarefully) { EXPECT_TRUE(rounds_carefully_on(opencl())); }
+
 TEST_F(OpenCl, AnIndexOutOfRangeIsAnError) {
   const Tensor table = samples::f32({4});
   const Tensor picks("picks", DType::I32, {2});

@@ -7,7 +7,8 @@
 
 #include "hone/core/host.h"
 #include "hone/ir/printer.h"
-#include "support/run_kernel.h"
+#include "support/error_of.h"
+#include "support/rounding_cases.h"
 
 namespace hone {
 namespace {
@@ -39,56 +40,55 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
 INSTANTIATE_TEST_SUITE_P(Samples, CpuSpace, testing::ValuesIn(space_samples()),
                          testing::PrintToStringParamName());
 
-TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
-  Random random(2);
-  for (const int64_t tile : {2, 4}) {
-    for (const auto& [height, width] : {std::pair(8, 12), {9, 14}, {11, 7}}) {
-      const samples::Sample sample{"", samples::convolution(height, width, 29, 31, 1)};
-      const Oracle oracle(sample);
-      const std::string decision = sample.workload.results()[0].name() + ".winograd";
-      for (const char* target : {"x86-64-v3", "skylake-avx512"}) {
-        Schedule schedule(sample.workload, {{{decision, tile}}, &random});
-        built_in_space(schedule, {resolve_target(target, 2)});
-        const Trace& trace = schedule.trace();
-        ASSERT_EQ(trace.decisions().at(decision), tile) << height << "x" << width;
-        ASSERT_TRUE(oracle.agrees_with(CpuKernelRunner(lower(schedule)), rounding_of(trace)))
-            << to_string(trace);
-      }
-    }
-  }
-}
-
-TEST(Winograd, KeepsOneBandOfASymbolicImageInEachTask) {
-  const Var height = Var::symbol("height");
-  const Var width = Var::symbol("width");
-  const Tensor x("x", DType::F32, {height + 2, width + 2, 64});
-  const Tensor w("w", DType::F32, {64, 64, 3, 3});
-  const Stage y = reduce("y", {height, width, 64}, Reducer::Sum, {64, 3, 3},
-                         [&](const Indices& i, const Indices& k) {
-                           return x(i[0] + k[1], i[1] + k[2], k[0]) * w(i[2], k[0], k[1], k[2]);
-                         });
-  const Workload workload({{x}, {w, true}}, {y}, {y.tensor}, {height, width});
-  const Kernel kernel =
-      lower(replay(workload, default_trace(workload, {resolve_target("x86-64-v3", 2), {64, 64}})));
-  int bounded = 0;
-  visit(kernel.run.body, [&](const Stmt& stmt) {
-    const auto* scope = stmt.as<Allocate>();
-    if (scope == nullptr) return;
-    EXPECT_TRUE(scope->tensor.span().as_int()) << scope->tensor.name();
-    ++bounded;
-  });
-  EXPECT_GE(bounded, 4);
-}
-
-TEST(Winograd, IsTheDefaultOnlyForDeepConvolutionsThatMoveByOnes) {
-  const auto transforms = [](const Workload& workload) {
-    return std::ranges::any_of(
-        default_trace(workload, {resolve_target("x86-64-v3", 2)}).steps,
-        [](const Step& step) { return std::holds_alternative<Winograd>(step); });
+TEST(CpuSpaceRounding, IsCarefulAtEveryPoint) {
+  const auto runner_of = [](const samples::Sample& sample, int seed) {
+    Random random(seed);
+    Schedule schedule(sample.workload, {.random = seed == 0 ? nullptr : &random});
+    built_in_space(schedule, {resolve_target("x86-64-v3", 2), sample.sizes[0]});
+    return CpuKernelRunner(lower(schedule));
   };
-  EXPECT_TRUE(transforms(samples::convolution(30, 30, 96, 96, 1)));
-  EXPECT_FALSE(transforms(samples::convolution(30, 30, 96, 96, 2)));
-  EXPECT_FALSE(transforms(samples::convolution(30, 30, 1, 96, 1)));
+  EXPECT_TRUE(samples::rounds_carefully(runner_of, 8));
+}
+
+/// softmax(q * transpose(k)) * v, short of the exponentials, over `n` keys and queries.
+Workload attention(const Var& n) {
+  const Tensor q = samples::f32({n, 64});
+  const Tensor k = samples::f32({n, 64});
+  const Tensor v = samples::f32({n, 64});
+  const Stage scores =
+      reduce("scores", {n, n}, Reducer::Sum, {64},
+             [&](const Indices& i, const Indices& d) { return q(i[0], d[0]) * k(i[1], d[0]); });
+  const Stage top = reduce("top", {n}, Reducer::Max, {n}, [&](const Indices& i, const Indices& j) {
+    return scores.tensor(i[0], j[0]);
+  });
+  const Stage weights = compute("weights", {n, n}, [&](const Indices& i) {
+    return unary(UnaryOp::Exp, scores.tensor(i) - top.tensor(i[0]));
+  });
+  const Stage out =
+      reduce("out", {n, 64}, Reducer::Sum, {n}, [&](const Indices& i, const Indices& j) {
+        return weights.tensor(i[0], j[0]) * v(j[0], i[1]);
+      });
+  return {{{q}, {k}, {v}}, {scores, top, weights, out}, {out.tensor}, {n}};
+}
+
+TEST(Growth, AScheduleThatRepeatsAStageForEachPartOfASymbolicAxisIsRefused) {
+  Schedule schedule(attention(Var::symbol("n")));
+  const LoopRef columns = schedule.apply(Split{{"t2", "i1"}, 16}).first;
+  schedule.apply(ComputeAt{"t1", columns});
+  EXPECT_THAT(error_of([&] { (void)lower(schedule); }), testing::HasSubstr("power 3 of [n0]"));
+}
+
+TEST(Growth, NoPointOfTheSpaceIsCubicThoughItIsMadeForSmallSizes) {
+  const Workload workload = attention(Var::symbol("n"));
+  const SpaceContext context{resolve_target("x86-64-v3", 2), {4}};
+  EXPECT_THAT(to_string(default_trace(workload, context)),
+              testing::HasSubstr("compute_at(stage=t0, loop=t3."));
+  Random random(1);
+  for (int point = 0; point < 50; ++point) {
+    Schedule schedule(workload, {.random = &random});
+    built_in_space(schedule, context);
+    EXPECT_EQ(error_of([&] { (void)lower(schedule); }), "no error");
+  }
 }
 
 TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {

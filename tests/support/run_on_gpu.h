@@ -4,6 +4,7 @@
 #include "hone/runtime/device_host.h"
 #include "hone/search/space.h"
 #include "support/exact_operations.h"
+#include "support/rounding_cases.h"
 
 namespace hone {
 
@@ -77,6 +78,15 @@ inline Trace point_of_space(const samples::Sample& sample, const Target& target,
       if (seed == 0 || attempt == most_attempts) throw;
     }
   }
+}
+
+/// Whether the default schedules, and a few others, pass the cases of careless rounding.
+inline testing::AssertionResult rounds_carefully_on(const Target& target) {
+  const auto runner_of = [&](const samples::Sample& sample, int seed) {
+    const Trace trace = point_of_space(sample, target, seed);
+    return GpuKernelRunner(lower(replay(sample.workload, trace)), target);
+  };
+  return samples::rounds_carefully(runner_of, 2);
 }
 
 /// Whether every operation on `type` matches the interpreter, and a scalar of it arrives whole.

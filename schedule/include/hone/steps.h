@@ -219,13 +219,23 @@ struct WinogradStages {
   std::string images;       // [p, u, v, c]
   std::string products;     // [u, v, p, k], summed over c
   std::string half_sums;    // [p, v, r, k]: transformed back to the rows `r` of a tile
+
+  // The guard, with each filter scaled so that its greatest weight is 1.
+  std::string peaks;   // [p]: the magnitude that a tile's rounding errors follow
+  std::string floors;  // [p, c]: at most the sum of the magnitudes in any of a tile's windows
+  std::string terms;   // [p, k]: at most the sum of the magnitudes of any result's terms
+  std::string doubts;  // [p, k]: whether the errors could be large beside those terms
+  std::string direct;  // the stage's old formula, which is read where there is doubt
 };
 
 /// Computes a 3x3 convolution by Winograd's F(2,3) or F(4,3), in square tiles that are `tile` wide.
-/// That takes 2.25 or 4 times fewer multiplications, rounds differently, and spreads a NaN or an
-/// infinity over its tile. The stage must be
+/// That takes 2.25 or 4 times fewer multiplications, but mixes all of a tile's inputs. So a tile
+/// with a NaN, an infinity, or an input far beyond some result's own terms takes the direct sum.
+/// On a CPU, compute that at a loop of its reader: it then runs only where it is needed.
+/// The stage must be
 ///   t[..., h, w, k] = sum(c, r, s) image(..., h + r, w + s, c) * filter(k, c, r, s)
-/// with a filter that reads only layout-free operands.
+/// with a filter that reads only layout-free operands. If the sums are later compared or rounded,
+/// every tile takes the direct sum.
 struct Winograd {
   static constexpr std::string_view name = "winograd";
   std::string stage;

@@ -15,14 +15,23 @@ bool is_vectorized(const StageSchedule& stage) {
 
 }  // namespace
 
-void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first) {
+void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first,
+               Ambition ambition) {
   const Sizer size(schedule.workload(), context);
+  if (ambition == Ambition::Plain) {
+    const Rule plainly = [&](Schedule&, const Group& group, const SpaceContext&) {
+      if (!group.head.axes.empty())
+        schedule.apply(Parallel{loop_of(group.head, group.head.axes[0])});
+      return true;
+    };
+    return schedule_groups(schedule, size, first, {plainly}, is_vectorized);
+  }
   // It takes about ten operations to store an element and load it again.
   inline_stages(schedule, size, 10,
                 [&](const Stage& reader, const Load&) { return size.iterations(reader); });
   std::vector<Site> sites;
   const auto offer_site = [&](const Group& group, std::optional<TaskLoop> tasks) {
-    if (tasks) sites.emplace_back(size, group, std::move(*tasks));
+    if (tasks && ambition == Ambition::Fused) sites.emplace_back(size, group, std::move(*tasks));
     return true;
   };
   const Rule inside_later_group = [&](Schedule&, const Group& group, const SpaceContext&) {

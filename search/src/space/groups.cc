@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <unordered_set>
 
 #include "hone/core/fail.h"
@@ -146,9 +147,11 @@ bool Site::encloses_readers(const Draft& draft, const Stage& stage) const {
 double Site::waste(const Draft& draft, const Group& producer) const {
   double repeats = 1;
   for (size_t axis = 0; axis < tasks_.counts.size(); ++axis) {
-    if (divided_dimensions(draft, group_.head, axis, producer.head.tensor).empty()) {
-      repeats *= static_cast<double>(tasks_.counts[axis]);
-    }
+    if (!divided_dimensions(draft, group_.head, axis, producer.head.tensor).empty()) continue;
+    // However few tasks there are at the typical size, a symbolic axis has any number.
+    const bool is_cut = tasks_.shape[axis] != 0;
+    if (is_cut && !group_.head.axes[axis].extent().range().has_max()) return HUGE_VAL;
+    repeats *= static_cast<double>(tasks_.counts[axis]);
   }
   const double own = work(producer);
   return own * (repeats - 1) / (own + work(group_));

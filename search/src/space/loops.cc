@@ -56,11 +56,4 @@ std::vector<size_t> order_with(size_t rank, size_t axis, size_t place) {
   return order;
 }
 
-void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& loop) {
-  schedule.apply(ComputeAt{half, loop});
-  const Loops loops = schedule.loops(half);
-  schedule.apply(Unroll{loops[1]});
-  schedule.apply(Unroll{loops[2]});
-}
-
 }  // namespace hone

@@ -35,7 +35,4 @@ LoopRef fused(Schedule& schedule, const Loops& loops);
 TaskLoop parallelise(Schedule& schedule, const Sizer& size, const Stage& head, const Loops& loops,
                      const std::vector<int64_t>& task);
 
-/// Straight-line code, within `loop`, for one tile of a half transform of Winograd's.
-void unroll_half_at(Schedule& schedule, const std::string& half, const LoopRef& loop);
-
 }  // namespace hone

@@ -1,4 +1,5 @@
 #include "hone/core/fail.h"
+#include "hone/gpu/kernel.h"
 #include "hone/schedule/lower.h"
 #include "hone/schedule/offload.h"
 #include "spaces.h"
@@ -13,6 +14,16 @@ bool takes_all_calls(const Backend& backend, const Schedule& schedule) {
   });
 }
 
+bool can_be_built(const Schedule& schedule, const Target& target) {
+  try {
+    const Kernel kernel = lower(schedule);
+    if (target.is_gpu()) static_cast<void>(split_for_gpu(kernel.run, "", target));
+    return true;
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void built_in_space(Schedule& schedule, const SpaceContext& context) {
@@ -21,7 +32,16 @@ void built_in_space(Schedule& schedule, const SpaceContext& context) {
 
 Space built_in_space_with(std::vector<Rule> rules) {
   return [rules = std::move(rules)](Schedule& schedule, const SpaceContext& context) {
-    (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context, rules);
+    const auto space = context.target.is_gpu() ? gpu_space : cpu_space;
+    if (!schedule.takes_defaults()) return space(schedule, context, rules, Ambition::Fused);
+    for (const Ambition ambition : {Ambition::Fused, Ambition::Apart}) {
+      Schedule attempt = schedule;
+      space(attempt, context, rules, ambition);
+      if (!can_be_built(attempt, context.target)) continue;
+      schedule = std::move(attempt);
+      return;
+    }
+    space(schedule, context, rules, Ambition::Plain);
   };
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "groups.h"
 #include "hone/core/arithmetic.h"
 #include "loops.h"
 
@@ -161,6 +162,8 @@ std::vector<int64_t> sample_tasks(Schedule& schedule, const Sizer& size, const S
     const int64_t preferred = ceil_div(units, wanted);
     const std::string decision = decision_of(head, "task_" + head.axes[axis].name());
     task[axis] = unit[axis] * schedule.sample_tile(decision, units, preferred);
+    // A symbolic axis that is typically short, such as a batch, is often 1.
+    if (!head.axes[axis].extent().as_int() && units < wanted && unit[axis] == 1) continue;
     // An axis that is nearly enough is left at that, rather than cutting the next in two.
     wanted = std::max<int64_t>(1, wanted / ceil_div(units, preferred));
   }
@@ -248,8 +251,10 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
         order_with(rank, vector_axis,
                    schedule.sample_category(decision_of(group.head, "tile_order"), places,
                                             contraction ? 0 : innermost - 1));
-    const bool by_columns =
-        contraction && vectors_outweigh_rows(size, core, core.axes[vector_axis]);
+    // Rows that come from earlier reductions, as attention's do, can be made in their own tasks.
+    const bool by_columns = contraction &&
+                            vectors_outweigh_rows(size, core, core.axes[vector_axis]) &&
+                            earlier_reductions(schedule.draft(), {core, core}).empty();
     if (tasks && schedule.sample_flag(decision_of(group.head, "columns_first"), by_columns))
       tiles.task_order = order_with(rank, vector_axis, 0);
   }

@@ -55,6 +55,11 @@ struct StageSchedule {
   std::optional<int64_t> row_gap;
   /// The library call that computes it, with the other stages of the pattern.
   std::optional<Offload> offload;
+  /// Flags, of which one is set wherever the stage is read. Lowering may skip it where none is.
+  std::optional<Tensor> read_only_if;
+  /// Part of Winograd's guard. Left unscheduled, it moves into a loop with the stages that it
+  /// reads.
+  bool is_guard = false;
 
   [[nodiscard]] const std::string& name() const { return stage.tensor.name(); }
   /// Whether a step has placed it, or changed its loops in any way.
@@ -63,6 +68,8 @@ struct StageSchedule {
   [[nodiscard]] bool has_reshaped_loops() const;
   [[nodiscard]] bool is_padded() const { return !multiples.empty(); }
   [[nodiscard]] LoopRef ref(LoopId loop) const { return {name(), loops[loop].name}; }
+  /// The most iterations that `loop` has if the stage is computed whole.
+  [[nodiscard]] Expr whole_extent(LoopId loop) const;
   /// Where `loop` stands in `order`. Refuses one that is not there, listing those that are.
   [[nodiscard]] size_t position(const LoopRef& loop) const;
   /// Refuses a loop whose body cannot hold another stage or a prefetch.

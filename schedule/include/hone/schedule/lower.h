@@ -21,7 +21,9 @@ struct Kernel {
 /// Builds the loops, and infers which part of each stage is needed where it is computed.
 /// Refuses a schedule whose steps, each valid alone, do not fit together.
 [[nodiscard]] Kernel lower(const Schedule& schedule);
-/// The same, but a refusal shows the loops, for whoever wrote the steps.
+/// The same, even if the work grows faster with a symbol than that of the formulas.
+[[nodiscard]] Kernel lower_at_any_cost(const Schedule& schedule);
+/// As `lower`, but a refusal shows the loops, for whoever wrote the steps.
 [[nodiscard]] Kernel lower_or_explain(const Schedule& schedule);
 
 std::string to_string(const Kernel& kernel);

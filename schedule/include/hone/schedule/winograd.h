@@ -18,4 +18,8 @@ struct Convolution3x3 {
 };
 std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const Stage& stage);
 
+/// Whether the sum is later compared or rounded. Winograd is not exact on whole numbers, so it
+/// would doubt every tile.
+bool needs_direct_sum(const Draft& draft, const Stage& stage);
+
 }  // namespace hone

@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <array>
 
 #include "hone/ir/simplify.h"
-#include "hone/schedule/winograd.h"
 #include "space/gpu/rules.h"
 #include "space/loops.h"
 
@@ -60,35 +58,6 @@ void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group
     }
   }
   if (lanes > 1) schedule.apply(Vectorize{lane});
-}
-
-bool schedule_gpu_winograd(Schedule& schedule, const Sizer& size, const Group& group) {
-  const auto& [head, core] = group;
-  if (!match_convolution_3x3(schedule.draft(), core)) return false;
-  const int64_t tile = schedule.sample_category(decision_of(head, "winograd"), {0, 2, 4}, 0,
-                                                std::array{2.0, 1.0, 1.0});
-  if (tile == 0) return false;
-  const WinogradStages stages = schedule.apply(Winograd{core.tensor.name(), tile});
-  if (group.has_epilogue()) schedule.apply(Inline{core.tensor.name()});
-  const int64_t threads = sample_threads(schedule, size, head, usual_threads);
-
-  // Each thread transforms one tile of one channel.
-  Loops axes = axis_loops(head, head.axes);
-  Loops within;
-  for (const size_t axis : {axes.size() - 3, axes.size() - 2}) {
-    std::tie(axes[axis], within.emplace_back()) = schedule.apply(Split{axes[axis], tile});
-  }
-  schedule.apply(Reorder{joined({axes, within})});
-  for (const LoopRef& loop : within) schedule.apply(Unroll{loop});
-  unroll_half_at(schedule, stages.half_sums, one_thread_each(schedule, axes, threads));
-
-  const Stage images = schedule.draft().stage(stages.images).stage;
-  const Loops loops = axis_loops(images, images.axes);
-  schedule.apply(Reorder{{loops[3], loops[1], loops[2]}});
-  for (const size_t axis : {1, 2}) schedule.apply(Unroll{loops[axis]});
-  unroll_half_at(schedule, stages.half_images,
-                 one_thread_each(schedule, {loops[0], loops[3]}, threads));
-  return true;
 }
 
 }  // namespace hone

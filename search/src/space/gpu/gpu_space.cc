@@ -3,17 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "hone/core/fail.h"
-#include "hone/gpu/kernel.h"
-#include "hone/schedule/lower.h"
 #include "space/gpu/rules.h"
 #include "space/spaces.h"
 
 namespace hone {
 namespace {
-
-/// What a default schedule attempts. It takes the first that fits the target.
-enum class Ambition : uint8_t { Fused, Apart, Plain };
 
 /// A tiled product fetches a factor once for a whole tile, so perhaps twice in all.
 double count_loads(const Sizer& size, const Stage& reader, const Load& load) {
@@ -83,7 +77,6 @@ class GpuScheduler {
       if (group.core.is_reduction()) spread_total(schedule_, size_, group.core);
       return std::nullopt;
     }
-    if (schedule_gpu_winograd(schedule_, size_, group)) return std::nullopt;
     if (is_tiled_product(size_, group.core))
       return schedule_product(schedule_, size_, group, std::nullopt);
     std::optional<Blocks> blocks = schedule_rows(schedule_, size_, group);
@@ -99,20 +92,9 @@ class GpuScheduler {
 
 }  // namespace
 
-void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first) {
-  if (!schedule.takes_defaults())
-    return GpuScheduler(schedule, context).run(Ambition::Fused, first);
-  for (const Ambition ambition : {Ambition::Fused, Ambition::Apart}) {
-    try {
-      Schedule attempt = schedule;
-      GpuScheduler(attempt, context).run(ambition, first);
-      static_cast<void>(split_for_gpu(lower(attempt).run, "", context.target));
-      schedule = std::move(attempt);
-      return;
-    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the next asks for less
-    }
-  }
-  GpuScheduler(schedule, context).run(Ambition::Plain, first);
+void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first,
+               Ambition ambition) {
+  GpuScheduler(schedule, context).run(ambition, first);
 }
 
 }  // namespace hone

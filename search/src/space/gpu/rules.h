@@ -38,7 +38,4 @@ bool is_tiled_product(const Sizer& size, const Stage& core);
 std::optional<Blocks> schedule_product(Schedule& schedule, const Sizer& whole, const Group& group,
                                        const std::optional<BlockPart>& part);
 
-/// Schedules the transforms, if it chooses Winograd. Their product is left as a group of its own.
-bool schedule_gpu_winograd(Schedule& schedule, const Sizer& size, const Group& group);
-
 }  // namespace hone
