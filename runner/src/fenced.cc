@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <new>
 
+#include "clock.h"
 #include "hone/core/arithmetic.h"
 
 namespace hone {
@@ -61,12 +63,32 @@ bool FencedBuffer::margins_intact() const { return is_all_nan(before_) && is_all
 
 FencedHost::FencedHost(int threads) : pool_(threads), slots_(threads + 1) {
   parallel_for = [](KernelHost* host, int64_t count, KernelTask task, void* closure) {
-    return static_cast<FencedHost*>(host)->pool_.parallel_for(count, task, closure);
+    return static_cast<FencedHost*>(host)->launch(count, task, closure);
   };
   scratch = [](KernelHost* host, int32_t slot, int64_t bytes) {
     auto& self = *static_cast<FencedHost*>(host);
     return self.provide(self.slots_.at(slot - shared_scratch_slot), bytes);
   };
+}
+
+void FencedHost::run_only(double share, std::optional<int> launch) {
+  share_ = share;
+  partial_launch_ = launch;
+}
+
+KernelStatus FencedHost::launch(int64_t count, KernelTask task, void* closure) {
+  // Whole turns of all threads, so that none idles.
+  const auto wanted = static_cast<int64_t>(std::ceil(share_ * static_cast<double>(count)));
+  const int64_t part = round_up(wanted, pool_.threads());
+  if (launches_++ != partial_launch_ || 2 * part > count)
+    return pool_.parallel_for(count, task, closure);
+
+  const Clock::time_point start = Clock::now();
+  const KernelStatus status = pool_.parallel_for(part, task, closure);
+  skipped_seconds_ =
+      seconds_since(start) * static_cast<double>(count - part) / static_cast<double>(part);
+  // The last iteration has the short tiles, which are the likeliest to be wrong.
+  return checking_ && status == KernelStatus::Done ? task(closure, count - 1, count, 0) : status;
 }
 
 void* FencedHost::provide(Slot& slot, int64_t bytes) const {
@@ -85,12 +107,22 @@ void* FencedHost::provide(Slot& slot, int64_t bytes) const {
   return buffer.bytes().data();
 }
 
-KernelStatus FencedHost::call_checked(KernelFunction kernel, void* const* buffers,
-                                      const int64_t* symbols) {
-  checking_ = true;
+std::pair<KernelStatus, double> FencedHost::call(KernelFunction kernel, void* const* buffers,
+                                                 const int64_t* symbols) {
+  launches_ = 0;
+  skipped_seconds_ = 0;
+  const Clock::time_point start = Clock::now();
   const KernelStatus status = kernel(buffers, symbols, this);
+  return {status, seconds_since(start) + skipped_seconds_};
+}
+
+std::pair<KernelStatus, double> FencedHost::call_checked(KernelFunction kernel,
+                                                         void* const* buffers,
+                                                         const int64_t* symbols) {
+  checking_ = true;
+  const auto outcome = call(kernel, buffers, symbols);
   checking_ = false;
-  return status;
+  return outcome;
 }
 
 bool FencedHost::scratch_intact() const {

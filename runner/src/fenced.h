@@ -2,7 +2,9 @@
 // Memory that shows when a kernel strays outside it.
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "hone/runtime/invoking_host.h"
@@ -47,8 +49,17 @@ class FencedHost : public InvokingHost {
   explicit FencedHost(int threads);
 
   ThreadPool& pool() { return pool_; }
-  /// Calls `kernel` with scratch memory poisoned at each request, and watched.
-  KernelStatus call_checked(KernelFunction kernel, void* const* buffers, const int64_t* symbols);
+  /// Cuts one parallel loop of each later call short, or with no `launch`, none.
+  void run_only(double share, std::optional<int> launch);
+  /// Calls `kernel`, and returns with its status the seconds that it took, or would have taken if
+  /// nothing were cut short.
+  std::pair<KernelStatus, double> call(KernelFunction kernel, void* const* buffers,
+                                       const int64_t* symbols);
+  /// The same, with scratch memory poisoned at each request, and watched.
+  std::pair<KernelStatus, double> call_checked(KernelFunction kernel, void* const* buffers,
+                                               const int64_t* symbols);
+  /// Whether the latest call was cut short.
+  [[nodiscard]] bool skipped_work() const { return skipped_seconds_ > 0; }
   /// Whether all calls so far have left the margins of scratch memory alone.
   [[nodiscard]] bool scratch_intact() const;
 
@@ -58,11 +69,17 @@ class FencedHost : public InvokingHost {
     bool damaged = false;
   };
 
+  KernelStatus launch(int64_t count, KernelTask task, void* closure);
   void* provide(Slot& slot, int64_t bytes) const;
 
   ThreadPool pool_;
   std::vector<Slot> slots_;
   bool checking_ = false;
+  double share_ = 1;
+  std::optional<int> partial_launch_;
+  // Of the current call.
+  int launches_ = 0;
+  double skipped_seconds_ = 0;
 };
 
 }  // namespace hone

@@ -71,6 +71,27 @@ void LoadedCase::expect(std::string_view bytes, Tolerance tolerance) {
   }
 }
 
+SpotsOfResults LoadedCase::find_spots(const RunnerTask& task, FencedHost& host,
+                                      double deadline) const {
+  const Watchdog watchdog(deadline);
+  const SharedLibrary library(task.spot_checks);
+  std::vector<void*> buffers;
+  buffers.reserve(operands.size() + 1);
+  for (const FencedBuffer& operand : operands) buffers.push_back(operand.bytes().data());
+  buffers.push_back(nullptr);
+  host.run_only(1, std::nullopt);
+  SpotsOfResults found(results.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (results[i].bytes().empty()) continue;
+    found[i].resize(task.spots);
+    buffers.back() = found[i].data();
+    const KernelStatus status =
+        host.call(library.kernel(spot_function(i)), buffers.data(), spec.symbols.data()).first;
+    if (status != KernelStatus::Done) throw Fault(Status::Failed, host.explain(status));
+  }
+  return found;
+}
+
 Trial::Trial(const LoadedProgram& program, LoadedCase& data, Prepared& prepared, FencedHost& host,
              double deadline)
     : program_(program), data_(data), prepared_(prepared), deadline_(deadline), host_(host) {}
@@ -91,6 +112,7 @@ void Trial::set_up() {
     prepared_.on_host[i].reuse_for(sizes[i]);
     poison(prepared_.on_host[i].bytes(), DType::F32);
   }
+  host_.run_only(1, std::nullopt);
   if (program_.prepare != nullptr) call_checked(program_.prepare, addresses(true));
 
   for (size_t i = 0; i < data_.results.size(); ++i) {
@@ -102,18 +124,22 @@ double Trial::run_checked() {
   set_up();
   // With a thread asleep, its share and any race with it would go untested.
   host_.pool().wake();
-  const Clock::time_point start = Clock::now();
-  call_checked(program_.run, addresses(false));
-  const double seconds = seconds_since(start);
+  host_.run_only(data_.spec.share, program_.spec.main_launch);
+  const double seconds = call_checked(program_.run, addresses(false));
   check_margins();
   return seconds;
 }
 
 void Trial::compare() const {
   for (size_t i = 0; i < data_.results.size(); ++i) {
-    if (auto difference = data_.expected[i].first_difference(data_.results[i].bytes().data())) {
+    const std::span<const std::byte> actual = data_.results[i].bytes();
+    const bool is_partial = host_.skipped_work();
+    const std::optional<std::string> difference =
+        data_.spec.spot_checked
+            ? first_difference(data_.spots.at(i), actual, data_.spec.results[i].type, is_partial)
+            : data_.expected[i].first_difference(actual.data());
+    if (difference)
       throw Fault(Status::Wrong, fmt::format("gave a wrong result {}: {}", i, *difference));
-    }
   }
 }
 
@@ -123,12 +149,13 @@ double Trial::sample() {
   const std::vector<std::span<std::byte>> cold = cold_memory();
   std::vector<double> times;
   host_.pool().wake();
+  host_.run_only(data_.spec.share, program_.spec.main_launch);
   const Clock::time_point first_start = Clock::now();
   while (times.empty() || seconds_since(first_start) < shortest_sample_seconds) {
     for (const std::span<std::byte> bytes : cold) evict(bytes, host_.pool());
-    const Clock::time_point start = Clock::now();
-    const KernelStatus status = program_.run(buffers.data(), data_.spec.symbols.data(), &host_);
-    times.push_back(seconds_since(start));
+    const auto [status, seconds] =
+        host_.call(program_.run, buffers.data(), data_.spec.symbols.data());
+    times.push_back(seconds);
     check_status(status, host_);
   }
   return std::max(median(std::move(times)), clock_resolution_seconds);
@@ -164,9 +191,12 @@ std::vector<std::span<std::byte>> Trial::cold_memory() const {
   return cold;
 }
 
-void Trial::call_checked(KernelFunction kernel, const std::vector<void*>& buffers) {
+double Trial::call_checked(KernelFunction kernel, const std::vector<void*>& buffers) {
   const Watchdog watchdog(deadline_);
-  check_status(host_.call_checked(kernel, buffers.data(), data_.spec.symbols.data()), host_);
+  const auto [status, seconds] =
+      host_.call_checked(kernel, buffers.data(), data_.spec.symbols.data());
+  check_status(status, host_);
+  return seconds;
 }
 
 void Trial::check_margins() const {

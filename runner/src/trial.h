@@ -29,6 +29,8 @@ struct LoadedProgram {
   KernelFunction prepare = nullptr;  // may stay null
 };
 
+using SpotsOfResults = std::vector<std::vector<Spot>>;
+
 struct LoadedCase {
   /// Fills the operands and makes them read-only.
   LoadedCase(RunnerCase case_spec, uint64_t seed);
@@ -37,11 +39,16 @@ struct LoadedCase {
   [[nodiscard]] std::string result_bytes() const;
   /// Takes such bytes as the right answer.
   void expect(std::string_view bytes, Tolerance tolerance);
+  /// Runs the task's spot checks on the operands.
+  [[nodiscard]] SpotsOfResults find_spots(const RunnerTask& task, FencedHost& host,
+                                          double deadline) const;
 
   RunnerCase spec;
   std::vector<FencedBuffer> operands;
   std::vector<FencedBuffer> results;
+  /// One of these two is empty.
   std::vector<ExpectedResult> expected;
+  SpotsOfResults spots;
   /// For a runner with a GPU: copies of the operands, then of the results.
   std::vector<FencedDeviceBuffer> on_device;
 };
@@ -94,7 +101,7 @@ class Trial {
  private:
   [[nodiscard]] std::vector<std::span<std::byte>> cold_memory() const;
   [[nodiscard]] bool run_reads(size_t operand) const;
-  void call_checked(KernelFunction kernel, const std::vector<void*>& buffers);
+  double call_checked(KernelFunction kernel, const std::vector<void*>& buffers);
   void check_margins() const;
 
   FencedHost& host_;

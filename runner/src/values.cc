@@ -33,6 +33,11 @@ std::pair<double, double> integer_limits(DType type) {
 
 template <class Draw>
 void fill_with(std::span<std::byte> bytes, const OperandSpec& spec, Draw draw) {
+  if (spec.type == DType::F32) {
+    std::generate_n(reinterpret_cast<float*>(bytes.data()), spec.elements,
+                    [&] { return static_cast<float>(draw()); });
+    return;
+  }
   const auto size = static_cast<size_t>(size_of(spec.type));
   for (size_t at = 0; at < bytes.size(); at += size) {
     write_scalar(&bytes[at], spec.type, draw());
@@ -89,24 +94,65 @@ void fill_operand(std::span<std::byte> bytes, const OperandSpec& spec, uint64_t 
   if (bytes.empty()) return;
   Random random(seed);
   const auto draw_float = [&] { return spec.low + (spec.high - spec.low) * random.unit(); };
-  if (spec.type == DType::F32) {
-    std::generate_n(reinterpret_cast<float*>(bytes.data()), spec.elements,
-                    [&] { return static_cast<float>(draw_float()); });
-  } else if (is_float(spec.type)) {
-    fill_with(bytes, spec, draw_float);
-  } else {
+  if (!is_float(spec.type) || spec.filling == Filling::WholeNumbers) {
     const auto [least, greatest] = integer_limits(spec.type);
     const double low = std::max(std::ceil(spec.low), least);
     const double high = std::min(std::floor(spec.high), greatest);
     if (low > high) fail("[{}, {}] has no {}", spec.low, spec.high, spec.type);
-    fill_with(bytes, spec, [&] {
+    return fill_with(bytes, spec, [&] {
       return random.between(static_cast<int64_t>(low), static_cast<int64_t>(high));
     });
   }
+  const auto sprinkle = [&](int64_t spacing, const auto& draw) {
+    for (int64_t begin = 0; begin < spec.elements; begin += spacing) {
+      const int64_t element = random.between(begin, std::min(begin + spacing, spec.elements) - 1);
+      write_scalar(&bytes[element * size_of(spec.type)], spec.type, draw());
+    }
+  };
+  if (spec.filling == Filling::Zeros) {
+    // Far enough apart to leave whole windows of a convolution empty.
+    constexpr int64_t spacing = 4096;
+    std::ranges::fill(bytes, std::byte{0});
+    return sprinkle(spacing, draw_float);
+  }
+  fill_with(bytes, spec, draw_float);
+  constexpr int64_t spacing = int64_t{1} << 18;
+  const double outlier = spec.type == DType::F16 ? 1e3 : 1e7;
+  if (spec.filling == Filling::Outlier) sprinkle(spacing, [&] { return outlier * spec.high; });
+  if (spec.filling == Filling::NaN) sprinkle(spacing, [] { return std::nan(""); });
 }
 
 void poison(std::span<std::byte> bytes, DType type) {
   std::fill(bytes.data(), bytes.data() + bytes.size(), poison_byte(type));
+}
+
+std::optional<std::string> first_difference(std::span<const Spot> spots,
+                                            std::span<const std::byte> actual, DType type,
+                                            bool is_partial) {
+  // Devices and libraries differ in what they round to zero.
+  constexpr double negligible = 1e-30;
+  bool any_written = !is_partial || spots.empty();
+  for (const auto& [offset, value, margin] : spots) {
+    const auto element = static_cast<int64_t>(offset);
+    if (element < 0 || element >= std::ssize(actual) / size_of(type))
+      fail("a spot check names element {}, which is outside its result", offset);
+    const std::byte* got = &actual[element * size_of(type)];
+    if (is_partial && is_poison(got, type)) continue;
+    any_written = true;
+    const double given = type == DType::U64
+                             ? static_cast<double>(*reinterpret_cast<const uint64_t*>(got))
+                             : element_at(got, type);
+    // A margin that is NaN or infinite sets no limit.
+    const bool is_right = std::isnan(value) ? std::isnan(given)
+                                            : given == value || !std::isfinite(margin) ||
+                                                  std::abs(given - value) <= margin + negligible;
+    if (!is_right) {
+      return fmt::format("element {} is {}, but should be {:.9g} within {:.2g}", element,
+                         element_text(got, type), value, margin);
+    }
+  }
+  if (any_written) return std::nullopt;
+  return "none of the elements that were looked at is written";
 }
 
 ExpectedResult::ExpectedResult(std::span<const std::byte> bytes, DType type, Tolerance tolerance)

@@ -15,6 +15,11 @@ void fill_operand(std::span<std::byte> bytes, const OperandSpec& spec, uint64_t 
 /// Fills a result with a value that marks it as unwritten: for floats, a particular NaN.
 void poison(std::span<std::byte> bytes, DType type);
 
+/// Describes the first of `spots` that `actual` misses. A partial run may leave most unwritten.
+std::optional<std::string> first_difference(std::span<const Spot> spots,
+                                            std::span<const std::byte> actual, DType type,
+                                            bool is_partial);
+
 /// A result as the reference left it.
 class ExpectedResult {
  public:

@@ -21,16 +21,19 @@ auto fields(RunnerInfo& m) {
                   m.local_bytes, m.driver_version);
 }
 auto fields(OperandSpec& m) {
-  return std::tie(m.type, m.elements, m.low, m.high, m.cold, m.by_value);
+  return std::tie(m.type, m.elements, m.low, m.high, m.cold, m.by_value, m.filling);
 }
 auto fields(ResultSpec& m) { return std::tie(m.type, m.elements); }
-auto fields(RunnerCase& m) { return std::tie(m.symbols, m.operands, m.results, m.timed); }
+auto fields(RunnerCase& m) {
+  return std::tie(m.symbols, m.operands, m.results, m.timed, m.spot_checked, m.share);
+}
 auto fields(Tolerance& m) { return std::tie(m.relative, m.rms_share, m.flip_share); }
 auto fields(RunnerTask& m) {
-  return std::tie(m.reference, m.threads, m.tolerance, m.seed, m.cases);
+  return std::tie(m.reference, m.threads, m.tolerance, m.seed, m.cases, m.spot_checks, m.spots,
+                  m.probes);
 }
 auto fields(RunnerProgram& m) {
-  return std::tie(m.library, m.prepared_bytes, m.prepare_only_operands);
+  return std::tie(m.library, m.prepared_bytes, m.prepare_only_operands, m.main_launch);
 }
 auto fields(Request& m) {
   return std::tie(m.task, m.candidate, m.rival, m.effort, m.kernel_deadline, m.reference_deadline);
@@ -46,6 +49,7 @@ constexpr bool last(bool /*type*/) { return true; }
 constexpr auto last(Architecture /*type*/) { return Architecture::AArch64; }
 constexpr auto last(DeviceKind /*type*/) { return DeviceKind::OpenCl; }
 constexpr auto last(DType /*type*/) { return DType::Index; }
+constexpr auto last(Filling /*type*/) { return Filling::NaN; }
 constexpr auto last(Effort /*type*/) { return Effort::Confirm; }
 constexpr auto last(Measurement::Status /*type*/) { return Measurement::Status::RivalFailed; }
 constexpr auto last(WorkerNote::Kind /*type*/) { return WorkerNote::Kind::Finished; }
@@ -140,6 +144,7 @@ void validate(const RunnerCase& spec) {
     }
   }
   for (const ResultSpec& result : spec.results) validate_size(result.elements);
+  if (!(spec.share > 0) || spec.share > 1) fail("a case cannot run a share of {}", spec.share);
 }
 
 void validate(const RunnerProgram& program, const RunnerTask& task) {
@@ -202,9 +207,13 @@ void validate(const Request& request) {
     }
   }
   for (const RunnerCase& spec : task.cases) validate(spec);
+  for (const RunnerCase& spec : task.probes) validate(spec);
+  validate_size(task.spots);
   validate(request.candidate, task);
   if (request.rival) validate(*request.rival, task);
 }
+
+std::string spot_function(size_t position) { return fmt::format("spots_{}", position); }
 
 std::string_view to_string(Measurement::Status status) {
   switch (status) {

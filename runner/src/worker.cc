@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <memory>
+#include <set>
 
 #include "child_process.h"
 #include "device_trial.h"
@@ -27,6 +28,10 @@ struct LoadedTask {
   /// The latest rival, which has been checked, and its prepared buffers for each case.
   std::unique_ptr<LoadedProgram> rival;
   std::vector<Prepared> rival_prepared;
+  /// Those of each probe that has been run. Its buffers are not kept.
+  std::vector<SpotsOfResults> probe_spots;
+  /// The libraries that have passed all probes.
+  std::set<std::string> probed;
 };
 
 /// Counts twice all that is held twice: results with the expected ones, and operands with the
@@ -37,7 +42,21 @@ int64_t estimate_bytes(const RunnerTask& task) {
     for (const auto& operand : spec.operands) bytes += 2 * operand.elements * size_of(operand.type);
     for (const auto& result : spec.results) bytes += 2 * result.elements * size_of(result.type);
   }
-  return bytes;
+  const size_t results = task.cases.front().results.size();
+  return bytes + task.spots * static_cast<int64_t>(task.probes.size() * results * sizeof(Spot));
+}
+
+std::string describe_operands(const RunnerCase& probe) {
+  Filling filling = Filling::Uniform;
+  for (const OperandSpec& operand : probe.operands) filling = std::max(filling, operand.filling);
+  switch (filling) {
+    case Filling::WholeNumbers: return "small whole numbers";
+    case Filling::Zeros: return "zeros";
+    case Filling::Outlier: return "an outlier";
+    case Filling::NaN: return "a NaN";
+    case Filling::Uniform: break;
+  }
+  return "random operands";
 }
 
 class Worker {
@@ -110,7 +129,33 @@ class Worker {
       // The candidate ran last. One that may be chosen must also be right when it is run again.
       if (races.back().ratio < 1) trial->compare();
     }
-    return combine(races);
+    Measurement measured = combine(races);
+    if (!request.rival || (request.effort == Effort::Confirm && measured.ratio < 1))
+      probe(task, candidate, request);
+    return measured;
+  }
+
+  void probe(LoadedTask& task, const LoadedProgram& candidate, const Request& request) {
+    if (task.probed.contains(candidate.spec.library)) return;
+    for (size_t i = 0; i < request.task.probes.size(); ++i) {
+      begin(Kind::RunningReference);
+      LoadedCase data(request.task.probes[i], request.task.seed + i);
+      if (i == task.probe_spots.size()) {
+        task.probe_spots.push_back(
+            data.find_spots(request.task, *host_, request.reference_deadline));
+      }
+      data.spots = task.probe_spots[i];
+      begin(Kind::RunningCandidate);
+      try {
+        const auto trial = trial_of(candidate, data, prepared_, request.kernel_deadline);
+        trial->run_checked();
+        trial->compare();
+      } catch (const Fault& fault) {
+        throw Fault(fault.status,
+                    fmt::format("{}, given {}", fault.what(), describe_operands(data.spec)));
+      }
+    }
+    task.probed.insert(candidate.spec.library);
   }
 
   void ready_device() {
@@ -143,8 +188,12 @@ class Worker {
     LoadedTask task;
     for (size_t i = 0; i < spec.cases.size(); ++i) {
       LoadedCase& data = task.cases.emplace_back(spec.cases[i], spec.seed + i);
-      data.expect(reference_results(reference, data, key + std::to_string(i), request),
-                  spec.tolerance);
+      if (data.spec.spot_checked) {
+        data.spots = data.find_spots(spec, *host_, request.reference_deadline);
+      } else {
+        data.expect(reference_results(reference, data, key + std::to_string(i), request),
+                    spec.tolerance);
+      }
     }
     task.rival_prepared.resize(spec.cases.size());
     return tasks_.insert(std::move(key), std::move(task), estimate_bytes(spec));

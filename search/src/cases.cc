@@ -9,6 +9,8 @@
 namespace hone {
 namespace {
 
+constexpr double flops_of_a_second = 1e11;
+
 /// The value `position` of the way through each range, on a logarithmic scale. The very smallest
 /// sizes of a wide range are all overhead, so its scale starts a little above them.
 Sizes sizes_at(const std::vector<Interval>& ranges, double position) {
@@ -56,16 +58,23 @@ bool fits(const Workload& workload, const Sizes& sizes) {
   });
 }
 
-/// Halves the largest size until the unscheduled loops need only seconds and modest memory.
-Sizes within_reason(const Workload& workload, Sizes sizes) {
-  constexpr double most_flops = 4e9;
-  constexpr double most_elements = 1 << 24;
-  const auto too_large = [&](const Stage& stage) {
-    return elements_of(stage.tensor, workload, sizes) > most_elements;
+/// The most elements of a tensor that grows with the symbols.
+double largest_tensor(const Workload& workload, const Sizes& sizes) {
+  double largest = 0;
+  const auto consider = [&](const Tensor& tensor) {
+    if (!element_count(tensor.shape()).as_int())
+      largest = std::max(largest, elements_of(tensor, workload, sizes));
   };
-  while (
-      !sizes.empty() && std::ranges::max(sizes) > 1 &&
-      (std::ranges::any_of(workload.stages(), too_large) || workload.flops(sizes) > most_flops)) {
+  for (const Operand& operand : workload.operands()) consider(operand.tensor);
+  for (const Stage& stage : workload.stages()) consider(stage.tensor);
+  return largest;
+}
+
+/// Halves the largest size until a run needs only about a second, and modest memory.
+Sizes within_reason(const Workload& workload, Sizes sizes, double most_elements) {
+  while (!sizes.empty() && std::ranges::max(sizes) > 1 &&
+         (largest_tensor(workload, sizes) > most_elements ||
+          workload.flops(sizes) > flops_of_a_second)) {
     Sizes smaller = sizes;
     *std::ranges::max_element(smaller) /= 2;
     if (!fits(workload, smaller)) break;
@@ -75,14 +84,22 @@ Sizes within_reason(const Workload& workload, Sizes sizes) {
 }
 
 /// The sizes nearest to `wanted` at which the task can be run.
-Sizes usable(const TuningTask& task, const Sizes& wanted) {
-  return nearest_sizes(within_reason(task.workload, wanted), task.allowed_sizes);
+Sizes usable(const TuningTask& task, const Sizes& wanted, double most_elements = 1 << 23) {
+  return nearest_sizes(within_reason(task.workload, wanted, most_elements), task.allowed_sizes);
 }
 
 RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
   const Workload& workload = task.workload;
   RunnerCase result{
       .symbols = sizes, .operands = describe_operands(workload, sizes), .timed = timed};
+  // Beyond this, the unscheduled loops take many seconds, and a race more than one.
+  constexpr double most_flops = 4e9;
+  // Below this, too few spots would fall within the part that is run.
+  constexpr double least_share = 1.0 / 256;
+  if (const double flops = workload.flops(sizes); flops > most_flops) {
+    result.spot_checked = true;
+    result.share = std::max(most_flops / flops, least_share);
+  }
   for (size_t i = 0; i < result.operands.size(); ++i) {
     result.operands[i].cold = task.cold_weights && workload.operands()[i].layout_free;
     result.operands[i].by_value = workload.operands()[i].by_value;
@@ -91,6 +108,19 @@ RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
     result.results.push_back({tensor.type(), evaluate(tensor.span(), workload.symbols(), sizes)});
   }
   return result;
+}
+
+/// Weights keep their values, and so do the operands that must be positive or valid indices.
+void fill_for_probe(OperandSpec& spec, bool is_weight, Filling filling) {
+  constexpr double small = 3;
+  const bool is_free = spec.low < 0 && 0 < spec.high;
+  if (!is_float(spec.type)) return;
+  if (filling == Filling::WholeNumbers) {
+    if (is_free) std::tie(spec.low, spec.high) = std::pair(-small, small);
+    spec.filling = filling;
+  } else if (is_free && !is_weight) {
+    spec.filling = filling;
+  }
 }
 
 bool has_node(const Workload& workload, const std::function<bool(const Expr&)>& matches) {
@@ -163,6 +193,25 @@ std::vector<RunnerCase> make_cases(const TuningTask& task) {
     add(sizes, false);
   }
   return cases;
+}
+
+Sizes probe_sizes(const TuningTask& task) { return usable(task, typical_sizes(task), 1 << 17); }
+
+std::vector<RunnerCase> make_probes(const TuningTask& task) {
+  RunnerCase plain = make_case(task, probe_sizes(task), false);
+  plain.spot_checked = true;
+  std::vector<RunnerCase> probes;
+  for (const Filling filling :
+       {Filling::Zeros, Filling::WholeNumbers, Filling::Outlier, Filling::NaN}) {
+    RunnerCase probe = plain;
+    for (size_t i = 0; i < probe.operands.size(); ++i)
+      fill_for_probe(probe.operands[i], task.workload.operands()[i].layout_free, filling);
+    if (probe == plain) continue;
+    // Only a whole run shows what is left unwritten.
+    if (probes.empty() && task.workload.flops(probe.symbols) <= flops_of_a_second) probe.share = 1;
+    probes.push_back(std::move(probe));
+  }
+  return probes;
 }
 
 double timed_flops(const TuningTask& task) {

@@ -1,12 +1,15 @@
 #include "hone/search/measurer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cases.h"
 #include "hone/codegen/codegen.h"
 #include "hone/codegen/targets.h"
 #include "hone/ir/interpreter.h"
 #include "hone/schedule/lower.h"
+#include "launches.h"
+#include "spot_checks.h"
 
 namespace hone {
 
@@ -44,7 +47,7 @@ RunnerProgram RunnerMeasurer::build_for(const Target& target, const Schedule& sc
     unit.functions.push_back({"prepare", *kernel.prepare});
   }
   objects.push_back(generate(unit, target));
-  RunnerProgram program{.library = link_library(objects)};
+  RunnerProgram program{.library = link_library(objects), .main_launch = main_launch(kernel.run)};
   for (const Tensor& tensor : kernel.prepared) {
     program.prepared_bytes.push_back(evaluate(tensor.span()) * size_of(tensor.type()));
   }
@@ -59,10 +62,20 @@ const RunnerTask& RunnerMeasurer::describe(const TuningTask& task) {
   const std::scoped_lock lock(describing_);
   const std::pair key(task.workload.key(), typical_sizes(task));
   if (!described_.contains(key)) {
-    described_[key] = {.reference = build_for(host_, Schedule(task.workload)).library,
-                       .threads = target_.threads,
-                       .tolerance = tolerance_for(task.workload),
-                       .cases = make_cases(task)};
+    RunnerTask made{.reference = build_for(host_, Schedule(task.workload)).library,
+                    .threads = target_.threads,
+                    .tolerance = tolerance_for(task.workload),
+                    .cases = make_cases(task),
+                    .probes = make_probes(task)};
+    // Enough that some fall within the least part that is run.
+    constexpr double spots_that_are_run = 24;
+    const RunnerCase& largest = *std::ranges::min_element(made.cases, {}, &RunnerCase::share);
+    const SpotChecks checks =
+        make_spot_checks(task.workload, largest.spot_checked ? largest.symbols : probe_sizes(task),
+                         std::llround(spots_that_are_run / largest.share));
+    made.spot_checks = link_library({generate({.functions = checks.functions}, host_)});
+    made.spots = checks.spots;
+    described_[key] = std::move(made);
   }
   return described_.at(key);
 }

@@ -2,6 +2,7 @@
 // What a runner is asked, and what it answers. A request stands alone: the runner recognises a
 // task or rival that it has seen by its content, so there is nothing to register or release.
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,16 @@ struct RunnerInfo {
   bool operator==(const RunnerInfo&) const = default;
 };
 
+/// What an operand of floats holds. The last three repeat in a large one, so that samples meet
+/// them.
+enum class Filling : uint8_t {
+  Uniform,
+  WholeNumbers,
+  Zeros,    // but for a few uniform values
+  Outlier,  // one among uniform values
+  NaN,      // likewise
+};
+
 struct OperandSpec {
   DType type = DType::F32;
   int64_t elements = 0;
@@ -45,6 +56,7 @@ struct OperandSpec {
   bool cold = false;
   /// A GPU's kernel is given its address on the host.
   bool by_value = false;
+  Filling filling = Filling::Uniform;
   bool operator==(const OperandSpec&) const = default;
 };
 
@@ -62,6 +74,10 @@ struct RunnerCase {
   std::vector<ResultSpec> results;
   /// Otherwise it is only checked.
   bool timed = true;
+  /// Whether it is checked against the task's `spot_checks`, rather than whole.
+  bool spot_checked = false;
+  /// How much of a program's `main_launch` is run; the time of the rest is estimated.
+  double share = 1;
   bool operator==(const RunnerCase&) const = default;
 };
 
@@ -76,6 +92,16 @@ struct Tolerance {
   bool operator==(const Tolerance&) const = default;
 };
 
+/// One element of a result, and how far rounding may take a schedule from it.
+struct Spot {
+  double offset;
+  double value;
+  double margin;
+};
+
+/// The function of a task's `spot_checks` for the result at `position`.
+std::string spot_function(size_t position);
+
 struct RunnerTask {
   /// The bytes of a shared library that exports the KernelFunction `run`, on operands and results.
   /// It runs on the CPU whatever the runner's device, as does a program's `prepare`.
@@ -85,6 +111,12 @@ struct RunnerTask {
   /// Decides the operands' values.
   uint64_t seed = 0;
   std::vector<RunnerCase> cases;
+  /// A shared library with a KernelFunction for each result, on the operands and `spots` Spots.
+  std::string spot_checks;
+  int64_t spots = 0;
+  /// Hard cases, which are spot checked. A candidate meets them before it may lead: when it runs
+  /// alone, or wins a race to confirm it.
+  std::vector<RunnerCase> probes;
   bool operator==(const RunnerTask&) const = default;
 };
 
@@ -97,6 +129,9 @@ struct RunnerProgram {
   /// Operands that only `prepare` reads. `run` gets null for them, and no time goes on evicting
   /// them.
   std::vector<int> prepare_only_operands;
+  /// The number, from 0, of the parallel loop that `run` ends with, if it ends with one. Nothing
+  /// reads what that loop writes, so it can be cut short.
+  std::optional<int> main_launch;
   bool operator==(const RunnerProgram&) const = default;
 };
 
