@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # LLVM's package configuration runs C checks.
-project(hone VERSION 0.1.0 DESCRIPTION "An auto-tuning tensor compiler" LANGUAGES C CXX)
+project(hone VERSION 0.2.0 DESCRIPTION "An auto-tuning tensor compiler" LANGUAGES C CXX)
 
 option(HONE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_INSTALL "Add the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})

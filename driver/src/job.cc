@@ -57,7 +57,7 @@ std::vector<std::filesystem::path> Job::input_files() const {
 void Job::announce_symbols() const {
   for (const ModelSymbol& symbol : plan_.symbols) {
     if (symbol.range) continue;
-    const Interval sizes = tuned_sizes(symbol);
+    const Interval sizes = tuned_sizes(symbol, plan_);
     options_.on_notice(fmt::format(
         "the extent '{}' stays symbolic, and schedules are chosen for {}..{}; --dim changes that",
         symbol.var.name(), sizes.min, sizes.max));

@@ -56,7 +56,10 @@ std::string nearest_records(const TuningTask& task, const JobOptions& options,
   for (const Record& record : database.records(task.workload.key())) {
     const bool is_elsewhere =
         !options.device.empty() && !record.device.empty() && record.device != options.device;
-    if (record.is_for(target) && !is_elsewhere) return "none of its recorded schedules works";
+    if (record.is_for(target) && !is_elsewhere) {
+      return fmt::format("none of its recorded schedules works{}",
+                         task.ranges.empty() ? "" : " at these sizes");
+    }
     const std::string name = record.target == target.name ? "this target" : record.target;
     others.insert(record.device.empty()
                       ? fmt::format("{} with {}", name, counted(record.threads, "thread"))

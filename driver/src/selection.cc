@@ -12,6 +12,7 @@
 #include "hone/database/ranking.h"
 #include "hone/runtime/device.h"
 #include "hone/search/space.h"
+#include "hone/search/vetting.h"
 #include "missing_records.h"
 
 namespace hone {
@@ -95,12 +96,19 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
   };
   for (const Target& recorded : serving_targets(records, job.target())) {
     for (const std::string& device : serving_devices(records, recorded, wanted)) {
-      const std::vector<Record> near =
-          records_near(records_on(records, device), recorded, typical_sizes(task));
-      if (auto best = best_recorded(task.workload, near, recorded, notify)) {
+      const std::vector<Record> near = with_guards(
+          task, records_near(records_on(records, device), recorded, typical_sizes(task)), recorded);
+      std::optional<Selection> best = best_recorded(task.workload, near, recorded, notify);
+      if (!best) continue;
+      const Sizes& timed = std::ranges::find(near, RecordStatus::Ok, &Record::status)->sizes;
+      if (suits_sizes(task, best->trace, timed, recorded)) {
         best->device = device;
         return std::move(*best);
       }
+      notify(
+          fmt::format("passed over a schedule that was tuned for the sizes {}, and looks slow "
+                      "at these",
+                      fmt::join(timed, ", ")));
     }
   }
   const SpaceContext context{job.target(), typical_sizes(task)};

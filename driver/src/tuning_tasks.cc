@@ -10,8 +10,19 @@
 namespace hone {
 namespace {
 
-/// With no range given, a symbolic extent is tuned across this many of the least sizes it may take.
-constexpr int64_t default_tuned_sizes = 64;
+/// Whether `symbol` counts whole samples: it leads the shapes of inputs that hold more than a row
+/// for each, and stands nowhere else.
+bool is_batch(const Var& symbol, const Plan& plan) {
+  bool leads = false;
+  for (const TensorInfo& input : plan.inputs) {
+    const Shape& shape = input.shape;
+    if (shape.empty()) continue;
+    const auto uses_it = [&](const Expr& extent) { return uses(extent, symbol); };
+    if (std::any_of(shape.begin() + 1, shape.end(), uses_it)) return false;
+    leads |= shape[0] == symbol && (shape.size() > 2 || (shape.size() == 2 && !shape[1].as_int()));
+  }
+  return leads;
+}
 
 std::vector<Var> variables_of(const std::vector<ModelSymbol>& symbols) {
   std::vector<Var> variables;
@@ -22,12 +33,12 @@ std::vector<Var> variables_of(const std::vector<ModelSymbol>& symbols) {
 
 /// The values that an extent takes as the model's symbols go through their tuning ranges.
 /// Extents grow with the symbols, so the two ends are enough.
-Interval tuning_range(const Expr& extent, const std::vector<ModelSymbol>& symbols) {
-  const std::vector<Var> variables = variables_of(symbols);
+Interval tuning_range(const Expr& extent, const Plan& plan) {
+  const std::vector<Var> variables = variables_of(plan.symbols);
   Sizes least;
   Sizes most;
-  for (const ModelSymbol& symbol : symbols) {
-    const Interval range = tuned_sizes(symbol);
+  for (const ModelSymbol& symbol : plan.symbols) {
+    const Interval range = tuned_sizes(symbol, plan);
     least.push_back(range.min);
     most.push_back(range.max);
   }
@@ -50,7 +61,7 @@ std::vector<Sizes> allowed_model_sizes(const Plan& plan) {
   std::vector<Interval> tuned;
   std::vector<Interval> wide;
   for (const ModelSymbol& symbol : plan.symbols) {
-    tuned.push_back(tuned_sizes(symbol));
+    tuned.push_back(tuned_sizes(symbol, plan));
     wide.push_back(
         {symbol.limits.min, std::min(symbol.limits.max, symbol.limits.min + wide_range)});
   }
@@ -103,10 +114,10 @@ int64_t weight_bytes(const Plan& plan) {
 
 }  // namespace
 
-Interval tuned_sizes(const ModelSymbol& symbol) {
+Interval tuned_sizes(const ModelSymbol& symbol, const Plan& plan) {
   const Interval& limits = symbol.limits;
-  return symbol.range.value_or(
-      Interval{limits.min, std::min(limits.max, limits.min + default_tuned_sizes - 1)});
+  const int64_t count = is_batch(symbol.var, plan) ? 8 : 512;
+  return symbol.range.value_or(Interval{limits.min, std::min(limits.max, limits.min + count - 1)});
 }
 
 std::vector<TuningTask> tuning_tasks(const Plan& plan, const Target& target) {
@@ -121,7 +132,7 @@ std::vector<TuningTask> tuning_tasks(const Plan& plan, const Target& target) {
   for (const Call& call : plan.calls) {
     std::vector<Interval>& ranges = tasks[call.task].ranges;
     for (size_t i = 0; i < call.symbols.size(); ++i) {
-      const Interval range = tuning_range(call.symbols[i], plan.symbols);
+      const Interval range = tuning_range(call.symbols[i], plan);
       if (i == ranges.size()) ranges.push_back(range);
       ranges[i] = hull(ranges[i], range);
     }

@@ -14,6 +14,7 @@
 #include "hone/runtime/model.h"
 #include "hone/runtime/weights.h"
 #include "host_kernels.h"
+#include "subnormals.h"
 
 namespace hone {
 namespace {
@@ -135,9 +136,19 @@ class WeightPreparer {
   WeightOffsets prepare(const Call& call) {
     const Kernel& kernel = selections_[call.task].kernel;
     const std::vector<bool> needed = used_buffers(kernel.run);
+    const Workload& workload = job_.tasks()[call.task].workload;
+    Origins other_than_factors;
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      if (!is_only_a_factor(workload, workload.operands()[i].tensor))
+        other_than_factors.insert(call.operands[i].storage);
+    }
     WeightOffsets offsets(needed.size());
     const auto finish = [&](size_t buffer, const Array& array, const Origins& origins) {
-      if (needed[buffer]) offsets[buffer] = store(array, origins);
+      if (!needed[buffer]) return;
+      const bool is_factor = std::ranges::none_of(
+          origins, [&](const Storage& origin) { return other_than_factors.contains(origin); });
+      const std::optional<Array> flushed = is_factor ? without_subnormals(array) : std::nullopt;
+      offsets[buffer] = store(flushed ? *flushed : array, origins);
     };
     for (int i = 0; i < std::ssize(call.operands); ++i) {
       const Storage& storage = call.operands[i].storage;

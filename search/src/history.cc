@@ -6,13 +6,15 @@
 #include "hone/core/fail.h"
 #include "hone/database/devices.h"
 #include "hone/database/similarity.h"
+#include "hone/search/vetting.h"
 
 namespace hone {
 
 std::vector<Record> own_records(const TuningTask& task, const Database& database,
                                 const std::string& device) {
   const Sizes sizes = typical_sizes(task);
-  std::vector<Record> own = records_on(database.records(task.workload.key()), device);
+  std::vector<Record> own =
+      without_unguarded(records_on(database.records(task.workload.key()), device));
   std::erase_if(own, [&](const Record& record) {
     return record.status == RecordStatus::Ok && record.sizes != sizes;
   });

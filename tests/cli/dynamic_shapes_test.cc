@@ -59,7 +59,7 @@ class DynamicShapes : public CommandTest {
 TEST_F(DynamicShapes, OneTunedLibraryServesEverySize) {
   const Outcome tuned = tune_json({"model.onnx", "--dim", "batch=1..4", "--trials", "8"});
   EXPECT_EQ(tuned.number("/failed") + tuned.number("/wrong"), 0) << tuned.err;
-  EXPECT_THAT(tuned.err, AllOf(HasSubstr("'sequence' stays symbolic"), HasSubstr("1..64"),
+  EXPECT_THAT(tuned.err, AllOf(HasSubstr("'sequence' stays symbolic"), HasSubstr("1..512"),
                                Not(HasSubstr("'batch'"))));
   // Ranges are no part of a key, so these records serve any other.
   tune_json({"compile", "model.onnx", "--dim", "batch=1..9", "--strict", "-o", "model.so"});

@@ -11,6 +11,7 @@
 #include "hone/database/ranking.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
+#include "hone/search/vetting.h"
 #include "selection.h"
 
 namespace hone {
@@ -149,10 +150,9 @@ TargetFindings findings_of(const Job& job) {
       task.remark =
           "no record for this target; using " + describe_fallback(job, selections[i].recorded_for);
     }
-    add_records(task, workload,
-                records_near(records_on(database.records(task.key), selections[i].device), target,
-                             typical_sizes(own)),
-                target, selections[i]);
+    const std::vector<Record> near = records_near(
+        records_on(database.records(task.key), selections[i].device), target, typical_sizes(own));
+    add_records(task, workload, with_guards(own, near, target), target, selections[i]);
     findings.tasks.push_back(std::move(task));
   }
   for (const Call& call : job.plan().calls) {
