@@ -75,13 +75,15 @@ MODELS = {
 
 def messages() -> list[bytes]:
     """A request with one case, and a reply, as docs/runner.md describes them."""
-    operand = struct.pack("<Bqdd??", 10, 8, -1, 1, True, False)
-    case = struct.pack("<QqQ", 1, 8, 1) + operand + struct.pack("<QBq?", 1, 10, 8, True)
+    operand = struct.pack("<Bqdd??B", 10, 8, -1, 1, True, False, 0)
+    result = struct.pack("<QBq", 1, 10, 8)
+    case = struct.pack("<QqQ", 1, 8, 1) + operand + result + struct.pack("<??d", True, False, 1)
     task = struct.pack("<Q3sidddQQ", 3, b"ELF", 2, 1e-4, 1e-4, 0, 7, 1) + case
-    program = struct.pack("<Q3sQqQi", 3, b"ELF", 1, 64, 1, 0)
+    task += struct.pack("<Q3sqQ", 3, b"ELF", 8, 1) + case
+    program = struct.pack("<Q3sQqQi?i", 3, b"ELF", 1, 64, 1, 0, True, 0)
     request = task + program + b"\1" + program + struct.pack("<Bdd", 0, 10, 120)
-    reply = struct.pack("<QBQdddi", 0, 0, 0, 1, 2, 0.5, 9)
-    return [struct.pack("<I", 1) + message for message in (request, reply)]
+    reply = struct.pack("<QBQdddiB", 0, 0, 0, 1, 2, 0.5, 9, 2)
+    return [struct.pack("<I", 2) + message for message in (request, reply)]
 
 
 def main() -> None:

@@ -51,11 +51,13 @@ double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& 
   return elements;
 }
 
-/// Whether `sizes` leave every stage some elements.
+/// Whether `sizes` leave every operand and stage some elements.
 bool fits(const Workload& workload, const Sizes& sizes) {
-  return std::ranges::all_of(workload.stages(), [&](const Stage& stage) {
-    return elements_of(stage.tensor, workload, sizes) > 0;
-  });
+  const auto has_room = [&](const Tensor& tensor) {
+    return elements_of(tensor, workload, sizes) > 0;
+  };
+  return std::ranges::all_of(workload.operands(), has_room, &Operand::tensor) &&
+         std::ranges::all_of(workload.stages(), has_room, &Stage::tensor);
 }
 
 /// The most elements of a tensor that grows with the symbols.

@@ -108,6 +108,15 @@ TEST(Cases, CoverASymbolicRange) {
                                  Pair(71, false), Pair(4, false)));
 }
 
+TEST(Cases, LeaveOutTheSizesAtWhichAnOperandHasNoRoom) {
+  const Var n = Var::symbol("n");
+  const Tensor x("x", DType::F32, {8, n - 2});
+  const Stage top = reduce("top", {8}, Reducer::Max, {n - 2},
+                           [&](const Indices& i, const Indices& k) { return x(i[0], k[0]); });
+  const TuningTask task{.workload = {{{x}}, {top}, {top.tensor}, {n}}, .ranges = {{3, 100}}};
+  for (const RunnerCase& one : make_cases(task)) EXPECT_GT(one.operands[0].elements, 0);
+}
+
 class RealRunner : public testing::Test {
  protected:
   LocalRunner runner;
