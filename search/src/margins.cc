@@ -117,7 +117,7 @@ class MarginDeriver {
   }
 
   [[nodiscard]] Margin of(const Unary& node, const Expr& result) const {
-    const Margin margin = of(node.a);
+    Margin margin = of(node.a);
     if (!margin) return std::nullopt;
     const auto root = std::bind_front(unary, UnaryOp::Sqrt);
     switch (node.op) {

@@ -73,7 +73,7 @@ TEST_F(Probes, CatchANanThatReachesOtherResults) {
 TEST_F(Probes, AreMetByACandidateOnlyWhenItIsAboutToLead) {
   const Pair mixed = [](const Expr& value, const Expr& next) { return value + next * real(0); };
   const Pair slow = [](const Expr& value, const Expr&) {
-    const Expr one = unary(UnaryOp::Cos, value - value);
+    const Expr one = unary(UnaryOp::Cos, value * real(0));
     return value * one;
   };
   const TuningTask task{row_sums(own)};
