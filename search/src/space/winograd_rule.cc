@@ -195,6 +195,7 @@ void schedule_direct(Schedule& schedule, const std::string& name, int64_t tile,
   for (const LoopRef& loop : axes) schedule.apply(Unroll{loop});
   schedule.apply(Vectorize{lanes});
   schedule.apply(CacheWrite{terms[0]});
+  if (has_guards(direct.value)) schedule.apply(Specialize{outer.back()});
 }
 
 }  // namespace
