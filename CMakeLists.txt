@@ -14,7 +14,8 @@ include(cmake/Settings.cmake)
 include(cmake/Modules.cmake)
 
 # A module uses only those before it.
-foreach(module core runtime runner ir graph schedule gpu codegen database cost_model search driver cli)
+foreach(module core runtime runner ir graph target schedule lower codegen database cost_model
+               space search driver cli)
   add_subdirectory(${module})
   if(module STREQUAL HONE_UP_TO)
     break()

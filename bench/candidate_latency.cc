@@ -4,13 +4,13 @@
 #include <chrono>
 #include <cstdio>
 
-#include "hone/codegen/targets.h"
 #include "hone/core/host.h"
 #include "hone/core/median.h"
 #include "hone/driver/job.h"
 #include "hone/runner/local_runner.h"
 #include "hone/search/measurer.h"
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
+#include "hone/target/names.h"
 
 namespace hone {
 namespace {

@@ -1,11 +1,10 @@
 // search_quality MODEL.onnx...: how well the cost model ranks and evolution searches, on each
-// model's heaviest task. The default schedule is the yardstick of all times, and never a candidate.
+// model's heaviest task. The default schedule is the baseline of all times, and never a candidate.
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
 
-#include "hone/codegen/targets.h"
 #include "hone/core/host.h"
 #include "hone/core/median.h"
 #include "hone/core/parallel.h"
@@ -13,7 +12,8 @@
 #include "hone/runner/local_runner.h"
 #include "hone/search/explorer.h"
 #include "hone/search/measurer.h"
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
+#include "hone/target/names.h"
 
 namespace hone {
 namespace {
@@ -109,10 +109,10 @@ class Experiment {
 
   /// The time of one search's result over another's.
   double race(const Trials& ours, const Trials& theirs) {
-    const RunnerProgram rival = winner(theirs);
+    const RunnerProgram control = winner(theirs);
     std::vector<double> ratios(5);
     const RunnerProgram program = winner(ours);
-    for (double& ratio : ratios) ratio = time_of(program, rival, Effort::Confirm);
+    for (double& ratio : ratios) ratio = time_of(program, control, Effort::Confirm);
     return median(ratios);
   }
 
@@ -127,8 +127,8 @@ class Experiment {
     return measurer_.build(replay(task_.workload, trace));
   }
 
-  double time_of(const RunnerProgram& program, const RunnerProgram& rival, Effort effort) {
-    const Measurement measured = measurer_.measure(task_, program, &rival, effort);
+  double time_of(const RunnerProgram& program, const RunnerProgram& control, Effort effort) {
+    const Measurement measured = measurer_.measure(task_, program, &control, effort);
     if (measured.status != Measurement::Status::Ok) fail("{}", measured.detail);
     return measured.ratio;
   }
@@ -141,7 +141,7 @@ class Experiment {
     for (size_t i = 0; i < round.size(); ++i) {
       const std::string& hash = round[i].hash;
       if (!explorer.claim(hash)) continue;
-      if (!times_.contains(hash)) times_[hash] = time_of(programs[i], yardstick_, Effort::Search);
+      if (!times_.contains(hash)) times_[hash] = time_of(programs[i], baseline_, Effort::Search);
       trials.push_back({round[i], times_[hash]});
     }
   }
@@ -154,12 +154,12 @@ class Experiment {
     return traces;
   }
 
-  /// The leaders run again, since the least of many short measurements is partly luck.
+  /// The fastest few run again, since the least of many short measurements is partly luck.
   RunnerProgram winner(const Trials& trials) {
     std::map<double, RunnerProgram> finalists;
     for (const Trace& trace : fastest(trials, 5)) {
       const RunnerProgram program = build(trace);
-      finalists[time_of(program, yardstick_, Effort::Confirm)] = program;
+      finalists[time_of(program, baseline_, Effort::Confirm)] = program;
     }
     return finalists.begin()->second;
   }
@@ -167,7 +167,7 @@ class Experiment {
   const TuningTask& task_;
   SpaceContext context_;
   Measurer& measurer_;
-  RunnerProgram yardstick_ = build(default_trace(task_.workload, context_));
+  RunnerProgram baseline_ = build(default_trace(task_.workload, context_));
   /// By hash. All the searches share them.
   std::map<std::string, double> times_;
 };

@@ -1,8 +1,7 @@
 find_package(LLVM 19.1 CONFIG REQUIRED GLOBAL)
 find_package(LLD CONFIG REQUIRED GLOBAL HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 find_package(nlohmann_json REQUIRED GLOBAL)
-# The shared libLLVM links in a moment, and can live beside an OpenCL driver's own LLVM.
-hone_module(codegen PUBLIC hone_ir PRIVATE hone_gpu hone_runtime lldELF lldCommon LLVM nlohmann_json::nlohmann_json)
+hone_module(codegen PUBLIC hone_lower PRIVATE hone_runtime lldELF lldCommon LLVM nlohmann_json::nlohmann_json)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # The built-in backends are files like a user's own, carried inside the program.

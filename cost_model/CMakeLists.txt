@@ -3,5 +3,5 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_path(XGBOOST_INCLUDE_DIR xgboost/c_api.h REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
-hone_module(cost_model PUBLIC hone_ir PRIVATE hone_gpu Eigen3::Eigen ${XGBOOST_LIBRARY})
+hone_module(cost_model PUBLIC hone_lower PRIVATE Eigen3::Eigen ${XGBOOST_LIBRARY})
 target_include_directories(hone_cost_model SYSTEM PRIVATE ${XGBOOST_INCLUDE_DIR})

@@ -4,8 +4,9 @@ hone_module(driver
 
 # libhone.so: the whole compiler, so that its users need none of the libraries that it does.
 hone_shared_library(hone FILE hone ALIAS hone
-  OBJECTS core runtime runner ir graph schedule gpu codegen database cost_model search driver
-  HEADERS core ir schedule cost_model search driver)
+  OBJECTS core runtime runner ir graph target schedule lower codegen database cost_model space
+    search driver
+  HEADERS core ir schedule cost_model space search driver)
 target_link_libraries(hone PRIVATE hone_driver)
 target_compile_features(hone PUBLIC cxx_std_20)
 # Programs are compiled again for each release, so its structs may grow.

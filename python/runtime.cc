@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 
 #include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
+#include "hone/core/scalar.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/runtime/dlpack.h"
 
@@ -44,6 +47,17 @@ nb::list describe(const Manifest& manifest, const std::vector<Manifest::Port>& p
   return described;
 }
 
+/// The type of the arrays that pass to and from Python. NumPy has no bfloat16 or 4-bit type that it
+/// can share, so they hold the bits: of a 4-bit element, in a byte of its own.
+DType shared_type(DType type) {
+  return type == DType::BF16 ? DType::U16 : is_nibble(type) ? DType::U8 : type;
+}
+
+/// The bytes of `array`, in the order of its memory.
+std::span<std::byte> bytes_of(const auto& array) {
+  return {static_cast<std::byte*>(const_cast<void*>(array.data())), array.nbytes()};
+}
+
 TensorView view_of(const Input& array, const Manifest::Port& port) {
   const DLTensor tensor{const_cast<void*>(array.data()),
                         {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
@@ -65,6 +79,18 @@ Output allocate(DType type, const std::vector<int64_t>& shape) {
   const DLDataType element = to_dlpack(type);
   return {data,  extents.size(), extents.data(),
           owner, nullptr,        {element.code, element.bits, element.lanes}};
+}
+
+/// A view of the bits of another library's bfloat16 tensor, which NumPy would refuse to import.
+std::optional<nb::ndarray<nb::numpy, nb::ro>> bfloat16_bits(nb::handle tensor) {
+  nb::ndarray<nb::ro, nb::device::cpu> given;
+  if (!nb::try_cast(tensor, given, /*convert=*/false) || given.dtype().code != kDLBfloat)
+    return std::nullopt;
+  const std::vector<size_t> extents(given.shape_ptr(), given.shape_ptr() + given.ndim());
+  const nb::capsule owner(new auto(given),
+                          [](void* held) noexcept { delete static_cast<decltype(given)*>(held); });
+  return {{given.data(), extents.size(), extents.data(), owner, given.stride_ptr(),
+           nb::dtype<uint16_t>()}};
 }
 
 /// Releases the GIL while it lasts.
@@ -113,8 +139,15 @@ class SharedModel {
   std::vector<Output> run(const std::vector<Input>& arrays) {
     std::vector<TensorView> inputs;
     inputs.reserve(arrays.size());
-    for (const Input& array : arrays)
-      inputs.push_back(view_of(array, manifest().inputs.at(inputs.size())));
+    std::vector<std::vector<std::byte>> packed;
+    for (const Input& array : arrays) {
+      const Manifest::Port& port = manifest().inputs.at(inputs.size());
+      TensorView& input = inputs.emplace_back(view_of(array, port));
+      if (input.type != shared_type(port.type)) continue;
+      input.type = port.type;
+      if (is_nibble(port.type))
+        input.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
+    }
     std::unique_ptr<Context> context = take_context();
     // Running binds the shapes again, so these are copied.
     const std::vector<std::vector<int64_t>> shapes = context->output_shapes(inputs);
@@ -122,7 +155,9 @@ class SharedModel {
     std::vector<TensorView> outputs;
     for (const std::vector<int64_t>& shape : shapes) {
       const DType type = manifest().outputs[outputs.size()].type;
-      outputs.push_back({type, shape, results.emplace_back(allocate(type, shape)).data()});
+      void* data = results.emplace_back(allocate(shared_type(type), shape)).data();
+      if (is_nibble(type)) data = packed.emplace_back(byte_size(type, shape)).data();
+      outputs.push_back({type, shape, data});
     }
     // Only the main thread handles signals; and a GPU that is watched copies every result back.
     context->observe(nullptr);
@@ -133,6 +168,10 @@ class SharedModel {
       context->run(inputs, outputs);
     }
     idle_.push_back(std::move(context));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (is_nibble(outputs[i].type))
+        unpack_nibbles(static_cast<const std::byte*>(outputs[i].data), bytes_of(results[i]));
+    }
     return results;
   }
 
@@ -176,6 +215,7 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   module.attr("version") = HONE_VERSION;
   const nb::exception<hone::Error> error(module, "Error", PyExc_RuntimeError);
+  module.def("bfloat16_bits", &hone::bfloat16_bits);
   nb::class_<SharedModel>(module, "SharedModel")
       .def(nb::init<const std::filesystem::path&, int>(), nb::call_guard<hone::WithoutGil>())
       .def_prop_ro("inputs",

@@ -4,9 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include "hone/codegen/backend.h"
-#include "hone/codegen/targets.h"
 #include "hone/core/fail.h"
 #include "hone/runtime/thread_pool.h"
+#include "hone/target/names.h"
 #include "json_report.h"
 #include "syntax.h"
 
@@ -208,6 +208,10 @@ class CommandLine {
         ->option_text("STAGE")
         ->check(CLI::IsMember(view_names()))
         ->required();
+    command
+        .add_option("--after", show_.after,
+                    "With --as loops, the loops after this pass of lowering")
+        ->option_text("PASS");
   }
 
   void add_report() {

@@ -54,6 +54,7 @@ struct CompileFlags {
 struct ShowFlags {
   std::optional<std::string> task;
   std::string view;
+  std::optional<std::string> after;
 };
 
 struct RunFlags {

@@ -169,13 +169,14 @@ Report tasks_command(const ModelFlags& model) {
 }
 
 Report show_command(const ModelFlags& model, const ShowFlags& flags) {
-  const Job job = open_existing(model);
   const View view = views.at(flags.view);
+  if (flags.after && view != View::Loops) fail<UsageError>("--after goes only with --as loops");
+  const Job job = open_existing(model);
   std::vector<size_t> positions(job.tasks().size());
   std::iota(positions.begin(), positions.end(), 0);
   if (flags.task) positions = {find_task(job, *flags.task)};
 
-  const std::vector<std::string> listings = show(job, positions, view);
+  const std::vector<std::string> listings = show(job, positions, view, flags.after);
   std::string text = view == View::Workload && !flags.task ? to_string(job.plan()) : "";
   const bool is_gpu_code =
       job.target().is_gpu() && (view == View::Source || view == View::Assembly);

@@ -13,6 +13,7 @@
 #include "hone/core/descriptor.h"
 #include "hone/core/fail.h"
 #include "hone/core/files.h"
+#include "hone/core/narrow_types.h"
 #include "hone/core/scalar.h"
 
 namespace hone {
@@ -34,17 +35,29 @@ struct Header {
   std::vector<int64_t> shape;
 };
 
-/// NumPy's name for a type, without the byte order: "f4".
-std::string type_code(DType type) {
-  if (type == DType::Bool) return "b1";
-  if (is_float(type)) return fmt::format("f{}", size_of(type));
-  return fmt::format("{}{}", is_unsigned(type) ? 'u' : 'i', size_of(type));
+/// Whether NumPy has `type` only with the package ml_dtypes.
+bool is_extension(DType type) { return type == DType::BF16 || is_nibble(type); }
+
+/// NumPy's name for a type, such as "<f4".
+std::string description_of(DType type) {
+  if (type == DType::BF16) return "bfloat16";
+  if (is_nibble(type)) return is_unsigned(type) ? "uint4" : "int4";
+  const char kind = type == DType::Bool ? 'b'
+                    : is_float(type)    ? 'f'
+                    : is_unsigned(type) ? 'u'
+                                        : 'i';
+  return fmt::format("{}{}{}", size_of(type) == 1 ? '|' : '<', kind, size_of(type));
 }
 
-DType parse_type(std::string_view description) {
-  for (int i = 0; i < static_cast<int>(DType::Index); ++i) {
+DType parse_type(std::string_view description, std::optional<DType> expected) {
+  const std::string_view code = description.substr(description.empty() ? 0 : 1);
+  if (expected && is_extension(*expected) && code == fmt::format("V{}", size_of(*expected)))
+    return *expected;
+  for (size_t i = 0; i < type_infos.size(); ++i) {
     const auto type = static_cast<DType>(i);
-    if (description.size() > 1 && description.substr(1) == type_code(type)) return type;
+    if (type == DType::Index || type == DType::Tuple) continue;
+    const std::string known = description_of(type);
+    if (is_extension(type) ? description == known : code == known.substr(1)) return type;
   }
   fail("its element type '{}' is not a boolean, an integer or a float", description);
 }
@@ -74,11 +87,11 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   return shape;
 }
 
-Header parse_header(std::string_view dictionary) {
+Header parse_header(std::string_view dictionary, std::optional<DType> expected) {
   const std::string_view quoted = value_of(dictionary, "descr");
   if (quoted.starts_with('[')) fail("its elements are structures");
   const std::string_view description = quoted.substr(1, quoted.find(quoted.front(), 1) - 1);
-  return {parse_type(description), description.starts_with('>'),
+  return {parse_type(description, expected), description.starts_with('>'),
           value_of(dictionary, "fortran_order").starts_with("True"),
           parse_shape(value_of(dictionary, "shape"))};
 }
@@ -91,14 +104,14 @@ std::string_view take(std::string_view& rest, size_t count) {
   return taken;
 }
 
-Header take_header(std::string_view& rest) {
+Header take_header(std::string_view& rest, std::optional<DType> expected) {
   if (!rest.starts_with(magic)) fail("it is not a .npy file");
   const int version = static_cast<unsigned char>(take(rest, magic.size() + 2)[magic.size()]);
   if (version < 1 || version > 3) fail("it has .npy format {}, and only 1 to 3 are known", version);
   const std::string_view length_bytes = take(rest, version == 1 ? 2 : 4);
   uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  return parse_header(take(rest, length));
+  return parse_header(take(rest, length), expected);
 }
 
 /// Where the `element`th in row-major order lies in column-major order.
@@ -110,28 +123,29 @@ int64_t column_major_position(int64_t element, const std::vector<int64_t>& shape
   return position;
 }
 
-Array parse_npy(std::string_view rest) {
-  const Header header = take_header(rest);
-  const auto data = std::as_bytes(std::span(take(rest, byte_size(header.type, header.shape))));
-  Array array{header.type, header.shape, {data.begin(), data.end()}};
-  if (!header.column_major && !header.big_endian) return array;
+Array parse_npy(std::string_view rest, std::optional<DType> expected) {
+  const Header header = take_header(rest, expected);
+  const DType stored = is_nibble(header.type) ? DType::U8 : header.type;
+  const auto data = std::as_bytes(std::span(take(rest, byte_size(stored, header.shape))));
+  Array array{stored, header.shape, {data.begin(), data.end()}};
 
-  const int64_t width = size_of(array.type);
-  for (int64_t i = 0; i < array.size(); ++i) {
+  const int64_t width = size_of(stored);
+  for (int64_t i = 0; (header.column_major || header.big_endian) && i < array.size(); ++i) {
     const int64_t from = header.column_major ? column_major_position(i, array.shape) : i;
     const auto element = array.bytes.begin() + i * width;
     std::copy_n(data.begin() + from * width, width, element);
     if (header.big_endian) std::reverse(element, element + width);
   }
+  if (is_nibble(header.type)) return {header.type, header.shape, pack_nibbles(array.bytes)};
   return array;
 }
 
 }  // namespace
 
-Array read_npy(const std::filesystem::path& file) {
+Array read_npy(const std::filesystem::path& file, std::optional<DType> expected) {
   const std::string contents = read_whole_file(file);
   try {
-    return parse_npy(contents);
+    return parse_npy(contents, expected);
   } catch (const Error& error) {
     fail("cannot read {}: {}", file.string(), error.what());
   }
@@ -139,14 +153,20 @@ Array read_npy(const std::filesystem::path& file) {
 
 std::string npy_header(const Array& array) {
   constexpr int64_t alignment = 64;
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}{}",
-                  size_of(array.type) == 1 ? '|' : '<', type_code(array.type),
-                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "", signature);
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}{}",
+                                 description_of(array.type), fmt::join(array.shape, ", "),
+                                 array.shape.size() == 1 ? "," : "", signature);
   text.resize(round_up(preamble + std::ssize(text) + 1, alignment) - preamble, ' ');
   text.back() = '\n';
   return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
          static_cast<char>(text.size() / 256) + text;
+}
+
+std::vector<std::byte> npy_elements(const Array& array) {
+  if (!is_nibble(array.type)) return array.bytes;
+  std::vector<std::byte> unpacked(array.size());
+  unpack_nibbles(array.bytes.data(), unpacked);
+  return unpacked;
 }
 
 bool is_npy_by_hone(const std::filesystem::path& file) {

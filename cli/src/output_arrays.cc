@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 /// Whether `file` is somebody else's, but has this very array, so that it can simply stay.
 bool is_foreign_copy(const fs::path& file, const Array& array) try {
   if (is_npy_by_hone(file)) return false;
-  const Array held = read_npy(file);
+  const Array held = read_npy(file, array.type);
   return held.type == array.type && held.shape == array.shape && held.bytes == array.bytes;
 } catch (const Error&) {
   return false;
@@ -36,7 +36,7 @@ std::vector<std::string> write_outputs(const fs::path& folder, const std::vector
     guard.check_implied(path, is_npy_by_hone);
     PendingFile& file = files.emplace_back(path);
     file.write(npy_header(output));
-    file.write(output.bytes);
+    file.write(npy_elements(output));
     file.sync();
   }
   for (PendingFile& file : files) file.commit();

@@ -103,7 +103,7 @@ std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
                                           const std::string& kind) {
   std::map<size_t, Array> arrays;
   for (const auto& [position, file] : named_files(flags, ports, kind)) {
-    arrays.emplace(position, read_npy(file));
+    arrays.emplace(position, read_npy(file, ports[position].type));
   }
   return arrays;
 }

@@ -11,12 +11,12 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "flatten.h"
-#include "function.h"
-#include "hone/codegen/targets.h"
+#include "hone/codegen/gpu_source.h"
 #include "hone/core/fail.h"
-#include "llvm_targets.h"
-#include "routines.h"
+#include "hone/target/llvm_targets.h"
+#include "hone/target/names.h"
+#include "llvm/function.h"
+#include "llvm/routines.h"
 
 namespace hone {
 namespace {
@@ -41,7 +41,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
 
 void fill(llvm::Module& module, const Unit& unit, Routines& routines, const Target& target) {
   for (const auto& [symbol, nest] : routines.host_functions()) {
-    emit_kernel(module, symbol, flatten(nest), target, routines);
+    emit_kernel(module, symbol, nest, routines);
   }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
@@ -101,6 +101,10 @@ void emit_machine_code(llvm::Module& module, llvm::LLVMTargetMachine& machine, C
 }
 
 }  // namespace
+
+int nvrtc_version_for(const Target& target) {
+  return target.device == DeviceKind::Cuda ? nvrtc_version() : 0;
+}
 
 std::string generate(const Unit& unit, const Target& target, CodeForm form) {
   Routines routines(unit, target);

@@ -3,17 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 #include "hone/core/scalar.h"
 
 namespace hone {
 namespace {
 
-int64_t byte_offset(const Array& array, int64_t element) {
+void check_element(const Array& array, int64_t element) {
   ensure(0 <= element && element < array.size(), "element {} of an array of {}", element,
          array.size());
-  return element * size_of(array.type);
 }
 
 }  // namespace
@@ -26,7 +28,7 @@ int64_t byte_size(DType type, std::span<const int64_t> shape) {
       fail("a tensor of shape [{}] is too large", fmt::to_string(fmt::join(shape, ", ")));
     }
   }
-  return bytes;
+  return is_nibble(type) ? bytes / 2 + bytes % 2 : bytes;
 }
 
 Array Array::zeros(DType type, std::vector<int64_t> shape) {
@@ -34,12 +36,21 @@ Array Array::zeros(DType type, std::vector<int64_t> shape) {
   return {type, std::move(shape), std::vector<std::byte>(static_cast<size_t>(bytes))};
 }
 
+int64_t Array::size() const {
+  if (!is_nibble(type)) return std::ssize(bytes) / size_of(type);
+  // Only the shape tells whether the last byte holds one element or two.
+  return std::min(2 * std::ssize(bytes),
+                  std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{}));
+}
+
 Scalar Array::get(int64_t element) const {
-  return read_scalar(bytes.data() + byte_offset(*this, element), type);
+  check_element(*this, element);
+  return read_element(bytes.data(), type, element);
 }
 
 void Array::set(int64_t element, Scalar value) {
-  write_scalar(bytes.data() + byte_offset(*this, element), type, value);
+  check_element(*this, element);
+  write_element(bytes.data(), type, element, value);
 }
 
 }  // namespace hone

@@ -1,12 +1,15 @@
 #include "hone/core/scalar.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <type_traits>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 
 namespace hone {
 namespace {
@@ -34,6 +37,7 @@ auto with_storage(DType type, const Function& function) {
     case DType::F16: return function(Half{});
     case DType::F32: return function(float{});
     case DType::F64: return function(double{});
+    default: break;
   }
   fail<Bug>("unknown element type");
 }
@@ -54,6 +58,29 @@ T convert(double value) {
   return static_cast<T>(value);
 }
 
+/// A bfloat16 is the upper half of a float. Rounding to a float first could make a tie where there
+/// was none, so an inexact float is replaced by whichever neighbour has an odd last bit.
+template <class Number>
+uint16_t to_bfloat16(Number value) {
+  const auto single = static_cast<float>(value);
+  if (std::isnan(single)) return 0x7fc0;
+  auto bits = std::bit_cast<uint32_t>(single);
+  if (const auto back = convert<Number>(double{single}); back != value) {
+    const bool overshoots = value < 0 ? back < value : back > value;
+    bits = (overshoots ? bits - 1 : bits) | 1;
+  }
+  return static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+int64_t least_nibble(DType type) { return is_unsigned(type) ? 0 : -8; }
+
+std::byte to_nibble(Scalar value, DType type) {
+  if (const auto* real = std::get_if<double>(&value)) {
+    value = std::clamp(convert<int64_t>(*real), least_nibble(type), least_nibble(type) + 15);
+  }
+  return static_cast<std::byte>(std::get<int64_t>(value) & 15);
+}
+
 }  // namespace
 
 Scalar fit(Scalar value, DType type) {
@@ -64,6 +91,13 @@ Scalar fit(Scalar value, DType type) {
 
 Scalar read_scalar(const std::byte* address, DType type) {
   if (type == DType::Bool) return int64_t{*address != std::byte{0} ? 1 : 0};
+  if (is_nibble(type)) {
+    return ((std::to_integer<int64_t>(*address) - least_nibble(type)) & 15) + least_nibble(type);
+  }
+  if (type == DType::BF16) {
+    const auto bits = static_cast<uint32_t>(std::get<int64_t>(read_scalar(address, DType::U16)));
+    return double{std::bit_cast<float>(bits << 16)};
+  }
   return with_storage(type, [&]<class T>(T stored) -> Scalar {
     std::memcpy(&stored, address, sizeof stored);
     return static_cast<std::conditional_t<std::is_integral_v<T>, int64_t, double>>(stored);
@@ -71,6 +105,14 @@ Scalar read_scalar(const std::byte* address, DType type) {
 }
 
 void write_scalar(std::byte* address, DType type, Scalar value) {
+  if (is_nibble(type)) {
+    *address = to_nibble(value, type);
+    return;
+  }
+  if (type == DType::BF16) {
+    const int64_t bits = std::visit([](auto number) { return to_bfloat16(number); }, value);
+    return write_scalar(address, DType::U16, bits);
+  }
   if (type == DType::Bool) value = int64_t{to_double(value) != 0 ? 1 : 0};
   with_storage(type, [&]<class T>(T stored) {
     stored = std::visit([](auto number) { return convert<T>(number); }, value);

@@ -30,10 +30,8 @@ Interval apply(BinaryOp op, const Interval& a, const Interval& b) {
     case BinaryOp::Ne: return truth(a.min != b.min);
     case BinaryOp::Lt: return truth(a.min < b.min);
     case BinaryOp::Le: return truth(a.min <= b.min);
-    case BinaryOp::Pow:
-    case BinaryOp::Checked: break;
+    default: return a;
   }
-  return a;
 }
 
 }  // namespace
@@ -64,7 +62,7 @@ Interval Bindings::bounds(const Expr& expr) const {
             return bounds(value(node.condition) != 0 ? node.if_true : node.if_false);
           },
           [&](const Cast& node) { return bounds(node.value); },
-          [](const Load&) { return Interval::point(0); },
+          [](const auto&) { return Interval::point(0); },
       },
       expr.node().kind);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "hone/ir/instruction.h"
 #include "hone/ir/traverse.h"
 #include "instructions.h"
 
@@ -52,6 +53,8 @@ class ExecutionCounter {
   }
 
   static void walk(const Barrier& /*barrier*/, const Position& /*at*/) {}
+  static void walk(const Commit& /*commit*/, const Position& /*at*/) {}
+  static void walk(const Wait& /*wait*/, const Position& /*at*/) {}
   static void walk(const Invoke& /*call*/, const Position& /*at*/) {}
 
   void walk(const If& branch, const Position& at) {
@@ -121,20 +124,31 @@ class ExecutionCounter {
   }
 
   void walk(const Store& store, const Position& at) {
+    count_write(store, {store.tensor, store.indices}, store.reducer.has_value(), at);
+  }
+
+  void walk(const Intrinsic& call, const Position& at) {
+    count_write(call, call.operands.front().element, call.instruction->formula().is_reduction(),
+                at);
+  }
+
+  template <class Statement>
+  void count_write(const Statement& statement, const Load& written, bool reduces,
+                   const Position& at) {
     const Instructions code = count_instructions(
-        store, std::span(loops_).subspan(at.first_unrolled), bindings_, survey_, target_);
+        statement, std::span(loops_).subspan(at.first_unrolled), bindings_, survey_, target_);
     for (size_t i = 0; i < code.events.values.size(); ++i) {
       features_.events.values[i] += static_cast<float>(at.times) * code.events.values[i];
     }
-    const double revisits = count_revisits(store, at);
-    add_stalls(store, code, revisits > 1, at.times);
+    const double revisits = count_revisits(written, at);
+    add_stalls(written.tensor, code, reduces && revisits > 1, at.times);
     features_.events.add(Event::UncachedInstruction,
                          at.times * std::max(0.0, code.count() - decoded_instructions));
 
     const double everywhere = at.times / at.thread_share;
     features_.traits.add(Trait::ElementOperations, everywhere * code.element_operations);
     lanes_paid_for_ += everywhere * code.lanes_paid_for;
-    if (sized_.insert(&store).second) features_.traits.add(Trait::Instructions, code.count());
+    if (sized_.insert(&statement).second) features_.traits.add(Trait::Instructions, code.count());
     instructions_run_ += at.times * code.count();
     if (at.times * code.count() > hottest_) {
       hottest_ = at.times * code.count();
@@ -142,29 +156,27 @@ class ExecutionCounter {
     }
   }
 
-  void add_stalls(const Store& store, const Instructions& code, bool revisited, double times) {
+  void add_stalls(const Tensor& written, const Instructions& code, bool is_chain, double times) {
     const Tally<Event>& events = code.events;
     const double arithmetic = code.operations() / operations_per_cycle;
     const double loads = events[Event::Load] + events[Event::Broadcast] + events[Event::Spill];
     const double stores = events[Event::Store] + events[Event::Spill];
     const double issue = std::max({arithmetic, loads / loads_per_cycle, stores});
     features_.events.add(Event::MemoryStall, times * (issue - arithmetic));
-    if (!store.reducer || !revisited) return;
-    const bool in_registers = survey_.in_registers.contains(store.tensor);
+    if (!is_chain) return;
+    const bool in_registers = survey_.in_registers.contains(written);
     const double chain = (code.updates - 1) * update_latency +
                          (in_registers ? update_latency : update_latency_through_memory);
     features_.events.add(Event::LatencyStall, times * std::max(0.0, chain - issue));
   }
 
-  /// How many times in a row the rolled loops bring `store` back to the same elements.
-  [[nodiscard]] double count_revisits(const Store& store, const Position& at) const {
+  /// How many times in a row the rolled loops come back to the same `element`.
+  [[nodiscard]] double count_revisits(const Load& element, const Position& at) const {
     double revisits = 1;
-    const auto allocated = allocation_depths_.find(store.tensor);
+    const auto allocated = allocation_depths_.find(element.tensor);
     const size_t outermost = allocated == allocation_depths_.end() ? 0 : allocated->second;
     for (size_t i = at.first_unrolled; i-- > outermost;) {
-      const Var& var = loops_[i].loop->var;
-      if (std::ranges::any_of(store.indices, [&](const Expr& index) { return uses(index, var); }))
-        break;
+      if (depends_on(element, loops_[i].loop->var)) break;
       revisits *= static_cast<double>(loops_[i].trips);
     }
     return revisits;
@@ -205,7 +217,7 @@ class ExecutionCounter {
   const Target& target_;
   std::vector<ActiveLoop> loops_;
   std::unordered_map<Tensor, size_t> allocation_depths_;
-  std::unordered_set<const Store*> sized_;
+  std::unordered_set<const void*> sized_;
   Features features_;
   double lanes_paid_for_ = 0;
   double instructions_run_ = 0;

@@ -2,6 +2,7 @@
 
 #include "execution.h"
 #include "gpu_execution.h"
+#include "hone/lower/passes.h"
 #include "traffic.h"
 
 namespace hone {
@@ -9,11 +10,11 @@ namespace hone {
 Features extract_features(const LoopNest& nest, const Target& target,
                           const std::vector<int64_t>& sizes, const std::vector<Tensor>& cold) {
   const Bindings bindings(nest.symbols, sizes);
-  if (target.is_gpu())
-    return count_on_gpu(split_for_gpu(nest, "", target).kernels, bindings, target);
-  const Survey survey(nest);
-  Features features = count_execution(nest.body, bindings, survey, target);
-  count_traffic(nest.body, bindings, survey, target, cold, features.events);
+  const LoopNest fitted = fit_to_target(nest, target);
+  if (target.is_gpu()) return count_on_gpu(gpu_kernels(fitted), bindings, target);
+  const Survey survey(fitted);
+  Features features = count_execution(fitted.body, bindings, survey, target);
+  count_traffic(fitted.body, bindings, survey, target, cold, features.events);
   return features;
 }
 

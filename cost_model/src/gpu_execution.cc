@@ -3,32 +3,41 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/cache_line.h"
+#include "hone/ir/instruction.h"
 #include "hone/ir/simplify.h"
 #include "prices.h"
 
 namespace hone {
 namespace {
 
-// A multiprocessor of the last few generations.
-constexpr int64_t resident_threads = 1536;
-constexpr int64_t resident_registers = 1 << 16;
-constexpr int64_t resident_shared_bytes = 100 << 10;
-constexpr int64_t banks = 32;
-constexpr int64_t sector_bytes = 32;
-constexpr int64_t widest_access = 16;
+/// How many turns shared memory takes to serve `words`: the most that lie in one bank.
+double wavefronts_for(const std::set<int64_t>& words) {
+  std::map<int64_t, double> by_bank;
+  double most = 0;
+  for (const int64_t word : words) most = std::max(most, ++by_bank[floor_mod(word, shared_banks)]);
+  return most;
+}
+
+/// The pieces of `unit` bytes that runs of `bytes` touch, which begin at `starts`.
+std::set<int64_t> units_touched(std::span<const int64_t> starts, int64_t bytes, int64_t unit) {
+  std::set<int64_t> units;
+  for (const int64_t start : starts) {
+    for (int64_t u = floor_div(start, unit); u * unit < start + bytes; ++u) units.insert(u);
+  }
+  return units;
+}
 
 /// Counts what the first block executes, by the first iteration of each loop.
 class BlockCounter {
  public:
-  BlockCounter(const GpuKernel& kernel, Bindings sizes, const Target& target)
-      : kernel_(kernel), bindings_(std::move(sizes)), target_(target) {
+  BlockCounter(const GpuKernel& kernel, Bindings sizes)
+      : kernel_(kernel), bindings_(std::move(sizes)) {
     walk(kernel.body, 1);
   }
 
@@ -39,6 +48,9 @@ class BlockCounter {
   void walk(const Stmt& stmt, double times) {
     if (const auto* loop = stmt.as<For>()) return walk(*loop, times);
     if (const auto* store = stmt.as<Store>()) return count(*store, times);
+    if (const auto* call = stmt.as<Intrinsic>()) return count(*call, times);
+    // The other side is a tile's padding or its last part.
+    if (const auto* branch = stmt.as<If>()) return walk(branch->then, times);
     if (stmt.as<Barrier>() != nullptr) {
       events.add(Event::BlockBarrier, times);
       // A fetch that other work has followed has had time to arrive.
@@ -53,12 +65,6 @@ class BlockCounter {
       fetching_ = false;
       return walk(nest.body, times * static_cast<double>(ceil_div(nest.count(), warp_size)));
     }
-    if (loop.kind == LoopKind::Tensorized && target_.device == DeviceKind::Cuda && nest_) {
-      if (const auto product =
-              match_warp_product(loop, kernel_, *nest_, Var("thread", kernel_.threads))) {
-        return count(*product, loop, times);
-      }
-    }
     const auto trips =
         static_cast<double>(std::max<int64_t>(0, bindings_.value(loop.var.extent())));
     const bool is_rolled = loop.kind == LoopKind::Serial;
@@ -70,20 +76,38 @@ class BlockCounter {
     unrolled_ = outside;
   }
 
-  void count(const WarpProduct& product, const For& loop, double times) {
-    const auto rows = static_cast<double>(bindings_.value(product.row_pair.extent()));
-    const auto columns = static_cast<double>(bindings_.value(product.column_pair.extent()));
-    events.add(Event::MatrixInstruction, times * rows * columns);
-    events.add(Event::WarpInstruction, times * (rows * columns + rows + columns));
-    // Eight rows of 16 bytes cover all the banks only if they are an odd number of those apart.
-    const Tensor& tile = product.rows.tensor;
-    const int64_t pitch = tile.rank() < 2 ? 1
-                                          : bindings_.value(tile.strides()[tile.rank() - 2]) *
-                                                size_of(tile.type()) / widest_access;
-    events.add(Event::SharedWavefront,
-               times * (4 * rows + 2 * columns) * static_cast<double>(std::gcd(pitch, int64_t{8})));
-    element_operations += times * rows * columns * 2 * 16 * 8 *
-                          static_cast<double>(bindings_.value(loop.var.extent()));
+  void count(const Intrinsic& call, double times) {
+    const Instruction& row = *call.instruction;
+    const bool multiplies = row.formula().is_reduction() && row.threads() > 1;
+    const Event kind = multiplies ? Event::MatrixInstruction : Event::WarpInstruction;
+    events.add(kind, times * row.cycles / prior_prices()[kind]);
+    if (multiplies) events.add(Event::WarpInstruction, times);
+    if (row.formula().is_reduction()) {
+      const Expr terms =
+          row.formula().tensor.span() * element_count(extents_of(row.formula().reduced));
+      element_operations += times * 2 * static_cast<double>(bindings_.value(terms) * warp_size) /
+                            static_cast<double>(row.threads());
+    }
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      const OperandLayout& layout = row.operands[i];
+      if (layout.scope == MemoryScope::Registers) continue;
+      const auto& [tensor, indices] = call.operands[i].element;
+      const int64_t bytes = size_of(tensor.type(), layout.slot_count());
+      const std::vector<int64_t> starts = warp_addresses(tensor, tensor.offset(indices));
+      if (layout.scope == MemoryScope::Global) {
+        count_sectors(starts, bytes, times, i == 0);
+        continue;
+      }
+      // Lanes are served in turn, as many at a time as would fill the banks.
+      const auto together = static_cast<size_t>(shared_banks * word_bytes / bytes);
+      std::set<std::set<int64_t>> turns;
+      for (size_t first = 0; first < starts.size(); first += together) {
+        const size_t lanes = std::min(together, starts.size() - first);
+        turns.insert(units_touched(std::span(starts).subspan(first, lanes), bytes, word_bytes));
+      }
+      for (const auto& words : turns)
+        events.add(Event::SharedWavefront, times * wavefronts_for(words));
+    }
   }
 
   void count(const Store& store, double times) {
@@ -130,30 +154,26 @@ class BlockCounter {
       if ((!is_shared && loop->kind != LoopKind::Vectorized) ||
           constant_stride(offset, loop->var) != 1)
         continue;
-      width = std::clamp<int64_t>(bindings_.value(loop->var.extent()), 1, widest_access / size);
+      width =
+          std::clamp<int64_t>(bindings_.value(loop->var.extent()), 1, widest_access_bytes / size);
     }
     times /= repeats_of(offset) * static_cast<double>(width);
     events.add(Event::WarpInstruction, times);
-    const int64_t unit = is_shared ? 4 : sector_bytes;
-    std::set<int64_t> units;
-    for (const int64_t start : warp_offsets(offset)) {
-      for (int64_t u = floor_div(start * size, unit); u * unit < (start + width) * size; ++u)
-        units.insert(u);
-    }
-    if (is_shared) {
-      std::map<int64_t, double> words;
-      double most = 0;
-      for (const int64_t word : units) most = std::max(most, ++words[floor_mod(word, banks)]);
-      events.add(Event::SharedWavefront, times * most);
-      return;
-    }
-    events.add(Event::GlobalSector, times * static_cast<double>(units.size()));
+    const std::vector<int64_t> starts = warp_addresses(element.tensor, offset);
+    if (!is_shared) return count_sectors(starts, width * size, times, writes);
+    events.add(Event::SharedWavefront,
+               times * wavefronts_for(units_touched(starts, width * size, word_bytes)));
+  }
+
+  void count_sectors(std::span<const int64_t> starts, int64_t bytes, double times, bool writes) {
+    events.add(Event::GlobalSector,
+               times * static_cast<double>(units_touched(starts, bytes, sector_bytes).size()));
     fetching_ = fetching_ || !writes;
   }
 
-  /// In each thread of the first warp.
-  std::vector<int64_t> warp_offsets(const Expr& offset) {
-    std::vector<int64_t> offsets;
+  /// In bytes from the start of `tensor`, for each thread of the first warp.
+  std::vector<int64_t> warp_addresses(const Tensor& tensor, const Expr& offset) {
+    std::vector<int64_t> addresses;
     for (int64_t thread = 0; thread < std::min(warp_size, nest_->count()); ++thread) {
       int64_t rest = thread;
       for (size_t i = nest_->loops.size(); i-- > 0;) {
@@ -161,15 +181,14 @@ class BlockCounter {
         bindings_.push(nest_->loops[i], Interval::point(rest % bound));
         rest /= bound;
       }
-      offsets.push_back(bindings_.value(offset));
+      addresses.push_back(bindings_.value(offset) * size_of(tensor.type()));
       for (size_t i = 0; i < nest_->loops.size(); ++i) bindings_.pop();
     }
-    return offsets;
+    return addresses;
   }
 
   const GpuKernel& kernel_;
   Bindings bindings_;
-  const Target& target_;
   std::optional<ThreadNest> nest_;
 
   /// The loops around a statement, within the innermost that stays rolled.
@@ -178,7 +197,7 @@ class BlockCounter {
 };
 
 Features count_kernel(const GpuKernel& kernel, const Bindings& sizes, const Target& target) {
-  const BlockCounter block(kernel, sizes, target);
+  const BlockCounter block(kernel, sizes);
   const int64_t blocks = std::max<int64_t>(1, sizes.value(kernel.blocks()));
   const int64_t share = ceil_div(blocks, target.gpu.processors);
   const int64_t threads = round_up(kernel.threads, warp_size);
@@ -201,7 +220,7 @@ Features count_kernel(const GpuKernel& kernel, const Bindings& sizes, const Targ
   events.set(Event::MemoryWait, (block.events[Event::MemoryWait] + 1) * waves);
   for (const KernelBuffer& buffer : kernel.buffers) {
     const auto bytes =
-        static_cast<double>(sizes.value(buffer.tensor.span()) * size_of(buffer.tensor.type()));
+        static_cast<double>(size_of(buffer.tensor.type(), sizes.value(buffer.tensor.span())));
     events.add(Event::DeviceLine, bytes / cache_line_bytes / target.gpu.processors);
   }
   events.set(Event::GpuLaunch, 1);

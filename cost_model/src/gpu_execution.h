@@ -3,11 +3,11 @@
 
 #include "bindings.h"
 #include "hone/cost_model/features.h"
-#include "hone/gpu/kernel.h"
+#include "hone/lower/gpu_kernel.h"
 
 namespace hone {
 
-/// The features of kernels that run one after the other.
+/// The features of GPU kernels that run one after the other.
 Features count_on_gpu(const std::vector<GpuKernel>& kernels, const Bindings& sizes,
                       const Target& target);
 

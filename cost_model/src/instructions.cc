@@ -4,7 +4,9 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "hone/ir/instruction.h"
 #include "hone/ir/traverse.h"
+#include "prices.h"
 
 namespace hone {
 namespace {
@@ -48,9 +50,6 @@ class InstructionCounter {
       if (loop->kind == LoopKind::Vectorized) {
         vector_ = &loops_[i];
         vector_set_ = LoopSet{1} << i;
-      } else if (loop->kind == LoopKind::Tensorized) {
-        dot_set_ = LoopSet{1} << i;
-        spread_.push(loop->var, Interval::point(0));
       } else {
         spread_.push(loop->var, {0, trips - 1});
       }
@@ -67,19 +66,43 @@ class InstructionCounter {
     if (store.reducer) {
       access(store.tensor, store.indices, written, Event::Load);
       if (*store.reducer != Reducer::Sum || !is_product(store.value)) operate(all, type, 1);
-      // One operand stays in registers while the other passes through.
-      const double held = loaded_.size() > 1 ? std::ranges::min(loaded_) / code_.updates : 0;
-      code_.registers = code_.results + std::ceil(held) + 1;
     }
-    if (survey_.in_registers.contains(store.tensor)) {
-      const double live = std::max(code_.registers, code_.results);
-      code_.events.add(Event::Spill,
-                       std::max(0.0, live - target_.vector_registers()) * code_.updates);
-    }
+    count_registers(store.tensor, store.reducer.has_value());
+    return code_;
+  }
+
+  Instructions count(const Intrinsic& call) && {
+    const Instruction& row = *call.instruction;
+    const bool reduces = row.formula().is_reduction();
+    const double calls = copies((LoopSet{1} << loops_.size()) - 1);
+    const Slice& result = call.operands.front();
+    for (const Slice& operand : std::span(call.operands).subspan(1))
+      loaded_.push_back(access(operand, Event::Load));
+    code_.results = access(result, Event::Store);
+    code_.updates = calls / copies(loops_in(result));
+    if (reduces) access(result, Event::Load);
+    code_.events.add(Event::VectorOperation,
+                     calls * row.cycles / prior_prices()[Event::VectorOperation]);
+    code_.element_operations = calls * static_cast<double>(point_.value(result.slot.extent()));
+    code_.lanes_paid_for = calls * register_lanes(result.element.tensor.type());
+    count_registers(result.element.tensor, reduces);
     return code_;
   }
 
  private:
+  void count_registers(const Tensor& result, bool reduces) {
+    if (reduces) {
+      // One operand stays in registers while the other passes through.
+      const double held = loaded_.size() > 1 ? std::ranges::min(loaded_) / code_.updates : 0;
+      code_.registers = code_.results + std::ceil(held) + 1;
+    }
+    if (survey_.in_registers.contains(result)) {
+      const double live = std::max(code_.registers, code_.results);
+      code_.events.add(Event::Spill,
+                       std::max(0.0, live - target_.vector_registers()) * code_.updates);
+    }
+  }
+
   /// Counts each node of `expr` once, and returns the loops on which it depends.
   LoopSet walk(const Expr& expr) {
     if (expr.as<Constant>() != nullptr) return 0;
@@ -95,8 +118,7 @@ class InstructionCounter {
     if (const auto* load = expr.as<Load>()) {
       loaded_.push_back(access(load->tensor, load->indices, used, Event::Load));
     } else if (expr.type() != DType::Index && expr.type() != DType::Bool) {
-      // One instruction widens, multiplies and adds.
-      if (dot_set_ == 0) operate(used, expr.type(), operation_count(expr));
+      operate(used, expr.type(), operation_count(expr));
     } else if (!is_linear(expr)) {
       code_.events.add(Event::IndexOperation, copies(used) * vectors(used, DType::I32));
     }
@@ -117,6 +139,15 @@ class InstructionCounter {
     return used;
   }
 
+  /// The slots lie side by side, so their indices take no arithmetic.
+  [[nodiscard]] LoopSet loops_in(const Slice& operand) const {
+    LoopSet used = 0;
+    for (size_t i = 0; i < loops_.size(); ++i) {
+      if (depends_on(operand.element, loops_[i].loop->var)) used |= LoopSet{1} << i;
+    }
+    return used;
+  }
+
   [[nodiscard]] LoopSet loop_of(uint64_t id) const {
     for (size_t i = 0; i < loops_.size(); ++i) {
       if (loops_[i].loop->var.id() == id) return LoopSet{1} << i;
@@ -128,7 +159,7 @@ class InstructionCounter {
   [[nodiscard]] double copies(LoopSet used) const {
     double product = 1;
     for (size_t i = 0; i < loops_.size(); ++i) {
-      if ((used & ~vector_set_ & ~dot_set_ & (LoopSet{1} << i)) != 0) {
+      if ((used & ~vector_set_ & (LoopSet{1} << i)) != 0) {
         product *= static_cast<double>(loops_[i].trips);
       }
     }
@@ -165,26 +196,41 @@ class InstructionCounter {
     return last - first == vector_->trips - 1;
   }
 
-  /// Counts a load or a store, and returns how many registers' worth it moves.
-  double access(const Tensor& tensor, const Indices& indices, LoopSet used, Event kind) {
-    // Overlapping windows, such as x[i + k], share their loads.
+  /// How many of the unrolled copies differ. Overlapping windows, such as x[i + k], share loads.
+  [[nodiscard]] double distinct_places(const Tensor& tensor, const Indices& indices,
+                                       LoopSet used) const {
     double places = 1;
     for (size_t axis = 0; axis < indices.size(); ++axis) {
       places *= static_cast<double>(spread_.reach(indices[axis], tensor.dim(axis)).distinct);
     }
-    places = std::min(places, copies(used));
+    return std::min(places, copies(used));
+  }
+
+  /// An operand is one register. One that is no wider than a scalar is sent to every lane.
+  double access(const Slice& operand, Event kind) {
+    const auto& [tensor, indices] = operand.element;
+    const double moved = distinct_places(tensor, indices, loops_in(operand));
+    const bool is_scalar = size_of(tensor.type(), operand.slot.extent().range().max) <= 4;
+    if (!survey_.in_registers.contains(tensor))
+      code_.events.add(kind == Event::Load && is_scalar ? Event::Broadcast : kind, moved);
+    return moved;
+  }
+
+  /// Counts a load or a store, and returns how many registers' worth it moves.
+  double access(const Tensor& tensor, const Indices& indices, LoopSet used, Event kind) {
+    const double places = distinct_places(tensor, indices, used);
     const double moved = places * vectors(used, tensor.type());
     if (survey_.in_registers.contains(tensor)) return moved;
 
     if (!is_vector(used)) {
       code_.events.add(kind == Event::Load && vector_ != nullptr ? Event::Broadcast : kind, moved);
-    } else if (dot_set_ == 0 && !is_contiguous(tensor, indices)) {
+    } else if (!is_contiguous(tensor, indices)) {
       code_.events.add(Event::GatheredLane, places * lanes(used));
     } else {
       code_.events.add(kind, moved);
       const bool whole = vector_->loop->var.extent().as_int() &&
                          std::fmod(lanes(used), register_lanes(tensor.type())) == 0;
-      if (!whole && dot_set_ == 0) code_.events.add(Event::MaskedAccess, moved);
+      if (!whole) code_.events.add(Event::MaskedAccess, moved);
     }
     return moved;
   }
@@ -192,7 +238,6 @@ class InstructionCounter {
   std::span<const ActiveLoop> loops_;
   const ActiveLoop* vector_ = nullptr;
   LoopSet vector_set_ = 0;
-  LoopSet dot_set_ = 0;
   Bindings point_;   // one iteration
   Bindings spread_;  // all the unrolled copies of one lane
   const Survey& survey_;
@@ -214,6 +259,12 @@ Instructions count_instructions(const Store& store, std::span<const ActiveLoop> 
                                 const Bindings& bindings, const Survey& survey,
                                 const Target& target) {
   return InstructionCounter(unrolled, bindings, survey, target).count(store);
+}
+
+Instructions count_instructions(const Intrinsic& call, std::span<const ActiveLoop> unrolled,
+                                const Bindings& bindings, const Survey& survey,
+                                const Target& target) {
+  return InstructionCounter(unrolled, bindings, survey, target).count(call);
 }
 
 }  // namespace hone

@@ -13,8 +13,8 @@ struct ActiveLoop {
   int64_t trips;
 };
 
-/// The straight-line code that one store becomes, once the loops around it are unrolled and
-/// vectorized and equal values are shared.
+/// The straight-line code that one store or intrinsic becomes, once the loops around it are
+/// unrolled and vectorized and equal values are shared.
 struct Instructions {
   Tally<Event> events;
   double element_operations = 0;
@@ -33,6 +33,9 @@ struct Instructions {
 
 /// `unrolled` lists the loops between `store` and the nearest rolled one.
 Instructions count_instructions(const Store& store, std::span<const ActiveLoop> unrolled,
+                                const Bindings& bindings, const Survey& survey,
+                                const Target& target);
+Instructions count_instructions(const Intrinsic& call, std::span<const ActiveLoop> unrolled,
                                 const Bindings& bindings, const Survey& survey,
                                 const Target& target);
 

@@ -4,12 +4,19 @@
 
 namespace hone {
 
-std::vector<Load> loads_of(const Store& store) {
+std::vector<Load> elements_of(const Store& store) {
   std::vector<Load> loads = loads_in(store.value);
   for (const Expr& index : store.indices) {
     for (Load& load : loads_in(index)) loads.push_back(std::move(load));
   }
+  loads.push_back({store.tensor, store.indices});
   return loads;
+}
+
+std::vector<Load> elements_of(const Intrinsic& call) {
+  std::vector<Load> elements;
+  for (size_t i = call.operands.size(); i-- > 0;) elements.push_back(call.operands[i].element);
+  return elements;
 }
 
 Survey::Survey(const LoopNest& nest) {
@@ -36,8 +43,12 @@ Survey::Survey(const LoopNest& nest) {
     } else if (const auto* prefetch = stmt.as<Prefetch>()) {
       prefetched.insert(prefetch->tensor);
     } else if (const auto* store = stmt.as<Store>()) {
-      accesses(store->tensor, store->indices);
-      for (const Load& load : loads_of(*store)) accesses(load.tensor, load.indices);
+      for (const auto& [tensor, indices] : elements_of(*store)) accesses(tensor, indices);
+    } else if (const auto* call = stmt.as<Intrinsic>()) {
+      for (const auto& [slot, element] : call->operands) {
+        unrolled.insert(slot.id());
+        accesses(element.tensor, element.indices);
+      }
     }
   });
 }

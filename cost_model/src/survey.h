@@ -22,7 +22,8 @@ struct Survey {
   std::unordered_set<Tensor> prefetched;
 };
 
-/// The distinct loads of a store, in its value and in its indices.
-std::vector<Load> loads_of(const Store& store);
+/// What a store or an intrinsic reads, and last what it writes.
+std::vector<Load> elements_of(const Store& store);
+std::vector<Load> elements_of(const Intrinsic& call);
 
 }  // namespace hone

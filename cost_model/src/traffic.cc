@@ -32,7 +32,7 @@ struct Access {
 
 Footprint measure(const Access& access) {
   struct Dimension {
-    int64_t step;  // bytes between distinct elements
+    int64_t step;  // bits between distinct elements
     int64_t count;
   };
   const Tensor& tensor = access.tensor;
@@ -40,23 +40,24 @@ Footprint measure(const Access& access) {
   for (size_t axis = 0; axis < tensor.rank(); ++axis) {
     const auto [distinct, width] = access.bindings.reach(access.indices[axis], tensor.dim(axis));
     if (distinct == 1) continue;
-    const int64_t stride = access.bindings.value(tensor.strides()[axis]) * size_of(tensor.type());
-    dimensions.push_back({stride * (width - 1) / (distinct - 1), distinct});
+    const int64_t stride = access.bindings.value(tensor.strides()[axis]) * bits_of(tensor.type());
+    const int64_t unit = std::min(bits_of(tensor.type()), 8);
+    dimensions.push_back({stride * (width - 1) / (distinct - 1) / unit * unit, distinct});
   }
   std::ranges::sort(dimensions, {}, &Dimension::step);
 
-  int64_t run_bytes = size_of(tensor.type());
+  int64_t run_bits = bits_of(tensor.type());
   int64_t spacing = way_bytes;
   double runs = 1;
   for (const auto& [step, count] : dimensions) {
-    if (runs == 1 && step <= std::max(run_bytes, cache_line_bytes)) {
-      run_bytes += step * (count - 1);
+    if (runs == 1 && step <= std::max(run_bits, 8 * cache_line_bytes)) {
+      run_bits += step * (count - 1);
     } else {
       runs *= static_cast<double>(count);
-      spacing = std::gcd(spacing, step);
+      spacing = std::gcd(spacing, step / 8);
     }
   }
-  const int64_t run_lines = ceil_div(run_bytes, cache_line_bytes);
+  const int64_t run_lines = ceil_div(run_bits, 8 * cache_line_bytes);
   const int64_t claimed = runs == 1 ? run_lines : std::max(run_lines, spacing / cache_line_bytes);
   return {runs * static_cast<double>(run_lines), runs, runs * static_cast<double>(claimed)};
 }
@@ -123,7 +124,8 @@ class TrafficCounter {
 
   [[nodiscard]] Traffic walk(const Stmt& stmt, int64_t threads) const {
     if (const auto* loop = stmt.as<For>()) return walk(*loop, threads);
-    if (const auto* store = stmt.as<Store>()) return walk(*store);
+    if (const auto* store = stmt.as<Store>()) return touch(elements_of(*store));
+    if (const auto* call = stmt.as<Intrinsic>()) return walk(*call);
     if (const auto* block = stmt.as<Block>()) return walk(*block, threads);
     if (const auto* allocation = stmt.as<Allocate>()) return walk(allocation->body, threads);
     if (const auto* branch = stmt.as<If>()) {
@@ -133,9 +135,19 @@ class TrafficCounter {
   }
 
  private:
-  [[nodiscard]] Traffic walk(const Store& store) const {
-    std::vector<Load> elements = loads_of(store);
-    elements.push_back({store.tensor, store.indices});
+  [[nodiscard]] Traffic walk(const Intrinsic& call) const {
+    Traffic traffic = touch(elements_of(call));
+    for (Access& access : traffic.accesses) {
+      for (const Slice& operand : call.operands) {
+        const int64_t slots = std::max<int64_t>(1, sizes_.value(operand.slot.extent()));
+        access.bindings.push(operand.slot, {0, slots - 1});
+      }
+      access.footprint = measure(access);
+    }
+    return traffic;
+  }
+
+  [[nodiscard]] Traffic touch(std::vector<Load> elements) const {
     Traffic traffic;
     for (auto& [tensor, indices] : elements) {
       if (survey_.in_registers.contains(tensor)) continue;

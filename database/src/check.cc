@@ -6,7 +6,7 @@
 #include "hone/database/upkeep.h"
 #include "hone/ir/parser.h"
 #include "hone/ir/sha256.h"
-#include "hone/schedule/lower.h"
+#include "hone/lower/lower.h"
 #include "pool.h"
 
 namespace hone {

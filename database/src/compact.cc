@@ -12,9 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Returns the files that nobody will add to unawares. Adds the others to `untouched`.
+/// Renames the files, which tells their writers to move on to new ones, and returns the new names.
+/// Adds those that are not Hone's, or cannot be renamed, to `untouched`.
 Files seal_files(const fs::path& folder, Files& untouched) {
-  // This also meets a newer format before anything has changed.
+  // Reading first also makes a newer format fail before anything has changed.
   const FolderContents headings = read_folder(folder, [](std::string_view, bool) { return false; });
   Files sealed;
   for (const auto& [file, contents] : headings) {

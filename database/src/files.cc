@@ -25,7 +25,7 @@ bool for_each_line(const fs::path& file, const Accept& accept) {
   if (!opened) {
     const int reason = errno;
     std::error_code error;
-    // Its writer may have yet to let others read it.
+    // A new file is empty until its writer has made it readable by others.
     if (reason == EACCES && fs::is_empty(file, error)) return true;
     if (is_gone(reason) || is_gone(error.value())) return false;
     fail("cannot read {}: {}", file.string(), std::generic_category().message(reason));
@@ -126,8 +126,8 @@ FolderContents read_files(const Files& files, const KeyFilter& wanted) {
   return contents;
 }
 
-// A file goes only once its records are in another, so it is enough to list the folder again until
-// no compaction shows between two listings.
+// Compaction removes a file only after its records are in another. So nothing has been missed once
+// two listings in a row show no file that has vanished, and no new one from a compaction.
 FolderContents read_folder(const fs::path& folder, const KeyFilter& wanted) {
   constexpr int most_listings = 1000;
   Files listed = record_files(folder);

@@ -20,7 +20,7 @@ constexpr auto format_field = "hone_database";
 constexpr std::array<std::string_view, 5> status_names = {"ok", "wrong", "crashed", "timed_out",
                                                           "did_not_build"};
 
-/// A crashed program's last words need not be UTF-8.
+/// Replaces bytes that are not UTF-8, which the message of a crash may hold.
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -30,7 +30,7 @@ std::string keyed_line(const std::string& key, const Json& fields) {
   return fmt::format("{{\"key\":{},{}\n", dump(key), dump(fields).substr(1));
 }
 
-/// JSON has no infinity or NaN, and neither is a measurement.
+/// Stores infinity and NaN, which JSON lacks, as 0: not measured.
 double measured(double value) { return std::isfinite(value) && value > 0 ? value : 0; }
 
 template <class T>
@@ -69,10 +69,10 @@ Record parse_record(const Json& line) {
           .seconds = measured(field<double>(line, "seconds")),
           .runs = field<int64_t>(line, "runs"),
           .sizes = field<std::vector<int64_t>>(line, "sizes"),
-          .rival = field<std::string>(line, "rival"),
-          .rival_ratio = measured(field<double>(line, "rival_ratio")),
-          .anchor = field<std::string>(line, "anchor"),
-          .anchor_ratio = measured(field<double>(line, "anchor_ratio")),
+          .control = field<std::string>(line, "rival"),
+          .control_ratio = measured(field<double>(line, "rival_ratio")),
+          .baseline = field<std::string>(line, "anchor"),
+          .baseline_ratio = measured(field<double>(line, "anchor_ratio")),
           .confirmed = field<bool>(line, "confirmed"),
           .predicted_ratio = line.contains("predicted_ratio")
                                  ? measured(field<double>(line, "predicted_ratio"))
@@ -131,10 +131,10 @@ std::string to_line(const Record& record) {
                  {"seconds", measured(record.seconds)},
                  {"runs", record.runs},
                  {"sizes", record.sizes},
-                 {"rival", record.rival},
-                 {"rival_ratio", measured(record.rival_ratio)},
-                 {"anchor", record.anchor},
-                 {"anchor_ratio", measured(record.anchor_ratio)},
+                 {"rival", record.control},
+                 {"rival_ratio", measured(record.control_ratio)},
+                 {"anchor", record.baseline},
+                 {"anchor_ratio", measured(record.baseline_ratio)},
                  {"confirmed", record.confirmed},
                  {"machine", record.machine},
                  {"date", record.date},

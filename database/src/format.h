@@ -9,7 +9,7 @@
 
 namespace hone {
 
-/// It grows when an older Hone would misread a file; a new field or kind of line is no such change.
+/// Raise it only if an older Hone would misread a file. It ignores new fields and kinds of line.
 inline constexpr int64_t database_format = 1;
 
 /// The first line of a file.

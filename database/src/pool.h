@@ -17,7 +17,7 @@ struct Original {
   int64_t number = 0;
 };
 
-/// Each distinct line once.
+/// The distinct lines of some files, by kind and key.
 struct Pool {
   struct OfKey {
     std::map<WorkloadEntry, Original> workloads;

@@ -11,44 +11,46 @@
 namespace hone {
 namespace {
 
-/// For each anchor, the schedules that were confirmed against it.
-using Followings = std::map<std::string, std::set<std::string>>;
+/// For each baseline, the hashes of the schedules that were confirmed against it.
+using ConfirmedByBaseline = std::map<std::string, std::set<std::string>>;
 
 bool is_newer(const Record* a, const Record* b) { return is_older(*b, *a); }
 
-/// Sort key: confirmed records first, then by anchor. Ratios to different anchors do not compare.
-auto standing(bool confirmed, const std::string& anchor, const Followings& followings) {
-  return std::tuple(!confirmed, -std::ssize(followings.at(anchor)), std::string_view(anchor));
+/// Sort key: confirmed records first, then by baseline, the most used first. Ratios compare only
+/// within one tier.
+auto tier(bool confirmed, const std::string& baseline, const ConfirmedByBaseline& uses) {
+  return std::tuple(!confirmed, -std::ssize(uses.at(baseline)), std::string_view(baseline));
 }
 
-/// The median of the latest days' medians. Another version of Hone generates other code, so only
-/// the one that timed it last counts. `records` come latest first.
-double voted_ratio(const std::vector<const Record*>& records) {
+/// The median of the latest days' medians, so that one noisy day cannot decide. Another version of
+/// Hone generates other code, so only the one that timed it last counts. `records` come latest
+/// first.
+double median_ratio(const std::vector<const Record*>& records) {
   std::map<std::string, std::vector<double>> by_day;
   for (const Record* record : records) {
     if (by_day.size() == deciding_days && !by_day.contains(record->day())) break;
     std::vector<double>& ratios = by_day[record->day()];
     if (record->version != records.front()->version) continue;
-    ratios.push_back(record->is_anchor() ? 1 : record->anchor_ratio);
+    ratios.push_back(record->is_baseline() ? 1 : record->baseline_ratio);
   }
-  std::vector<double> votes;
+  std::vector<double> daily;
   for (const auto& [day, ratios] : by_day) {
-    if (!ratios.empty()) votes.push_back(median(ratios));
+    if (!ratios.empty()) daily.push_back(median(ratios));
   }
-  return median(votes);
+  return median(daily);
 }
 
-/// One schedule's place, by those of its records that have the best standing.
-Leader sum_up(std::vector<const Record*> records, const Followings& followings) {
-  const auto standing_of = [&](const Record* record) {
-    return standing(record->is_confirmed(), record->anchor, followings);
+/// Sums up one schedule from those of its `records` that are in the best tier.
+RankedSchedule sum_up(std::vector<const Record*> records, const ConfirmedByBaseline& uses) {
+  const auto tier_of = [&](const Record* record) {
+    return tier(record->is_confirmed(), record->baseline, uses);
   };
-  const auto best = standing_of(std::ranges::min(records, {}, standing_of));
-  std::erase_if(records, [&](const Record* record) { return standing_of(record) != best; });
+  const auto best = tier_of(std::ranges::min(records, {}, tier_of));
+  std::erase_if(records, [&](const Record* record) { return tier_of(record) != best; });
   std::ranges::sort(records, is_newer);
   const Record& latest = *records.front();
-  return {latest.hash,          latest.trace,          latest.anchor,
-          voted_ratio(records), latest.is_confirmed(), latest.seconds};
+  return {latest.hash,           latest.trace,          latest.baseline,
+          median_ratio(records), latest.is_confirmed(), latest.seconds};
 }
 
 bool keeps_failing(std::vector<const Record*> runs) {
@@ -65,7 +67,7 @@ std::set<std::string> barred_schedules(std::span<const Record> records, const Ta
   for (const Record& record : records) {
     if (record.status == RecordStatus::Wrong) barred.insert(record.hash);
     const bool was_run = record.status != RecordStatus::DidNotBuild;
-    if (was_run && record.is_for(target) && !record.is_anchor())
+    if (was_run && record.is_for(target) && !record.is_baseline())
       runs_by_hash[record.hash].push_back(&record);
   }
   for (const auto& [hash, runs] : runs_by_hash) {
@@ -74,28 +76,28 @@ std::set<std::string> barred_schedules(std::span<const Record> records, const Ta
   return barred;
 }
 
-std::vector<Leader> rank_leaders(std::span<const Record> records, const Target& target) {
+std::vector<RankedSchedule> rank_schedules(std::span<const Record> records, const Target& target) {
   const std::set<std::string> barred = barred_schedules(records, target);
-  Followings followings;
+  ConfirmedByBaseline uses;
   std::map<std::string, std::vector<const Record*>> by_hash;
   for (const Record& record : records) {
     const bool comparable =
-        !record.anchor.empty() && (record.is_anchor() || record.anchor_ratio > 0);
+        !record.baseline.empty() && (record.is_baseline() || record.baseline_ratio > 0);
     if (record.status == RecordStatus::Ok && record.is_for(target) && comparable) {
       by_hash[record.hash].push_back(&record);
-      std::set<std::string>& following = followings[record.anchor];
-      if (record.is_confirmed()) following.insert(record.hash);
+      std::set<std::string>& confirmed = uses[record.baseline];
+      if (record.is_confirmed()) confirmed.insert(record.hash);
     }
   }
-  std::vector<Leader> leaders;
+  std::vector<RankedSchedule> ranking;
   for (const auto& [hash, same] : by_hash) {
-    if (!barred.contains(hash)) leaders.push_back(sum_up(same, followings));
+    if (!barred.contains(hash)) ranking.push_back(sum_up(same, uses));
   }
-  std::ranges::sort(leaders, {}, [&](const Leader& leader) {
-    return std::tuple(standing(leader.confirmed, leader.anchor, followings), leader.ratio,
-                      std::string_view(leader.hash));
+  std::ranges::sort(ranking, {}, [&](const RankedSchedule& schedule) {
+    return std::tuple(tier(schedule.confirmed, schedule.baseline, uses), schedule.ratio,
+                      std::string_view(schedule.hash));
   });
-  return leaders;
+  return ranking;
 }
 
 std::vector<Record> records_near(std::span<const Record> records, const Target& target,

@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-/// A workload's text, apart from the numbers in it.
+/// A workload's text with its numbers taken out, so that other sizes give the same `words`.
 struct Outline {
   std::string words;
   std::vector<double> numbers;
@@ -23,7 +23,7 @@ struct Outline {
     }
   }
 
-  /// From an outline with the same words.
+  /// How far apart the numbers are, on a log scale. `other` must have the same words.
   [[nodiscard]] double distance(const Outline& other) const {
     double sum = 0;
     for (size_t i = 0; i < numbers.size(); ++i) {

@@ -9,7 +9,7 @@
 
 namespace hone {
 
-/// A file that appears whole, by `commit`, and only if it was given a line.
+/// A file that readers see whole or not at all: it appears at `commit`, unless no line was added.
 class WholeFile {
  public:
   WholeFile(std::filesystem::path path, std::string heading)

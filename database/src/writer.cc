@@ -29,7 +29,7 @@ void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Recor
            workload.key);
     lines += to_line(stamped(record));
   }
-  // Lines that end up written twice count once.
+  // Writing again is safe, since readers drop duplicate lines.
   constexpr int most_attempts = 100;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
     if (try_append(workload, lines)) return;

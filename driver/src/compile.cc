@@ -54,7 +54,8 @@ Compilation compile(const Job& job, const CompileOptions& options) {
 
   Compilation compilation{.files = {options.library, weights_path(options.library)}};
   for (const Selection& selection : selections) {
-    compilation.kernels.push_back({selection.recorded_for.has_value(), selection.trials,
+    compilation.kernels.push_back({selection.source.has_value(),
+                                   selection.source ? selection.source->trials() : 0,
                                    selection.kernel.rewritten, selection.trace.backend()});
   }
   return compilation;

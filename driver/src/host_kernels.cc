@@ -1,11 +1,11 @@
 #include "host_kernels.h"
 
 #include "constants.h"
-#include "hone/codegen/targets.h"
 #include "hone/core/host.h"
 #include "hone/ir/interpreter.h"
 #include "hone/runtime/model.h"
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
+#include "hone/target/names.h"
 #include "objects.h"
 
 namespace hone {
@@ -30,7 +30,7 @@ std::vector<Array> allocate_all(const std::vector<Tensor>& tensors, std::vector<
 
 }  // namespace
 
-std::vector<LoopNest> preparation_steps(const Kernel& kernel) {
+std::vector<LoopNest> preparation_steps(const LoweredKernel& kernel) {
   if (!kernel.prepare) return {};
   const auto* block = kernel.prepare->body.as<Block>();
   if (block == nullptr) return {*kernel.prepare};
@@ -48,7 +48,7 @@ HostKernels::HostKernels(const Job& job, const std::vector<Selection>& selection
   for (const Preparation& preparation : job.plan().preparations) {
     const Workload& workload = preparation.workload;
     if (preparations_.contains(workload.key())) continue;
-    Kernel& kernel = preparations_[workload.key()];
+    LoweredKernel& kernel = preparations_[workload.key()];
     kernel = lower(replay(workload, default_trace(workload, {host, {}})));
     functions.push_back({compute_symbol(workload), kernel.run});
     if (kernel.prepare) functions.push_back({setup_symbol(workload), *kernel.prepare});
@@ -66,7 +66,7 @@ HostKernels::HostKernels(const Job& job, const std::vector<Selection>& selection
 
 std::vector<Array> HostKernels::compute(const Workload& preparation,
                                         std::span<const Array* const> operands) {
-  const Kernel& kernel = preparations_.at(preparation.key());
+  const LoweredKernel& kernel = preparations_.at(preparation.key());
   std::vector<void*> buffers = addresses_of(operands);
   std::vector<Array> results = allocate_all(preparation.results(), buffers);
   const std::vector<Array> prepared = allocate_all(kernel.prepared, buffers);

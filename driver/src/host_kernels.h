@@ -12,7 +12,7 @@
 namespace hone {
 
 /// A kernel's `prepare` as nests to run in order, so that its buffers need not all exist at once.
-std::vector<LoopNest> preparation_steps(const Kernel& kernel);
+std::vector<LoopNest> preparation_steps(const LoweredKernel& kernel);
 
 /// The code that prepares a job's weights, compiled for this machine whatever the target.
 class HostKernels {
@@ -27,7 +27,7 @@ class HostKernels {
  private:
   void call(const std::string& symbol, const std::vector<void*>& buffers);
 
-  std::map<std::string, Kernel> preparations_;  // by key
+  std::map<std::string, LoweredKernel> preparations_;  // by key
   std::unique_ptr<SharedLibrary> library_;
   PooledHost host_;
 };

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "hone/codegen/targets.h"
+#include "hone/codegen/codegen.h"
+#include "hone/core/narrow_types.h"
 #include "hone/ir/printer.h"
+#include "hone/target/names.h"
 
 namespace hone {
 namespace {
@@ -55,8 +57,10 @@ Manifest::Argument to_argument(const Argument& argument, const Tensor& tensor, c
       {Storage::Kind::Output, Manifest::Space::Output},
       {Storage::Kind::Arena, Manifest::Space::Arena}};
   if (argument.storage.is_constant()) return {};
+  const Expr bytes =
+      is_nibble(tensor.type()) ? argument.offset / 2 : argument.offset * size_of(tensor.type());
   return {spaces.at(argument.storage.kind), static_cast<int64_t>(argument.storage.index),
-          to_formula(argument.offset * size_of(tensor.type()), plan)};
+          to_formula(bytes, plan)};
 }
 
 Manifest::Call to_call(const Call& call, const WeightOffsets& offsets, const Plan& plan) {

@@ -128,7 +128,7 @@ class NightlyRun {
     TuningSetup options{
         {.time = std::chrono::duration<double>(seconds), .seed = options_.seed + runs_++}};
     options.keep_going = true;
-    options.race_leaders = !campaign.session;
+    options.retime_best = !campaign.session;
     TuningSummary latest;
     unless_stopped(campaign.error, [&] {
       options_.on_run(campaign.setting.target, options);

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "hone/ir/interpreter.h"
-#include "hone/schedule/lower.h"
+#include "hone/lower/lower.h"
 #include "objects.h"
 
 namespace hone {

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "hone/codegen/targets.h"
+#include "hone/codegen/codegen.h"
 #include "hone/core/cuda_version.h"
 #include "hone/core/wording.h"
+#include "hone/target/names.h"
 
 namespace hone {
 

@@ -1,81 +1,33 @@
 #include "selection.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <set>
 
-#include "hone/codegen/targets.h"
 #include "hone/core/host.h"
 #include "hone/core/wording.h"
-#include "hone/database/devices.h"
-#include "hone/database/ranking.h"
 #include "hone/runtime/device.h"
-#include "hone/search/space.h"
-#include "hone/search/vetting.h"
+#include "hone/search/other_sizes.h"
+#include "hone/space/defaults.h"
 #include "missing_records.h"
 
 namespace hone {
 namespace {
 
-/// Schedules, unlike machine code, carry over to later generations; but Tegra's are its own.
-bool is_within(const GpuTraits& other, const GpuTraits& gpu) {
-  const bool serves = is_tegra(other.capability) || is_tegra(gpu.capability)
-                          ? other.capability == gpu.capability
-                          : other.capability <= gpu.capability;
-  return serves && other.threads_per_block <= gpu.threads_per_block &&
-         other.shared_bytes <= gpu.shared_bytes;
-}
-
-/// Whether schedules made for `other` suit `target`: it can run them, and has the same vectors.
-bool is_compatible(const Target& other, const Target& target) {
-  return other.architecture == target.architecture && other.device == target.device &&
-         is_within(other.gpu, target.gpu) &&
-         std::ranges::includes(target.features, other.features) &&
-         other.vector_bytes() == target.vector_bytes();
-}
-
-/// The targets on record that can serve `target`, nearest first: itself before others, then by
-/// instruction sets, then by threads. The larger count wins a tie, since a schedule made for one
-/// thread may have no parallel loop.
-std::vector<Target> serving_targets(std::span<const Record> records, const Target& target) {
-  std::set<std::pair<std::string, int>> recorded;
-  for (const Record& record : records) {
-    if (record.threads > 0) recorded.emplace(record.target, record.threads);
-  }
-  std::vector<Target> serving;
-  for (const auto& [name, threads] : recorded) {
-    try {
-      Target other = name == target.name ? target : resolve_target(name, threads);
-      other.threads = threads;
-      if (other.name == name && is_compatible(other, target)) serving.push_back(std::move(other));
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): only a later Hone knows it
-    }
-  }
-  std::ranges::stable_sort(serving, {}, [&](const Target& other) {
-    return std::tuple(other.name != target.name, -other.gpu.capability,
-                      -other.gpu.threads_per_block, -other.gpu.shared_bytes,
-                      -std::ssize(other.features), std::abs(other.threads - target.threads),
-                      -other.threads);
-  });
-  return serving;
-}
-
-int64_t count_trials(std::span<const Record> records, const Target& target) {
-  std::set<std::string> candidates;
-  for (const Record& record : records) {
-    if (record.is_for(target) && !record.is_anchor()) candidates.insert(record.hash);
-  }
-  return std::ssize(candidates);
-}
-
 Selection selection_of(const Workload& workload, Trace trace) {
-  Kernel kernel = lower(replay(workload, trace));
+  LoweredKernel kernel = lower(replay(workload, trace));
   return {std::move(trace), std::move(kernel)};
 }
 
-/// The GPU whose records come first. Asking for this machine's loads its driver, so that waits
-/// until some record names one.
+/// The schedule that today's space makes of an old trace's decisions.
+Trace remade(const Workload& workload, const Trace& old, const SpaceContext& context) {
+  Schedule schedule(workload, {old.decisions()});
+  built_in_space(schedule, context);
+  return schedule.trace();
+}
+
+/// The GPU whose records come first: the one that the job names, or else this machine's. Finding
+/// that loads the GPU's driver, so it is done only if some record names a device.
 std::string wanted_device(const Job& job, const Database& database) {
   if (!job.options().device.empty() || !job.target().is_gpu()) return job.options().device;
   const auto names_one = [&](const TuningTask& task) {
@@ -88,30 +40,21 @@ std::string wanted_device(const Job& job, const Database& database) {
 }
 
 Selection select_schedule(const Job& job, const TuningTask& task, const Database& database,
-                          const std::string& wanted) {
-  const std::span<const Record> records = database.records(task.workload.key());
+                          const std::string& device) {
+  const std::string key = task.workload.key();
+  const Sizes sizes = typical_sizes(task);
   const auto notify = [&](const std::string& notice) {
-    job.options().on_notice(
-        fmt::format("{} {}: {}", task.name, short_key(task.workload.key()), notice));
+    job.options().on_notice(fmt::format("{} {}: {}", task.name, short_key(key), notice));
   };
-  for (const Target& recorded : serving_targets(records, job.target())) {
-    for (const std::string& device : serving_devices(records, recorded, wanted)) {
-      const std::vector<Record> near = with_guards(
-          task, records_near(records_on(records, device), recorded, typical_sizes(task)), recorded);
-      std::optional<Selection> best = best_recorded(task.workload, near, recorded, notify);
-      if (!best) continue;
-      const Sizes& timed = std::ranges::find(near, RecordStatus::Ok, &Record::status)->sizes;
-      if (suits_sizes(task, best->trace, timed, recorded)) {
-        best->device = device;
-        return std::move(*best);
-      }
-      notify(
-          fmt::format("passed over a schedule that was tuned for the sizes {}, and looks slow "
-                      "at these",
-                      fmt::join(timed, ", ")));
-    }
+  for (const RecordGroup& group : look_up(database.records(key), {job.target(), device, sizes})) {
+    std::optional<Selection> best = best_that_replays(task.workload, sizes, group, notify);
+    if (!best) continue;
+    if (suits_sizes(task, best->trace, group.sizes, group.target)) return std::move(*best);
+    notify(fmt::format(
+        "passed over a schedule that was tuned for the sizes {}, and looks slow at these",
+        fmt::join(group.sizes, ", ")));
   }
-  const SpaceContext context{job.target(), typical_sizes(task)};
+  const SpaceContext context{job.target(), sizes};
   for (const Backend& backend : job.options().backends) {
     if (auto trace = offloaded_trace(task.workload, context, backend))
       return selection_of(task.workload, std::move(*trace));
@@ -120,20 +63,21 @@ Selection select_schedule(const Job& job, const TuningTask& task, const Database
 }
 
 bool needs_other_backend(const JobOptions& options, const Record& record) {
+  // Parsing every trace of a large database would be slow, and few even mention the step.
   if (record.trace.find(Offload::name) == std::string::npos) return false;
   try {
     const std::optional<std::string> backend = parse_trace(record.trace).backend();
     return backend && std::ranges::count(options.backends, *backend, &Backend::name) == 0;
   } catch (const Error&) {
-    return false;  // It is reported if it is ever chosen.
+    return false;  // An unreadable trace is reported if it is ever chosen.
   }
 }
 
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {
   std::map<std::string, int> tasks_by_fallback;
   for (const Selection& selection : selections) {
-    if (selection.recorded_for == job.target()) continue;
-    ++tasks_by_fallback[describe_fallback(job, selection.recorded_for)];
+    if (selection.was_tuned_for(job.target())) continue;
+    ++tasks_by_fallback[describe_fallback(job, selection)];
   }
   for (const auto& [fallback, count] : tasks_by_fallback) {
     job.options().on_notice(fmt::format(
@@ -144,14 +88,15 @@ void announce_fallbacks(const Job& job, const std::vector<Selection>& selections
 }
 
 bool is_from_other_device(const Selection& selection, const std::string& wanted) {
-  return !selection.device.empty() && selection.device != wanted;
+  return selection.source && !selection.source->device.empty() &&
+         selection.source->device != wanted;
 }
 
 void announce_other_devices(const Job& job, const std::vector<Selection>& selections,
                             const std::string& wanted) {
   std::map<std::string, int> tasks_by_device;
   for (const Selection& selection : selections) {
-    if (is_from_other_device(selection, wanted)) ++tasks_by_device[selection.device];
+    if (is_from_other_device(selection, wanted)) ++tasks_by_device[selection.source->device];
   }
   for (const auto& [device, count] : tasks_by_device) {
     job.options().on_notice(fmt::format("using the records of the device {} for {} of {}; {}",
@@ -167,7 +112,7 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
   std::vector<const TuningTask*> missing;
   for (size_t i = 0; i < selections.size(); ++i) {
     const std::string& named = job.options().device;
-    if (selections[i].recorded_for != job.target() ||
+    if (!selections[i].was_tuned_for(job.target()) ||
         (!named.empty() && is_from_other_device(selections[i], named)))
       missing.push_back(&job.tasks()[i]);
   }
@@ -176,19 +121,21 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
 
 }  // namespace
 
-std::optional<Selection> best_recorded(const Workload& workload, std::span<const Record> records,
-                                       const Target& target,
-                                       const std::function<void(const std::string&)>& on_notice) {
+std::optional<Selection> best_that_replays(
+    const Workload& workload, const Sizes& sizes, const RecordGroup& group,
+    const std::function<void(const std::string&)>& on_notice) {
   std::optional<Selection> best;
   std::vector<std::string> refusals;
-  for (const Leader& leader : rank_leaders(records, target)) {
+  for (const RankedSchedule& ranked : group.ranking) {
     try {
-      best = selection_of(workload, parse_trace(leader.trace));
-      best->recorded_for = target;
-      best->trials = count_trials(records, target);
+      Trace trace = parse_trace(ranked.trace);
+      if (group.unguarded.contains(ranked.hash))
+        trace = remade(workload, trace, {group.target, sizes});
+      best = selection_of(workload, std::move(trace));
+      best->source = group;
       break;
     } catch (const Error& error) {
-      refusals.push_back(fmt::format("{}: {}", leader.hash, error.what()));
+      refusals.push_back(fmt::format("{}: {}", ranked.hash, error.what()));
     }
   }
   if (!refusals.empty()) {
@@ -199,14 +146,15 @@ std::optional<Selection> best_recorded(const Workload& workload, std::span<const
   return best;
 }
 
-std::string describe_fallback(const Job& job, const std::optional<Target>& recorded) {
-  if (!recorded) {
+std::string describe_fallback(const Job& job, const Selection& selection) {
+  if (!selection.source) {
     return job.options().backends.empty() ? "default schedules" : "libraries and default schedules";
   }
-  const std::string threads = counted(recorded->threads, "thread");
-  if (recorded->name == job.target().name) return "the records for " + threads;
-  return "the records of the compatible target " + recorded->name +
-         (recorded->is_gpu() ? "" : " with " + threads);
+  const Target& recorded = selection.source->target;
+  const std::string threads = counted(recorded.threads, "thread");
+  if (recorded.name == job.target().name) return "the records for " + threads;
+  return "the records of the compatible target " + recorded.name +
+         (recorded.is_gpu() ? "" : " with " + threads);
 }
 
 Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,

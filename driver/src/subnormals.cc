@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hone/ir/product.h"
+
 namespace hone {
 namespace {
 
@@ -26,9 +28,8 @@ bool is_only_a_factor(const Workload& workload, const Tensor& operand) {
   };
   return std::ranges::all_of(workload.stages(), [&](const Stage& stage) {
     if (std::ranges::count(stage.inputs(), operand) == 0) return true;
-    const Binary* term = as_binary(stage.value, BinaryOp::Mul);
-    return stage.is_reduction() && stage.reducer == Reducer::Sum && term != nullptr &&
-           !reads_otherwise(term->a) && !reads_otherwise(term->b);
+    const std::optional<Product> product = as_product(stage);
+    return product && std::ranges::none_of(product->factors, reads_otherwise);
   });
 }
 

@@ -4,11 +4,11 @@
 #include <cstdio>
 #include <mutex>
 
-#include "hone/codegen/targets.h"
 #include "hone/core/files.h"
 #include "hone/core/host.h"
 #include "hone/runtime/device.h"
 #include "hone/runtime/thread_pool.h"
+#include "hone/target/names.h"
 #include "runner_fit.h"
 
 namespace hone {

@@ -105,7 +105,7 @@ int64_t weight_bytes(const Plan& plan) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const Storage& storage = call.operands[i].storage;
       if (storage.is_constant() && seen.insert(storage).second) {
-        bytes += evaluate(operands[i].tensor.span()) * size_of(operands[i].tensor.type());
+        bytes += size_of(operands[i].tensor.type(), evaluate(operands[i].tensor.span()));
       }
     }
   }

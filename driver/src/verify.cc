@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "constants.h"
-#include "hone/codegen/targets.h"
+#include "hone/core/narrow_types.h"
 #include "hone/driver/closeness.h"
 #include "hone/ir/interpreter.h"
 #include "hone/runtime/model.h"
+#include "hone/target/names.h"
 #include "reference.h"
 #include "structure.h"
 
@@ -43,10 +43,8 @@ Array elements_of(const Tensor& tensor, const void* data, std::span<const Var> s
     offsets = std::move(inner);
   }
   Array array = Array::zeros(tensor.type(), shape);
-  const int64_t size = size_of(tensor.type());
   for (int64_t i = 0; i < array.size(); ++i) {
-    std::memcpy(&array.bytes[i * size], static_cast<const std::byte*>(data) + offsets[i] * size,
-                size);
+    array.set(i, read_element(static_cast<const std::byte*>(data), tensor.type(), offsets[i]));
   }
   return array;
 }
@@ -62,7 +60,9 @@ struct Rounding {
 Rounding rounding_of(const Workload& workload) {
   Rounding rounding;
   const auto note = [&](const Expr& expr) {
-    if (is_float(expr.type()) && expr.as<Load>() == nullptr && rounding.precision != DType::F16) {
+    const bool is_coarsest =
+        rounding.precision && is_half(*rounding.precision) && expr.type() != DType::BF16;
+    if (is_float(expr.type()) && expr.as<Load>() == nullptr && !is_coarsest) {
       rounding.precision = expr.type();
     }
     rounding.quantises |= rounds_to_whole(expr);

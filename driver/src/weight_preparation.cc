@@ -25,7 +25,7 @@ using StoreWeight = std::function<int64_t(const Array&, const std::vector<std::s
 using Origins = std::set<Storage>;
 
 int64_t bytes_of(const TensorInfo& info) {
-  return evaluate(element_count(info.shape)) * size_of(info.type);
+  return size_of(info.type, evaluate(element_count(info.shape)));
 }
 
 void check_replacement(const TensorInfo& info, const Array& given) {
@@ -134,7 +134,7 @@ class WeightPreparer {
 
   /// Stores the constant buffers that the call's kernel reads.
   WeightOffsets prepare(const Call& call) {
-    const Kernel& kernel = selections_[call.task].kernel;
+    const LoweredKernel& kernel = selections_[call.task].kernel;
     const std::vector<bool> needed = used_buffers(kernel.run);
     const Workload& workload = job_.tasks()[call.task].workload;
     Origins other_than_factors;
@@ -162,7 +162,7 @@ class WeightPreparer {
 
   /// Runs the kernel's preparation step by step, so that it holds one weight at a time however
   /// many it reads. Each buffer goes to `finish` after the last step that touches it.
-  void rewrite_layouts(const Call& call, const Kernel& kernel,
+  void rewrite_layouts(const Call& call, const LoweredKernel& kernel,
                        const std::function<void(size_t, const Array&, const Origins&)>& finish) {
     const std::vector<LoopNest> steps = preparation_steps(kernel);
     const std::map<size_t, size_t> last = last_steps(steps);

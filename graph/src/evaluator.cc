@@ -98,7 +98,12 @@ const std::vector<Expr>& Evaluator::elements_of(const Tensor& tensor) {
   }
   for (const size_t position : needed) {
     const Stage& stage = graph_.definitions[position].stage;
-    elements_.emplace(stage.tensor, evaluate(stage));
+    try {
+      evaluate(stage, elements_[stage.tensor]);
+    } catch (const Refusal&) {
+      elements_.erase(stage.tensor);
+      throw;
+    }
   }
   return elements_.at(tensor);
 }
@@ -124,26 +129,33 @@ std::optional<Expr> Evaluator::as_index(const Expr& element) {
   return conversion->value;
 }
 
-std::vector<Expr> Evaluator::evaluate(const Stage& stage) {
+void Evaluator::evaluate(const Stage& stage, std::vector<Expr>& elements) {
   const int64_t total = term_count(stage.tensor, extents_of(stage.reduced));
   steps_ += total * static_cast<int64_t>(node_count(stage.value));
   require(steps_ <= max_steps, "the model's shape arithmetic takes more than 2^24 steps");
   const int64_t terms = total / term_count(stage.tensor);
   const std::vector<Var> axes = all_axes(stage);
 
-  std::vector<Expr> elements;
+  const auto* update = stage.value.as<Update>();
   for (int64_t offset = 0; offset < total; ++offset) {
     const Indices indices = unflatten(offset, extents_of(axes));
     Substitution point;
     for (size_t i = 0; i < axes.size(); ++i) point.emplace(axes[i], indices[i]);
-    const Expr term = fold(substitute(stage.value, point));
-    if (offset % terms == 0) {
-      elements.push_back(term);
-    } else {
-      elements.back() = lift(binary(combiner(stage.reducer), elements.back(), term));
+    const auto at_point = [&](const Expr& expr) { return fold(substitute(expr, point)); };
+    const bool is_first = offset % terms == 0;
+    if (update == nullptr) {
+      const Expr term = at_point(stage.value);
+      if (is_first) elements.push_back(term);
+      if (!is_first) elements.back() = lift(combine(stage, elements.back(), term));
+      continue;
     }
+    if (is_first) elements.push_back(at_point(update->initial));
+    Expr is_hit = boolean(true);
+    for (size_t i = 0; i < update->axes.size(); ++i)
+      is_hit = is_hit && at_point(equal(update->axes[i], update->positions[i]));
+    elements.back() = lift(select(
+        is_hit, lift(combine(stage, elements.back(), at_point(update->term))), elements.back()));
   }
-  return elements;
 }
 
 Expr Evaluator::fold(const Expr& expr) {

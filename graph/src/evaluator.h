@@ -21,7 +21,8 @@ class Evaluator {
   std::optional<Expr> as_index(const Expr& element);
 
  private:
-  std::vector<Expr> evaluate(const Stage& stage);
+  /// A scan finds its earlier steps among the `elements` so far.
+  void evaluate(const Stage& stage, std::vector<Expr>& elements);
   Expr fold(const Expr& expr);
   Expr look_up(const Load& load) const;
   Expr lift(const Expr& expr);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hone/ir/product.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
@@ -53,14 +54,11 @@ bool is_statistic(const Stage& stage) {
     const auto moves = std::bind_front(uses, load.tensor(load.indices));
     return std::ranges::none_of(stage.reduced, moves) || std::ranges::all_of(axes, moves);
   };
-  return stage.is_reduction() && std::ranges::all_of(loads_in(stage.value), reads_own_row);
+  return stage.is_reduction() && !is_update(stage) &&
+         std::ranges::all_of(loads_in(stage.value), reads_own_row);
 }
 
-bool is_product(const Stage& stage) {
-  const auto* term = stage.value.as<Binary>();
-  return stage.is_reduction() && stage.reducer == Reducer::Sum && term != nullptr &&
-         term->op == BinaryOp::Mul && !is_statistic(stage);
-}
+bool is_product(const Stage& stage) { return as_product(stage) && !is_statistic(stage); }
 
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes) {
   const auto* load = expr.as<Load>();

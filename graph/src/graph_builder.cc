@@ -94,12 +94,14 @@ Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& ex
   const std::vector<Var> axes = nonempty_axes("i", dims);
   std::vector<Var> reduced = nonempty_axes("k", reduced_dims);
   Expr value = formula(indices_for(axes), indices_for(reduced));
-  Tensor tensor(graph_.origins.back().name, value.type(), dims);
+  Tensor tensor = Tensor::holding(graph_.origins.back().name, value, dims);
   if (is_empty(dims)) return tensor;
 
   std::erase_if(reduced, [](const Var& axis) { return is_unit(axis.extent()); });
+  const auto* writes = value.as<Update>();
+  if (writes != nullptr && reduced.empty()) reduced = make_axes("k", {1});
   if (is_empty(reduced_dims)) {
-    value = identity(reducer, value.type());
+    value = writes != nullptr ? Expr(writes->initial) : identity(reducer, value.type());
     reduced.clear();
   }
   Stage stage{tensor, axes, std::move(reduced), reducer, value};
@@ -118,10 +120,46 @@ Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& ex
       stage.value = once(indices);
     }
   }
-  positions_.emplace(tensor, graph_.definitions.size());
+  define(std::move(stage), inputs, std::move(order));
+  return tensor;
+}
+
+Tensor GraphBuilder::scan(const Shape& shape, size_t axis, DType type,
+                          const std::function<Expr(const Indices&, const Expr&)>& step) {
+  const Shape dims = checked_extents(shape);
+  if (is_empty(dims) || is_unit(dims[axis]))
+    return compute(dims, [&](const Indices& i) { return step(i, zero(type)); });
+  const Tensor tensor(graph_.origins.back().name, type, dims);
+  const std::vector<Var> axes = make_axes("i", dims);
+  Indices before = indices_for(axes);
+  before[axis] = axes[axis] - 1;
+  Stage stage{.tensor = tensor,
+              .axes = axes,
+              .value = step(indices_for(axes), select(axes[axis] > 0, tensor(before), zero(type))),
+              .scan_axis = axes[axis]};
+  const std::vector<Tensor> inputs = stage.inputs();
+  stage.value = simplify(with_trivial_inputs_inlined(stage.value, false));
+  define(std::move(stage), inputs);
+  return tensor;
+}
+
+Tensor GraphBuilder::update(const Shape& shape, const Formula& initial, Reducer reducer,
+                            const Shape& extents,
+                            const std::function<Write(const Indices&, const Indices&)>& write,
+                            const std::optional<Combiner>& combiner) {
+  Tensor tensor = reduce(shape, reducer, extents, [&](const Indices& i, const Indices& k) {
+    return update_at(i, initial(i), write(i, k));
+  });
+  if (combiner && positions_.contains(tensor))
+    graph_.definitions[positions_.at(tensor)].stage.combiner = combiner;
+  return tensor;
+}
+
+void GraphBuilder::define(Stage stage, const std::vector<Tensor>& inputs,
+                          std::optional<DimOrder> order) {
+  positions_.emplace(stage.tensor, graph_.definitions.size());
   graph_.definitions.push_back({std::move(stage), graph_.origins.size() - 1, std::move(order)});
   fold_if_shape_arithmetic(graph_.definitions.back().stage, inputs);
-  return tensor;
 }
 
 Shape GraphBuilder::checked_extents(Shape shape) {
@@ -178,6 +216,7 @@ void GraphBuilder::fold_if_shape_arithmetic(Stage& stage, const std::vector<Tens
     const Expr position = flatten(indices_for(stage.axes), stage.tensor.shape());
     stage.value = simplify(element_at(position, elements_of(stage.tensor)));
     stage.reduced.clear();
+    stage.scan_axis.reset();
   }
   shape_values_.insert(stage.tensor);
 } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): a kernel computes it instead

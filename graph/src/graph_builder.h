@@ -28,6 +28,15 @@ class GraphBuilder {
   Tensor reduce(const Shape& shape, Reducer reducer, const Shape& extents,
                 const ReducedFormula& formula, std::optional<DimOrder> order = {});
 
+  /// `step(i, before)` for each element, where `before` is the one that precedes it along `axis`,
+  /// or a zero of `type`.
+  Tensor scan(const Shape& shape, size_t axis, DType type,
+              const std::function<Expr(const Indices& i, const Expr& before)>& step);
+  /// As `hone::update`. A tensor of tuples may have but one reader, and shares its kernel.
+  Tensor update(const Shape& shape, const Formula& initial, Reducer reducer, const Shape& extents,
+                const std::function<Write(const Indices& i, const Indices& k)>& write,
+                const std::optional<Combiner>& combiner = {});
+
   /// The elements of a small tensor that decides a shape or an axis, from the formulas that define
   /// it. Refuses one that depends on the model's inputs.
   const std::vector<Expr>& elements_of(const Tensor& tensor) {
@@ -39,6 +48,7 @@ class GraphBuilder {
   Assumptions& assumptions() { return assumptions_; }
 
  private:
+  void define(Stage stage, const std::vector<Tensor>& inputs, std::optional<DimOrder> order = {});
   Shape checked_extents(Shape shape);
   [[nodiscard]] const Stage* stage_of(const Tensor& tensor) const;
   [[nodiscard]] Expr with_trivial_inputs_inlined(const Expr& value, bool in_reduction) const;

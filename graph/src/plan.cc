@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "arena.h"
+#include "hone/core/narrow_types.h"
 #include "import.h"
 #include "kernels/kernel.h"
 #include "passes/passes.h"
@@ -86,12 +87,14 @@ class Planner {
  private:
   void add(FusedKernel kernel, const std::vector<Origin>& origins) {
     std::vector<Argument> operands = arguments(kernel.operands);
+    reuse_overwritten_operands(kernel);
     std::vector<Argument> results = arguments(kernel.results);
     // Later operands go first, so that the main one's slot is the next to be used.
     for (size_t i = operands.size(); i-- > 0;) {
       operands[i].offset = kernel.offsets[i];
       const Storage storage = operands[i].storage;
-      if (--pending_reads_[kernel.operands[i]] == 0 && storage.kind == Kind::Arena) {
+      const bool lives_on = std::ranges::count(results, storage, &Argument::storage) > 0;
+      if (--pending_reads_[kernel.operands[i]] == 0 && storage.kind == Kind::Arena && !lives_on) {
         arena_.release(storage.index);
       }
     }
@@ -106,6 +109,23 @@ class Planner {
     ++plan_.tasks[task].uses;
     plan_.calls.push_back({task, operands, results, kernel.symbols});
     for (const Origin& origin : origins) plan_.calls.back().nodes.push_back(origin.name);
+  }
+
+  /// An update takes over the slot of the tensor that it updates, if nothing later reads that.
+  void reuse_overwritten_operands(const FusedKernel& kernel) {
+    const Workload& workload = kernel.workload;
+    for (size_t i = 0; i < kernel.results.size(); ++i) {
+      const std::optional<Tensor> overwritten =
+          overwritten_operand(workload, workload.results()[i]);
+      if (!overwritten) continue;
+      const size_t position =
+          std::ranges::find(workload.operands(), *overwritten, &Operand::tensor) -
+          workload.operands().begin();
+      const Tensor& source = kernel.operands[position];
+      if (storages_.at(source).kind == Kind::Arena && pending_reads_.at(source) == 1 &&
+          kernel.offsets[position] == 0)
+        storages_.emplace(kernel.results[i], storages_.at(source));  // an output keeps its own
+    }
   }
 
   std::vector<Argument> arguments(const std::vector<Tensor>& tensors) {
@@ -127,7 +147,10 @@ class Planner {
           {tensor.name(), tensor.type(), permuted(tensor.shape(), graph_.stored_order(tensor))});
       return {Kind::Prepared, plan_.prepared.size() - 1};
     }
-    return {Kind::Arena, arena_.acquire(element_count(tensor.shape()) * size_of(tensor.type()))};
+    const Expr elements = element_count(tensor.shape());
+    const DType type = tensor.type();
+    return {Kind::Arena,
+            arena_.acquire(is_nibble(type) ? ceil_div(elements, 2) : elements * size_of(type))};
   }
 
   const Graph& graph_;
@@ -155,8 +178,10 @@ Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   run(make_products_integer, "make_products_integer");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");
   if (options.half_precision) run(halve_product_operands, "halve_product_operands");
+  run(keep_weights_packed, "keep_weights_packed");
   run(split_axes, "split_axes");
   run(place_outputs, "place_outputs");
+  run(keep_weights_packed, "keep_weights_packed");  // for the copies that outputs were given
   run(choose_layouts, "choose_layouts");
   run(inline_views, "inline_views");
   run(keep_needed, "keep_needed");

@@ -16,6 +16,7 @@ struct TensorNode {
   std::string name;
   uint64_t id;
   DType type;
+  std::vector<DType> fields;
   Shape shape;
   std::vector<Expr> strides;
   bool dense;
@@ -35,7 +36,7 @@ size_t hash_of(Parts... parts) {
   return hash;
 }
 
-uint64_t bits_of(Scalar value) {
+uint64_t pattern_of(Scalar value) {
   return std::visit([](auto number) { return std::bit_cast<uint64_t>(number); }, value);
 }
 
@@ -49,7 +50,7 @@ std::shared_ptr<const ExprNode> make_node(ExprNode::Kind kind, DType type, Inter
 std::shared_ptr<const ExprNode> constant_node(DType type, Scalar value) {
   const bool bounded = type == DType::Index || type == DType::Bool;
   const Interval range = bounded ? Interval::point(std::get<int64_t>(value)) : Interval{};
-  return make_node(Constant{value}, type, range, bits_of(value));
+  return make_node(Constant{value}, type, range, pattern_of(value));
 }
 
 Expr variable(std::string name, std::optional<Expr> extent) {
@@ -72,11 +73,21 @@ Interval range_of(BinaryOp op, const Interval& a, const Interval& b) {
     case BinaryOp::Min: return {std::min(a.min, b.min), std::min(a.max, b.max)};
     case BinaryOp::Max: return {std::max(a.min, b.min), std::max(a.max, b.max)};
     case BinaryOp::Checked: return {0, std::max<int64_t>(1, (b + Interval::point(-1)).max)};
+    case BinaryOp::BitAnd:
+    case BinaryOp::BitOr:
+    case BinaryOp::BitXor: {
+      if (a.min < 0 || b.min < 0 || !a.has_max() || !b.has_max()) return {};
+      const auto highest = static_cast<uint64_t>(std::max(a.max, b.max));
+      return {0, static_cast<int64_t>(std::bit_ceil(highest + 1)) - 1};
+    }
+    case BinaryOp::ShiftRight: return a.min < 0 ? Interval{} : Interval{0, a.max};
     default: return {};
   }
 }
 
 bool accepts(BinaryOp op, DType type) {
+  if (type == DType::Tuple) return false;
+  if (is_bitwise(op)) return type != DType::Bool && !is_float(type);
   if (op == BinaryOp::And || op == BinaryOp::Or) return type == DType::Bool;
   if (op == BinaryOp::Pow) return is_float(type);
   if (op == BinaryOp::Checked) return type == DType::Index;
@@ -110,6 +121,7 @@ int order(const T& a, const T& b) {
 }
 int order(const Expr& a, const Expr& b) { return compare(a, b); }
 int order(const Indices& a, const Indices& b) {
+  if (a.size() != b.size()) return order(a.size(), b.size());
   for (size_t i = 0; i < a.size(); ++i) {
     if (const int result = compare(a[i], b[i])) return result;
   }
@@ -121,6 +133,14 @@ template <class T, class... Rest>
 int order(const T& a, const T& b, const Rest&... rest) {
   const int result = order(a, b);
   return result != 0 ? result : order(rest...);
+}
+
+bool can_be_field(DType type) { return type != DType::Tuple && type != DType::Index; }
+
+size_t hash_of_list(const std::vector<Expr>& exprs) {
+  size_t hash = 0;
+  for (const Expr& expr : exprs) hash = hash_of(hash, expr.node().hash);
+  return hash;
 }
 
 std::vector<Expr> dense_strides(const Shape& shape) {
@@ -160,7 +180,7 @@ int compare(const Expr& a, const Expr& b) {
   }
   const Overloaded fields{
       [](const Constant& x, const Constant& y) {
-        return order(bits_of(x.value), bits_of(y.value));
+        return order(pattern_of(x.value), pattern_of(y.value));
       },
       [](const Variable& x, const Variable& y) { return order(x.id, y.id); },
       [](const Unary& x, const Unary& y) { return order(x.op, y.op, x.a, y.a); },
@@ -171,7 +191,16 @@ int compare(const Expr& a, const Expr& b) {
       [](const Cast& x, const Cast& y) { return order(x.value, y.value); },
       [](const Load& x, const Load& y) {
         return order(x.tensor.id(), y.tensor.id(), x.indices, y.indices);
-      }};
+      },
+      [](const Tuple& x, const Tuple& y) { return order(x.fields, y.fields); },
+      [](const Field& x, const Field& y) {
+        return order(x.position, y.position, x.tuple, y.tuple);
+      },
+      [](const Update& x, const Update& y) {
+        return order(x.initial, y.initial, x.axes, y.axes, x.positions, y.positions, x.term,
+                     y.term);
+      },
+      [](const SameAddress& x, const SameAddress& y) { return order(x.a, y.a, x.b, y.b); }};
   return std::visit([&]<class Kind>(const Kind& x) { return fields(x, *b.as<Kind>()); },
                     a.node().kind);
 }
@@ -195,7 +224,26 @@ const Expr& Var::extent() const {
   return *extent;
 }
 
-Tensor::Tensor(std::string name, DType type, Shape shape, std::vector<Expr> strides) {
+Tensor::Tensor(std::string name, DType type, Shape shape, std::vector<Expr> strides)
+    : Tensor(std::move(name), type, {}, std::move(shape), std::move(strides)) {}
+
+Tensor Tensor::of_tuples(std::string name, std::vector<DType> fields, Shape shape,
+                         std::vector<Expr> strides) {
+  return {std::move(name), DType::Tuple, std::move(fields), std::move(shape), std::move(strides)};
+}
+
+Tensor Tensor::holding(std::string name, const Expr& value, Shape shape) {
+  return {std::move(name), value.type(), fields_of(value), std::move(shape), {}};
+}
+
+Tensor Tensor::alike(std::string name, Shape shape, std::vector<Expr> strides) const {
+  return {std::move(name), type(), fields(), std::move(shape), std::move(strides)};
+}
+
+Tensor::Tensor(std::string name, DType type, std::vector<DType> fields, Shape shape,
+               std::vector<Expr> strides) {
+  require((type == DType::Tuple) != fields.empty() && std::ranges::all_of(fields, can_be_field),
+          "tensor {} holds tuples, so it needs fields that are neither tuples nor indices", name);
   for (Expr& extent : shape) {
     extent = simplify(extent);
     require(extent.type() == DType::Index && extent.range().max >= 0,
@@ -210,13 +258,15 @@ Tensor::Tensor(std::string name, DType type, Shape shape, std::vector<Expr> stri
     strides[i] = shape[i] == 1 ? dense[i] : simplify(strides[i]);
   }
   const bool is_dense = strides == dense;
-  node_ = std::make_shared<const TensorNode>(
-      TensorNode{std::move(name), next_id(), type, std::move(shape), std::move(strides), is_dense});
+  node_ = std::make_shared<const TensorNode>(TensorNode{std::move(name), next_id(), type,
+                                                        std::move(fields), std::move(shape),
+                                                        std::move(strides), is_dense});
 }
 
 const std::string& Tensor::name() const { return node_->name; }
 uint64_t Tensor::id() const { return node_->id; }
 DType Tensor::type() const { return node_->type; }
+const std::vector<DType>& Tensor::fields() const { return node_->fields; }
 const Shape& Tensor::shape() const { return node_->shape; }
 const std::vector<Expr>& Tensor::strides() const { return node_->strides; }
 bool Tensor::is_dense() const { return node_->dense; }
@@ -248,13 +298,15 @@ Expr Tensor::operator()(Indices indices) const {
 }
 
 Expr constant(DType type, Scalar value) {
+  require(type != DType::Tuple, "a tuple is no single number");
   value = fit(value, type);
   return type == DType::Index ? Expr(std::get<int64_t>(value)) : Expr(constant_node(type, value));
 }
 
 Expr unary(UnaryOp op, const Expr& a) {
   const DType type = a.type();
-  require((op == UnaryOp::Not) == (type == DType::Bool) && (op < UnaryOp::Sqrt || is_float(type)),
+  require(type != DType::Tuple && (op == UnaryOp::Not) == (type == DType::Bool) &&
+              (op < UnaryOp::Sqrt || is_float(type)),
           "{} does not apply to {}, of type {}", to_string(op), a, type);
   if (const auto* x = a.as<Constant>()) return constant(type, fold(op, type, x->value));
   if (type == DType::Index) return op == UnaryOp::Neg ? 0 - a : maximum(a, 0 - a);
@@ -281,7 +333,7 @@ Expr binary(BinaryOp op, const Expr& a, const Expr& b) {
 }
 
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
-  require(condition.type() == DType::Bool && if_true.type() == if_false.type(),
+  require(condition.type() == DType::Bool && have_same_type(if_true, if_false),
           "cannot select between {} and {} by {}", if_true.type(), if_false.type(),
           condition.type());
   if (const auto known = condition.as_int()) return *known != 0 ? if_true : if_false;
@@ -293,6 +345,8 @@ Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
 
 Expr cast(DType type, const Expr& value) {
   if (value.type() == type) return value;
+  require(type != DType::Tuple && value.type() != DType::Tuple, "cannot cast {} to {}", value,
+          type);
   if (const auto* x = value.as<Constant>()) {
     return constant(type, fold_cast(value.type(), type, x->value));
   }
@@ -301,6 +355,59 @@ Expr cast(DType type, const Expr& value) {
     return cast(type, inner->value);
   }
   return Expr(make_node(Cast{value}, type, {}, value.node().hash));
+}
+
+Expr tuple_of(std::vector<Expr> fields) {
+  require(!fields.empty() && std::ranges::all_of(fields, can_be_field, &Expr::type),
+          "a tuple needs fields that are neither tuples nor indices, and {} are not so", fields);
+  const size_t hash = hash_of_list(fields);
+  return Expr(make_node(Tuple{std::move(fields)}, DType::Tuple, {}, hash));
+}
+
+Expr field(const Expr& tuple, size_t position) {
+  const std::vector<DType> types = fields_of(tuple);
+  require(position < types.size() && tuple.as<Update>() == nullptr, "{} has no field {}", tuple,
+          position);
+  if (const auto* listed = tuple.as<Tuple>()) return listed->fields[position];
+  if (const auto* choice = tuple.as<Select>()) {
+    return select(choice->condition, field(choice->if_true, position),
+                  field(choice->if_false, position));
+  }
+  return Expr(
+      make_node(Field{tuple, position}, types[position], {}, hash_of(position, tuple.node().hash)));
+}
+
+std::vector<DType> fields_of(const Expr& expr) {
+  if (expr.type() != DType::Tuple) return {};
+  if (const auto* load = expr.as<Load>()) return load->tensor.fields();
+  if (const auto* choice = expr.as<Select>()) return fields_of(choice->if_true);
+  if (const auto* update = expr.as<Update>()) return fields_of(update->term);
+  std::vector<DType> types;
+  std::ranges::transform(expr.as<Tuple>()->fields, std::back_inserter(types), &Expr::type);
+  return types;
+}
+
+bool have_same_type(const Expr& a, const Expr& b) {
+  return a.type() == b.type() && fields_of(a) == fields_of(b);
+}
+
+Expr make_update(Update update) {
+  const auto is_index = [](const Expr& expr) { return expr.type() == DType::Index; };
+  require(have_same_type(update.initial, update.term), "cannot update {} with {}, of another type",
+          update.initial, update.term);
+  require(
+      update.axes.size() == update.positions.size() && std::ranges::all_of(update.axes, is_index) &&
+          std::ranges::all_of(update.positions, is_index),
+      "an update needs an index for each of {}, and is given {}", update.axes, update.positions);
+  const DType type = update.term.type();
+  const size_t hash =
+      hash_of(update.initial.node().hash, hash_of_list(update.positions), update.term.node().hash);
+  return Expr(make_node(std::move(update), type, {}, hash));
+}
+
+Expr same_address(const Expr& a, const Expr& b) {
+  require(a.as<Load>() != nullptr && b.as<Load>() != nullptr, "{} or {} has no address", a, b);
+  return Expr(make_node(SameAddress{a, b}, DType::Bool, {}, hash_of(a.node().hash, b.node().hash)));
 }
 
 Expr element_count(const Shape& shape) {

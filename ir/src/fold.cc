@@ -57,6 +57,11 @@ Integer on_integers(BinaryOp op, Integer a, Integer b) {
       if (negates) return static_cast<Integer>(0 - x);
       return b == 0 ? 0 : a / b;
     case BinaryOp::Mod: return b == 0 || negates ? 0 : a % b;
+    case BinaryOp::BitAnd: return a & b;
+    case BinaryOp::BitOr: return a | b;
+    case BinaryOp::BitXor: return a ^ b;
+    case BinaryOp::ShiftLeft: return y < 64 ? static_cast<Integer>(x << y) : 0;
+    case BinaryOp::ShiftRight: return y < 64 ? a >> y : a >> 63 >> 1;
     case BinaryOp::And:
     case BinaryOp::Min: return std::min(a, b);
     case BinaryOp::Or:
@@ -120,8 +125,10 @@ Scalar fold(BinaryOp op, DType type, Scalar a, Scalar b) {
 }
 
 Scalar fold_cast(DType from, DType to, Scalar value) {
-  if (from == DType::U64 && is_float(to)) {
-    value = static_cast<double>(static_cast<uint64_t>(std::get<int64_t>(value)));
+  if (from == DType::U64 && is_float(to) && std::get<int64_t>(value) < 0) {
+    // Half of it is an int64. The bit that is lost stays as the last one, to break a tie.
+    const auto bits = static_cast<uint64_t>(std::get<int64_t>(value));
+    return 2 * to_double(fit(static_cast<int64_t>(bits >> 1 | (bits & 1)), to));
   }
   return fit(value, to);
 }

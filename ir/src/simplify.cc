@@ -43,8 +43,8 @@ Polynomial normal_form(const Binary& node) {
   recombine_divisions(a);
   if (node.op == BinaryOp::Div) return divide(a, b).quotient;
   if (node.op == BinaryOp::Mod) return divide(a, b).remainder;
-  if (node.op != BinaryOp::Checked) return extremum(node.op, a, b);
-  if (is_never_negative(a) && is_at_most(a, b, 1)) return a;
+  if (node.op == BinaryOp::Min || node.op == BinaryOp::Max) return extremum(node.op, a, b);
+  if (node.op == BinaryOp::Checked && is_never_negative(a) && is_at_most(a, b, 1)) return a;
   return Polynomial::of(binary(node.op, a.to_expr(), b.to_expr()));
 }
 
@@ -95,6 +95,23 @@ Expr simplify(const Expr& expr) {
 }
 
 bool can_prove(const Expr& condition) { return simplify(condition).as_int() == 1; }
+
+Expr may_hold(const Expr& condition, const std::vector<std::pair<Var, Span>>& spans) {
+  const auto* node = condition.as<Binary>();
+  if (node != nullptr && node->op == BinaryOp::And)
+    return may_hold(node->a, spans) && may_hold(node->b, spans);
+  if (node == nullptr || (node->op != BinaryOp::Lt && node->op != BinaryOp::Le) ||
+      node->a.type() != DType::Index || !loads_in(condition).empty())
+    return boolean(true);
+  // The comparison comes nearest to holding at one end of each span.
+  Substitution corner;
+  for (const auto& [var, span] : spans) {
+    const std::optional<int64_t> stride = constant_stride(node->b - node->a, var);
+    if (!stride) return boolean(true);
+    corner.emplace(var, *stride > 0 ? span.min + span.extent - 1 : span.min);
+  }
+  return simplify(substitute(condition, corner));
+}
 
 std::optional<Expr> stride_of(const Expr& index, const Var& var) {
   Polynomial stride;

@@ -3,31 +3,23 @@
 #include <algorithm>
 
 #include "hone/core/overloaded.h"
+#include "hone/ir/instruction.h"
+#include "hone/ir/simplify.h"
 
 namespace hone {
 
 Stmt::Stmt() : Stmt(Block{}) {}
 
-std::optional<std::pair<Load, Load>> narrow_factors(const Expr& value) {
-  const auto narrow = [](const Expr& factor) -> const Load* {
-    const auto* widened = factor.as<Cast>();
-    if (widened == nullptr) return nullptr;
-    const DType from = widened->value.type();
-    const bool fits = factor.type() == DType::I32
-                          ? from == DType::I8 || from == DType::U8
-                          : factor.type() == DType::F32 && from == DType::F16;
-    return fits ? widened->value.as<Load>() : nullptr;
-  };
-  const Binary* product = as_binary(value, BinaryOp::Mul);
-  if (product == nullptr) return std::nullopt;
-  const Load* a = narrow(product->a);
-  const Load* b = narrow(product->b);
-  if (a == nullptr || b == nullptr) return std::nullopt;
-  return std::pair(*a, *b);
+Expr IndexMap::at(const Expr& part, const Indices& indices) const {
+  Substitution values;
+  for (size_t dim = 0; dim < axes.size(); ++dim) values.emplace(axes[dim], indices.at(dim));
+  return substitute(part, values);
 }
 
-std::optional<std::pair<Load, Load>> byte_factors(const Expr& value) {
-  return value.type() == DType::I32 ? narrow_factors(value) : std::nullopt;
+Load Slice::at(const Expr& position) const {
+  Load result = element;
+  for (Expr& index : result.indices) index = simplify(substitute(index, {{slot, position}}));
+  return result;
 }
 
 const Binary* summed_product(const Store& store) {
@@ -54,27 +46,36 @@ bool is_empty(const Stmt& stmt) {
   return block != nullptr && block->statements.empty();
 }
 
+const For* as_loop(const Stmt& stmt, LoopKind kind) {
+  const auto* loop = stmt.as<For>();
+  return loop != nullptr && loop->kind == kind ? loop : nullptr;
+}
+
 Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& function) {
-  return std::visit(
-      Overloaded{
-          [&](const For& loop) -> Stmt { return For{loop.var, loop.kind, function(loop.body)}; },
-          [&](const If& branch) -> Stmt {
-            return If{branch.condition, function(branch.then), function(branch.otherwise)};
-          },
-          [&](const Allocate& scope) -> Stmt {
-            return Allocate{scope.tensor, function(scope.body)};
-          },
-          [&](Invoke call) -> Stmt {
-            call.definition = function(call.definition);
-            return call;
-          },
-          [&](const Block& block) {
-            std::vector<Stmt> statements;
-            std::ranges::transform(block.statements, std::back_inserter(statements), function);
-            return sequence(statements);
-          },
-          [&](const auto&) { return stmt; }},
-      stmt.node().kind);
+  return std::visit(Overloaded{[&](For loop) -> Stmt {
+                                 loop.body = function(loop.body);
+                                 return loop;
+                               },
+                               [&](const If& branch) -> Stmt {
+                                 return If{branch.condition, function(branch.then),
+                                           function(branch.otherwise)};
+                               },
+                               [&](Allocate allocation) -> Stmt {
+                                 allocation.body = function(allocation.body);
+                                 return allocation;
+                               },
+                               [&](Invoke call) -> Stmt {
+                                 call.definition = function(call.definition);
+                                 return call;
+                               },
+                               [&](const Block& block) {
+                                 std::vector<Stmt> statements;
+                                 std::ranges::transform(block.statements,
+                                                        std::back_inserter(statements), function);
+                                 return sequence(statements);
+                               },
+                               [&](const auto&) { return stmt; }},
+                    stmt.node().kind);
 }
 
 void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
@@ -83,7 +84,7 @@ void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& fu
                           function(branch.then);
                           function(branch.otherwise);
                         },
-                        [&](const Allocate& scope) { function(scope.body); },
+                        [&](const Allocate& allocation) { function(allocation.body); },
                         [&](const Invoke& call) { function(call.definition); },
                         [&](const Block& block) {
                           for (const Stmt& child : block.statements) function(child);
@@ -113,6 +114,12 @@ void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& fun
                         [&](const Prefetch& hint) {
                           for (const Expr& index : hint.indices) function(index);
                         },
+                        [&](const Intrinsic& call) {
+                          for (const auto& [slot, element] : call.operands) {
+                            function(slot.extent());
+                            for (const Expr& index : element.indices) function(index);
+                          }
+                        },
                         [&](const Invoke& call) {
                           for (const auto& [tensor, indices] : call.addresses)
                             function(tensor(indices));
@@ -129,6 +136,11 @@ void for_each_access(const Stmt& stmt, const std::function<void(const Load&, boo
   if (const auto* store = stmt.as<Store>()) {
     if (store->reducer) function({store->tensor, store->indices}, false);
     function({store->tensor, store->indices}, true);
+  } else if (const auto* call = stmt.as<Intrinsic>()) {
+    const bool updates = call->instruction->formula().is_reduction();
+    for (size_t i = updates ? 0 : 1; i < call->operands.size(); ++i)
+      function(call->operands[i].element, false);
+    function(call->operands.front().element, true);
   }
 }
 

@@ -87,8 +87,10 @@ void follow(const Expr& expr, Stake stake, std::unordered_map<Tensor, Stake>& st
 
 std::unordered_set<Tensor> before_thresholds(const std::vector<Stage>& stages) {
   std::unordered_map<Tensor, Stake> stakes;
-  for (size_t i = stages.size(); i-- > 0;)
-    follow(stages[i].value, stakes[stages[i].tensor], stakes);
+  for (size_t i = stages.size(); i-- > 0;) {
+    // A combiner of the user's own may compare its terms.
+    follow(stages[i].value, stages[i].combiner ? Stake::Value : stakes[stages[i].tensor], stakes);
+  }
   std::unordered_set<Tensor> found;
   for (const auto& [tensor, stake] : stakes) {
     if (stake != Stake::Nothing) found.insert(tensor);

@@ -11,15 +11,19 @@ Expr map_children(const Expr& expr, const ExprFunction& function) {
     changed |= !mapped.is(child);
     return mapped;
   };
+  const auto map_all = [&](const std::vector<Expr>& children) {
+    std::vector<Expr> mapped;
+    mapped.reserve(children.size());
+    for (const Expr& child : children) mapped.push_back(map(child));
+    return mapped;
+  };
   // Children are mapped from left to right, since `function` may number what it meets.
   if (const auto* node = expr.as<Binary>()) {
     const Expr a = map(node->a);
     const Expr b = map(node->b);
     if (changed) return binary(node->op, a, b);
   } else if (const auto* load = expr.as<Load>()) {
-    Indices indices;
-    indices.reserve(load->indices.size());
-    for (const Expr& index : load->indices) indices.push_back(map(index));
+    Indices indices = map_all(load->indices);
     if (changed) return load->tensor(std::move(indices));
   } else if (const auto* choice = expr.as<Select>()) {
     const Expr condition = map(choice->condition);
@@ -32,6 +36,19 @@ Expr map_children(const Expr& expr, const ExprFunction& function) {
   } else if (const auto* conversion = expr.as<Cast>()) {
     const Expr value = map(conversion->value);
     if (changed) return cast(expr.type(), value);
+  } else if (const auto* tuple = expr.as<Tuple>()) {
+    std::vector<Expr> fields = map_all(tuple->fields);
+    if (changed) return tuple_of(std::move(fields));
+  } else if (const auto* part = expr.as<Field>()) {
+    const Expr whole = map(part->tuple);
+    if (changed) return field(whole, part->position);
+  } else if (const auto* update = expr.as<Update>()) {
+    Update mapped{map(update->initial), map_all(update->axes), map_all(update->positions),
+                  map(update->term)};
+    if (changed) return make_update(std::move(mapped));
+  } else if (const auto* test = expr.as<SameAddress>()) {
+    const auto [a, b] = SameAddress{map(test->a), map(test->b)};
+    if (changed) return same_address(a, b);
   }
   return expr;
 }
@@ -50,6 +67,18 @@ void for_each_child(const Expr& expr, const std::function<void(const Expr&)>& fu
     function(operation->a);
   } else if (const auto* conversion = expr.as<Cast>()) {
     function(conversion->value);
+  } else if (const auto* tuple = expr.as<Tuple>()) {
+    std::ranges::for_each(tuple->fields, function);
+  } else if (const auto* part = expr.as<Field>()) {
+    function(part->tuple);
+  } else if (const auto* update = expr.as<Update>()) {
+    function(update->initial);
+    std::ranges::for_each(update->axes, function);
+    std::ranges::for_each(update->positions, function);
+    function(update->term);
+  } else if (const auto* test = expr.as<SameAddress>()) {
+    function(test->a);
+    function(test->b);
   }
 }
 
@@ -73,7 +102,7 @@ Expr substitute(const Expr& expr, const Substitution& substitution) {
 Expr unwidened(const Expr& expr) {
   const auto* conversion = expr.as<Cast>();
   const bool widens =
-      conversion != nullptr && size_of(conversion->value.type()) < size_of(expr.type());
+      conversion != nullptr && bits_of(conversion->value.type()) < bits_of(expr.type());
   return widens ? conversion->value : expr;
 }
 

@@ -1,9 +1,12 @@
 #include "hone/ir/verifier.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "hone/core/fail.h"
+#include "hone/ir/instruction.h"
 #include "hone/ir/printer.h"
+#include "hone/ir/simplify.h"
 
 namespace hone {
 namespace {
@@ -13,6 +16,7 @@ struct Surroundings {
   bool in_parallel = false;
   bool directly_in_parallel = false;
   bool in_vectorized = false;
+  bool in_threads = false;
 };
 
 class Verifier {
@@ -26,6 +30,7 @@ class Verifier {
   }
 
   void check(const Stmt& stmt, Surroundings around) {
+    if (const auto* call = stmt.as<Intrinsic>()) return check(*call, around);
     for_each_expr(stmt, [&](const Expr& expr) { check(expr); });
     if (const auto* loop = stmt.as<For>()) {
       check(*loop, around);
@@ -34,19 +39,28 @@ class Verifier {
     around.directly_in_parallel = false;
     if (const auto* store = stmt.as<Store>()) {
       check(store->tensor, store->indices);
-      ensure(store->value.type() == store->tensor.type(), "{} is stored in {}, which holds {}",
-             store->value.type(), store->tensor.name(), store->tensor.type());
+      ensure(store->value.type() == store->tensor.type() &&
+                 fields_of(store->value) == store->tensor.fields(),
+             "{} is stored in {}, which holds {}", store->value.type(), store->tensor.name(),
+             store->tensor.type());
     } else if (const auto* hint = stmt.as<Prefetch>()) {
       check(hint->tensor, hint->indices);
     } else if (const auto* branch = stmt.as<If>()) {
       ensure(branch->condition.type() == DType::Bool, "{} is not a condition", branch->condition);
       check(branch->then, around);
       check(branch->otherwise, around);
-    } else if (const auto* scope = stmt.as<Allocate>()) {
-      ensure(!around.in_vectorized, "{} is allocated in a vectorized loop", scope->tensor.name());
-      define(scope->tensor);
-      check(scope->body, around);
-      tensors_.erase(scope->tensor);
+    } else if (const auto* allocation = stmt.as<Allocate>()) {
+      const Tensor& tensor = allocation->tensor;
+      ensure(!around.in_vectorized, "{} is allocated in a vectorized loop", tensor.name());
+      if (allocation->map) check(*allocation->map, *allocation);
+      define(tensor);
+      check(allocation->body, around);
+      tensors_.erase(tensor);
+    } else if (const auto* wait = stmt.as<Wait>()) {
+      ensure(wait->pending >= 0, "a wait cannot leave {} groups pending", wait->pending);
+      ensure(!around.in_threads, "a wait is inside a thread loop");
+    } else if (stmt.as<Commit>() != nullptr || stmt.as<Barrier>() != nullptr) {
+      ensure(!around.in_threads, "a commit or a barrier is inside a thread loop");
     } else {
       for_each_child(stmt, [&](const Stmt& child) { check(child, around); });
     }
@@ -62,9 +76,47 @@ class Verifier {
     ensure(parallel || is_gpu_loop(loop.kind) || loop.kind == LoopKind::Serial ||
                loop.var.extent().range().has_max(),
            "{} loop {} has no constant bound", loop.kind, name);
+    ensure(loop.depth == 1 || (loop.depth > 1 && loop.kind == LoopKind::Serial),
+           "{} loop {} cannot be a pipeline of depth {}", loop.kind, name, loop.depth);
+    ensure(loop.instructions.empty() || loop.kind == LoopKind::Tensorized,
+           "{} loop {} names an instruction", loop.kind, name);
     ensure(variables_.insert(loop.var).second, "variable {} is defined twice", name);
-    check(loop.body, {around.in_parallel || parallel, parallel, loop.kind == LoopKind::Vectorized});
+    check(loop.body, {around.in_parallel || parallel, parallel, loop.kind == LoopKind::Vectorized,
+                      around.in_threads || loop.kind == LoopKind::GpuThread});
     variables_.erase(loop.var);
+  }
+
+  void check(const Intrinsic& call, Surroundings around) {
+    const Instruction& row = *call.instruction;
+    ensure(!around.in_vectorized, "{} is inside a vectorized loop", row.name);
+    ensure(row.threads() == 1 || around.in_threads, "{} is outside all thread loops", row.name);
+    ensure(call.operands.size() == row.operands.size(), "{} takes {} operands, not {}", row.name,
+           row.operands.size(), call.operands.size());
+    const std::vector<Load> wanted = row.elements();
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const auto& [slot, element] = call.operands[i];
+      const int64_t slots = row.operands[i].slot_count();
+      ensure(element.tensor.type() == wanted[i].tensor.type() && slot.extent().range().max <= slots,
+             "{} takes up to {} of {}, but is given {} of {}", row.name, slots,
+             wanted[i].tensor.type(), slot.extent(), element.tensor.type());
+      check(slot.extent());
+      ensure(variables_.insert(slot).second, "variable {} is defined twice", slot.name());
+      check(element.tensor(element.indices));
+      variables_.erase(slot);
+    }
+  }
+
+  static void check(const IndexMap& map, const Allocate& allocation) {
+    const std::string& name = allocation.tensor.name();
+    ensure(extents_of(map.axes) == allocation.tensor.shape(),
+           "the index map of {} is for another shape", name);
+    for (const Var& var : variables_in(map.slot + map.owner.value_or(0))) {
+      ensure(std::ranges::count(map.axes, var) > 0, "the index map of {} depends on {}", name, var);
+    }
+    ensure(!can_prove(map.slot < 0) && !can_prove(map.slot >= map.slots),
+           "the index map of {} leads outside its {} slots", name, map.slots);
+    ensure(!map.owner || allocation.scope != MemoryScope::Shared,
+           "{} is shared, so no thread owns its elements", name);
   }
 
   void check(const Expr& expr) const {

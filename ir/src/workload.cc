@@ -8,11 +8,12 @@
 #include "hone/ir/sha256.h"
 #include "hone/ir/simplify.h"
 #include "hone/ir/stage.h"
+#include "hone/ir/verifier.h"
 
 namespace hone {
 namespace {
 
-/// Copies a workload's parts under canonical names, checking that each uses only what came before.
+/// Copies a workload's parts under canonical names.
 class Renamer {
  public:
   Var copy_symbol(const Var& symbol) {
@@ -24,30 +25,34 @@ class Renamer {
 
   Tensor copy_tensor(const Tensor& tensor, std::string name) {
     require(tensor.type() != DType::Index, "tensor {} holds indices; cast them", tensor.name());
-    Tensor renamed(std::move(name), tensor.type(), copy_shape(tensor.shape()),
-                   copy_shape(tensor.strides()));
+    Tensor renamed =
+        tensor.alike(std::move(name), copy_shape(tensor.shape()), copy_shape(tensor.strides()));
     require(tensors_.emplace(tensor, renamed).second, "tensor {} is defined twice", tensor.name());
     return renamed;
   }
 
-  Stage copy_stage(const Stage& stage, std::string name) {
-    require(stage.value.type() == stage.tensor.type(), "stage {} holds {} but computes {}",
-            stage.tensor.name(), stage.tensor.type(), stage.value.type());
+  /// Its tensor has been copied.
+  [[nodiscard]] Stage copy_stage(const Stage& stage) const {
     std::vector<Var> axes = make_axes("i", copy_shape(extents_of(stage.axes)));
     std::vector<Var> reduced = make_axes("k", copy_shape(extents_of(stage.reduced)));
     Substitution scope = symbols_;
     for (size_t i = 0; i < axes.size(); ++i) scope.emplace(stage.axes[i], axes[i]);
     for (size_t k = 0; k < reduced.size(); ++k) scope.emplace(stage.reduced[k], reduced[k]);
-    Expr value = copy_expr(stage.value, scope);
-    if (element_count(extents_of(reduced)) == 0) {
-      value = identity(stage.reducer, value.type());
-      reduced.clear();
-    }
-    const Tensor tensor = copy_tensor(stage.tensor, std::move(name));
-    require(extents_of(axes) == tensor.shape(), "stage {} has axes over {} but shape {}",
+    Stage copy{
+        renamed(stage.tensor), axes,          reduced, stage.reducer, copy_expr(stage.value, scope),
+        stage.term_by_term,    stage.combiner};
+    require(extents_of(axes) == copy.tensor.shape(), "stage {} has axes over {} but shape {}",
             stage.tensor.name(), extents_of(stage.axes), stage.tensor.shape());
-    const Reducer reducer = reduced.empty() ? Reducer::Sum : stage.reducer;
-    return {tensor, std::move(axes), std::move(reduced), reducer, value, stage.term_by_term};
+    if (stage.scan_axis) copy.scan_axis = Var::from(scope.at(*stage.scan_axis));
+    if (element_count(extents_of(reduced)) == 0) {
+      copy.value = is_update(copy) ? copy.value.as<Update>()->initial : identity(copy);
+      copy.reduced.clear();
+    }
+    if (!copy.is_reduction()) {
+      copy.reducer = Reducer::Sum;
+      copy.combiner.reset();
+    }
+    return copy;
   }
 
   [[nodiscard]] const Tensor& renamed(const Tensor& tensor) const {
@@ -85,19 +90,21 @@ class Renamer {
   std::unordered_map<Tensor, Tensor> tensors_;
 };
 
-std::vector<Stage> live_stages(const std::vector<Stage>& stages,
-                               const std::vector<Tensor>& results) {
-  std::unordered_set<Tensor> needed(results.begin(), results.end());
-  std::vector<Stage> live;
-  for (size_t i = stages.size(); i-- > 0;) {
-    Stage stage = stages[i];
-    if (!needed.contains(stage.tensor)) continue;
+std::vector<Stage> live_stages(std::vector<Stage> stages, const std::vector<Tensor>& results) {
+  std::unordered_multimap<Tensor, Stage*> unvisited;
+  for (Stage& stage : stages) unvisited.emplace(stage.tensor, &stage);
+  for (std::vector<Tensor> needed = results; !needed.empty();) {
+    const auto found = unvisited.find(needed.back());
+    if (found == unvisited.end()) {
+      needed.pop_back();
+      continue;
+    }
+    Stage& stage = *unvisited.extract(found).mapped();
     stage.value = simplify(stage.value);
-    for (const Tensor& input : stage.inputs()) needed.insert(input);
-    live.push_back(std::move(stage));
+    std::ranges::copy(stage.inputs(), std::back_inserter(needed));
   }
-  std::ranges::reverse(live);
-  return live;
+  std::erase_if(stages, [&](const Stage& stage) { return unvisited.contains(stage.tensor); });
+  return stages;
 }
 
 std::string canonical_text(const Workload& workload) {
@@ -139,20 +146,25 @@ Workload::Workload(const std::vector<Operand>& operands, const std::vector<Stage
   Renamer renamer;
   for (const Var& symbol : symbols) parts->symbols.push_back(renamer.copy_symbol(symbol));
   for (const auto& [tensor, layout_free, by_value] : operands) {
+    require(tensor.fields().empty(), "operand {} holds tuples; pass each field", tensor.name());
     require(!by_value || tensor.span() == 1, "operand {} is too large to pass by value",
             tensor.name());
     parts->operands.push_back(
         {renamer.copy_tensor(tensor, fmt::format("x{}", parts->operands.size())), layout_free,
          by_value});
   }
-  for (const Stage& stage : live_stages(stages, results)) {
-    parts->stages.push_back(renamer.copy_stage(stage, fmt::format("t{}", parts->stages.size())));
-  }
+  const std::vector<Stage> live = live_stages(stages, results);
+  verify(live);
+  for (size_t i = 0; i < live.size(); ++i)
+    renamer.copy_tensor(live[i].tensor, fmt::format("t{}", i));
+  for (const Stage& stage : live) parts->stages.push_back(renamer.copy_stage(stage));
   for (const Tensor& result : results) {
     const Tensor& renamed = renamer.renamed(result);
     require(std::ranges::count(parts->stages, renamed, &Stage::tensor) == 1,
             "result {} is an operand; it needs a stage that copies it", result.name());
     require(std::ranges::count(parts->results, renamed) == 0, "result {} is listed twice",
+            result.name());
+    require(result.fields().empty(), "result {} holds tuples; give each field a stage",
             result.name());
     parts->results.push_back(renamed);
   }
@@ -178,11 +190,8 @@ double Workload::flops(std::span<const int64_t> sizes) const {
   double total = 0;
   for (const Stage& stage : stages()) {
     double operations = count_operations(stage.value) + (stage.is_reduction() ? 1 : 0);
-    for (const auto* axes : {&stage.axes, &stage.reduced}) {
-      for (const Var& axis : *axes) {
-        operations *= static_cast<double>(evaluate(axis.extent(), symbols(), sizes));
-      }
-    }
+    for (const Var& axis : iterated_axes(stage))
+      operations *= static_cast<double>(evaluate(axis.extent(), symbols(), sizes));
     total += operations;
   }
   return total;

@@ -13,6 +13,9 @@ from . import _runtime
 from ._compiler import ModelFlags, OnnxModel, PathName, compile
 from ._errors import Error, UsageError, refuse_unknown
 
+# The types that NumPy has only with ml_dtypes. They pass to and from the runtime as their bits.
+EXTENSION_TYPES = {"bf16": "bfloat16", "i4": "int4", "u4": "uint4"}
+
 
 @dataclass(frozen=True)
 class Port:
@@ -32,7 +35,6 @@ class Model:
         self.inputs = tuple(port_of(*described) for described in self._model.inputs)
         self.outputs = tuple(port_of(*described) for described in self._model.outputs)
         self._input_names = dict.fromkeys(port.name for port in self.inputs).keys()
-        self._output_names = [port.name for port in self.outputs]
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
         """One inference, without the GIL. The outputs are new arrays, in the model's order.
@@ -48,7 +50,10 @@ class Model:
             missing = next(name for name in self._input_names if name not in inputs)
             raise UsageError(f"the input {missing!r} is missing")
         arrays = [dense_array(inputs[port.name], port) for port in self.inputs]
-        return dict(zip(self._output_names, self._model.run(arrays), strict=True))
+        return {
+            port.name: array.view(port.dtype) if is_extension(port) else array
+            for port, array in zip(self.outputs, self._model.run(arrays), strict=True)
+        }
 
 
 def load(library: PathName, *, threads: int | None = None) -> Model:
@@ -75,8 +80,25 @@ def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
 
 def port_of(name: str, element: str, shape: list[int | str | None]) -> Port:
     """`element` is "bool", or a kind and a number of bits, like "f32"."""
+    if element in EXTENSION_TYPES:
+        return Port(name, extension_type(EXTENSION_TYPES[element], name), tuple(shape))
     code = "?" if element == "bool" else f"{element[0]}{int(element[1:]) // 8}"
     return Port(name, np.dtype(code), tuple(shape))
+
+
+def extension_type(type_name: str, port_name: str) -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        raise Error(
+            f"{port_name!r} has type {type_name}, which NumPy lacks; install ml_dtypes"
+        ) from error
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, type_name))
+    return dtype
+
+
+def is_extension(port: Port) -> bool:
+    return port.dtype.kind == "V"
 
 
 def dense_array(given: Any, port: Port) -> NDArray[Any]:
@@ -84,19 +106,27 @@ def dense_array(given: Any, port: Port) -> NDArray[Any]:
     if array.dtype != port.dtype and array.dtype.newbyteorder() != port.dtype:
         raise Error(f"input {port.name!r} must have type {port.dtype}, not {array.dtype}")
     array = np.asarray(array, port.dtype, order="C")
+    if is_extension(port):
+        array = array.view(f"u{array.itemsize}")
     return array if array.flags.aligned else array.copy()
 
 
 def converted(given: Any, port: Port) -> NDArray[Any]:
     try:
         if hasattr(given, "__dlpack__"):
-            return np.from_dlpack(given)
+            bits = _runtime.bfloat16_bits(given) if port.dtype.name == "bfloat16" else None
+            return np.from_dlpack(given) if bits is None else bits.view(port.dtype)
         array = np.asarray(given)
         if hasattr(given, "dtype"):
             return array
         # Python's numbers have no width, but a float must not become an integer unnoticed.
-        if array.size > 0 and array.dtype.kind not in ("biuf" if port.dtype.kind == "f" else "biu"):
+        takes_floats = "float" in port.dtype.name
+        if array.size > 0 and array.dtype.kind not in ("biuf" if takes_floats else "biu"):
             return array
-        return np.asarray(given, port.dtype)
+        typed = np.asarray(given, port.dtype)
+        # NumPy checks the range of its own integers, but ml_dtypes wraps.
+        if is_extension(port) and not takes_floats and (typed.astype(int) != array).any():
+            raise OverflowError(f"an element is out of bounds for {port.dtype}")
+        return typed
     except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"input {port.name!r} cannot be read as an array: {error}") from error

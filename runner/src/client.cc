@@ -74,9 +74,9 @@ RunnerClient::~RunnerClient() = default;
 const RunnerInfo& RunnerClient::info() const { return *state_->info; }
 
 Measurement RunnerClient::measure(const RunnerTask& task, const RunnerProgram& candidate,
-                                  const RunnerProgram* rival, Effort effort) {
+                                  const RunnerProgram* control, Effort effort) {
   const std::string request =
-      encode(Request{task, candidate, rival != nullptr ? std::optional(*rival) : std::nullopt,
+      encode(Request{task, candidate, control != nullptr ? std::optional(*control) : std::nullopt,
                      effort, state_->deadlines.kernel, state_->deadlines.reference});
   if (request.size() > info().longest_message) {
     fail<Refusal>("runner {}: a request of {} bytes exceeds its limit of {}", state_->endpoint,

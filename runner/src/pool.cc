@@ -66,8 +66,8 @@ class RunnerPool::State {
     }
     const int ours =
         static_cast<int>(std::ranges::count_if(members, shares_our_cores, &Member::info));
-    lanes = ours > 0 ? 2 * static_cast<int>(members.size()) - ours
-                     : 2 * static_cast<int>(slots_.size());
+    concurrency = ours > 0 ? 2 * static_cast<int>(members.size()) - ours
+                           : 2 * static_cast<int>(slots_.size());
     for (Slot& slot : slots_) watchers_.emplace_back([this, &slot] { watch(slot); });
   }
 
@@ -101,7 +101,7 @@ class RunnerPool::State {
   }
 
   std::vector<Member> members;
-  int lanes = 0;
+  int concurrency = 0;
 
  private:
   [[nodiscard]] bool should_stop() const {
@@ -219,12 +219,12 @@ RunnerPool::~RunnerPool() = default;
 
 const std::vector<RunnerPool::Member>& RunnerPool::members() const { return state_->members; }
 
-int RunnerPool::lanes() const { return state_->lanes; }
+int RunnerPool::concurrency() const { return state_->concurrency; }
 
 Measurement RunnerPool::measure(const RunnerTask& task, const RunnerProgram& candidate,
-                                const RunnerProgram* rival, Effort effort) {
+                                const RunnerProgram* control, Effort effort) {
   return state_->measure(
-      task, [&](RunnerClient& client) { return client.measure(task, candidate, rival, effort); });
+      task, [&](RunnerClient& client) { return client.measure(task, candidate, control, effort); });
 }
 
 }  // namespace hone

@@ -23,7 +23,7 @@ double margin_after(size_t rounds) { return 1 + 0.5 / static_cast<double>(rounds
 
 /// Whether three quarters of the ratios lie beyond the margin. From the third round, losing most is
 /// enough: it is the winners that must be told apart. They are given five rounds, since one will be
-/// the next rival.
+/// the next control.
 bool order_is_clear(std::vector<double> ratios) {
   std::ranges::sort(ratios);
   const size_t rounds = ratios.size();
@@ -36,24 +36,25 @@ bool order_is_clear(std::vector<double> ratios) {
 }  // namespace
 
 // In strict alternation each program finds the caches as the other left them.
-Measurement race(const Sampler& candidate, const Sampler& rival, double check_seconds,
+Measurement race(const Sampler& candidate, const Sampler& control, double check_seconds,
                  Effort effort) {
   const Budget budget = effort == Effort::Search ? search_budget : confirm_budget;
   std::vector<double> times;
-  std::vector<double> rival_times;
+  std::vector<double> control_times;
   std::vector<double> ratios;
   double spent = 0;
   while (times.size() < (spent < budget.seconds ? budget.most_rounds : budget.fewest_rounds)) {
-    if (rival) spent += rival_times.emplace_back(rival());
+    if (control) spent += control_times.emplace_back(control());
     spent += times.emplace_back(candidate());
-    if (!rival) continue;
-    ratios.push_back(times.back() / rival_times.back());
-    const bool check_agrees = ratios.size() > 1 || check_seconds > margin_after(1) * rival_times[0];
+    if (!control) continue;
+    ratios.push_back(times.back() / control_times.back());
+    const bool check_agrees =
+        ratios.size() > 1 || check_seconds > margin_after(1) * control_times[0];
     if (effort == Effort::Search && check_agrees && order_is_clear(ratios)) break;
   }
   return {.seconds = median(times),
-          .rival_seconds = rival ? median(rival_times) : 0,
-          .ratio = rival ? median(ratios) : 0,
+          .control_seconds = control ? median(control_times) : 0,
+          .ratio = control ? median(ratios) : 0,
           .runs = static_cast<int>(times.size())};
 }
 
@@ -61,7 +62,7 @@ Measurement combine(const std::vector<Measurement>& races) {
   Measurement total;
   if (races.empty()) return total;
   for (const auto field :
-       {&Measurement::seconds, &Measurement::rival_seconds, &Measurement::ratio}) {
+       {&Measurement::seconds, &Measurement::control_seconds, &Measurement::ratio}) {
     total.*field = 1;
     for (const Measurement& one : races) {
       total.*field *= std::pow(one.*field, 1 / static_cast<double>(races.size()));

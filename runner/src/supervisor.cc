@@ -27,10 +27,10 @@ bool was_killed(int wait_status) {
   return was_ended_by(wait_status, SIGKILL) || was_ended_by(wait_status, SIGTERM);
 }
 
-/// A rival has run well before, so if it times out the machine may have stalled.
+/// A control has run well before, so if it times out the machine may have stalled.
 bool may_be_bad_luck(Kind running, int wait_status) {
   return was_killed(wait_status) ||
-         (running == Kind::RunningRival && was_ended_by(wait_status, SIGALRM));
+         (running == Kind::RunningControl && was_ended_by(wait_status, SIGALRM));
 }
 
 Reply explain_death(Kind running, int wait_status, bool fell_silent, const Request& request) {
@@ -43,7 +43,7 @@ Reply explain_death(Kind running, int wait_status, bool fell_silent, const Reque
   if (!timed_out && was_killed(wait_status))
     return {.measurement = {Status::Failed, "the worker " + what}};
   const Status status = timed_out ? Status::TimedOut : Status::Crashed;
-  if (running == Kind::RunningRival) return {.measurement = rival_failure(status, what)};
+  if (running == Kind::RunningControl) return {.measurement = control_failure(status, what)};
   return {.measurement = {status, "the candidate " + what}};
 }
 

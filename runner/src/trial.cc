@@ -45,12 +45,12 @@ LoadedProgram::LoadedProgram(RunnerProgram program) : spec(std::move(program)) {
 LoadedCase::LoadedCase(RunnerCase case_spec, uint64_t seed) : spec(std::move(case_spec)) {
   Random seeds(seed);
   for (const OperandSpec& operand : spec.operands) {
-    FencedBuffer& buffer = operands.emplace_back(operand.elements * size_of(operand.type));
+    FencedBuffer& buffer = operands.emplace_back(size_of(operand.type, operand.elements));
     fill_operand(buffer.bytes(), operand, seeds.next());
     buffer.make_read_only();
   }
   for (const ResultSpec& result : spec.results) {
-    results.emplace_back(result.elements * size_of(result.type));
+    results.emplace_back(size_of(result.type, result.elements));
   }
 }
 

@@ -7,7 +7,7 @@
 
 #include "fenced.h"
 #include "hone/core/fail.h"
-#include "hone/core/scalar.h"
+#include "hone/core/narrow_types.h"
 #include "hone/random.h"
 
 namespace hone {
@@ -19,14 +19,24 @@ constexpr int64_t block_elements = 256;
 /// For integers 0xff would be -1, which is a common result.
 std::byte poison_byte(DType type) { return is_float(type) ? nan_byte : std::byte{0xa5}; }
 
-bool is_poison(const std::byte* element, DType type) {
-  return std::count(element, element + size_of(type), poison_byte(type)) == size_of(type);
+/// The bytes that hold an element, and for 4 bits its neighbour too.
+std::span<const std::byte> bytes_at(const std::byte* data, DType type, int64_t element) {
+  return {data + element * bits_of(type) / 8, static_cast<size_t>(size_of(type))};
+}
+
+/// With the unused half of a last byte, which kernels set to zero.
+int64_t elements_in(std::span<const std::byte> bytes, DType type) {
+  return 8 * std::ssize(bytes) / bits_of(type);
+}
+
+bool is_poison(const std::byte* data, DType type, int64_t element) {
+  return std::ranges::count(bytes_at(data, type, element), poison_byte(type)) == size_of(type);
 }
 
 /// Doubles stop short of the greatest 64-bit integers.
 std::pair<double, double> integer_limits(DType type) {
   if (type == DType::Bool) return {0, 1};
-  const int bits = static_cast<int>(size_of(type)) * 8;
+  const int bits = bits_of(type);
   const double count = std::ldexp(1, std::min(is_unsigned(type) ? bits : bits - 1, 53));
   return {is_unsigned(type) ? 0 : -count, count - 1};
 }
@@ -38,25 +48,24 @@ void fill_with(std::span<std::byte> bytes, const OperandSpec& spec, Draw draw) {
                     [&] { return static_cast<float>(draw()); });
     return;
   }
-  const auto size = static_cast<size_t>(size_of(spec.type));
-  for (size_t at = 0; at < bytes.size(); at += size) {
-    write_scalar(&bytes[at], spec.type, draw());
+  for (int64_t element = 0; element < spec.elements; ++element) {
+    write_element(bytes.data(), spec.type, element, draw());
   }
 }
 
-double element_at(const std::byte* address, DType type) {
-  if (type != DType::F32) return to_double(read_scalar(address, type));
+double element_at(const std::byte* data, DType type, int64_t element) {
+  if (type != DType::F32) return to_double(read_element(data, type, element));
   float value = 0;
-  std::memcpy(&value, address, sizeof value);
+  std::memcpy(&value, data + element * sizeof value, sizeof value);
   return value;
 }
 
 double rms_of_finite(std::span<const std::byte> bytes, DType type) {
-  const auto size = static_cast<size_t>(size_of(type));
+  const int64_t elements = elements_in(bytes, type);
   double squares = 0;
   double count = 0;
-  for (size_t at = 0; at < bytes.size(); at += size) {
-    const double value = element_at(&bytes[at], type);
+  for (int64_t element = 0; element < elements; ++element) {
+    const double value = element_at(bytes.data(), type, element);
     if (!std::isfinite(value)) continue;
     squares += value * value;
     count += 1;
@@ -81,11 +90,13 @@ bool float_block_matches(const float* actual, const float* expected, float relat
   return wrong == 0;
 }
 
-std::string element_text(const std::byte* address, DType type) {
-  if (is_poison(address, type)) return "unwritten";
-  if (type == DType::F32) return fmt::format("{}", static_cast<float>(element_at(address, type)));
+std::string element_text(const std::byte* data, DType type, int64_t element) {
+  // One pair in 256 of 4-bit results looks like poison.
+  if (!is_nibble(type) && is_poison(data, type, element)) return "unwritten";
+  if (type == DType::F32)
+    return fmt::format("{}", static_cast<float>(element_at(data, type, element)));
   return std::visit([](auto value) { return fmt::format("{}", value); },
-                    read_scalar(address, type));
+                    read_element(data, type, element));
 }
 
 }  // namespace
@@ -106,7 +117,7 @@ void fill_operand(std::span<std::byte> bytes, const OperandSpec& spec, uint64_t 
   const auto sprinkle = [&](int64_t spacing, const auto& draw) {
     for (int64_t begin = 0; begin < spec.elements; begin += spacing) {
       const int64_t element = random.between(begin, std::min(begin + spacing, spec.elements) - 1);
-      write_scalar(&bytes[element * size_of(spec.type)], spec.type, draw());
+      write_element(bytes.data(), spec.type, element, draw());
     }
   };
   if (spec.filling == Filling::Zeros) {
@@ -134,21 +145,22 @@ std::optional<std::string> first_difference(std::span<const Spot> spots,
   bool any_written = !is_partial || spots.empty();
   for (const auto& [offset, value, margin] : spots) {
     const auto element = static_cast<int64_t>(offset);
-    if (element < 0 || element >= std::ssize(actual) / size_of(type))
+    if (element < 0 || element >= elements_in(actual, type))
       fail("a spot check names element {}, which is outside its result", offset);
-    const std::byte* got = &actual[element * size_of(type)];
-    if (is_partial && is_poison(got, type)) continue;
+    const std::byte* got = actual.data();
+    // Poison is a NaN, and a NaN that a kernel computes may have the same bits.
+    if (is_partial && !std::isnan(value) && is_poison(got, type, element)) continue;
     any_written = true;
     const double given = type == DType::U64
-                             ? static_cast<double>(*reinterpret_cast<const uint64_t*>(got))
-                             : element_at(got, type);
+                             ? static_cast<double>(reinterpret_cast<const uint64_t*>(got)[element])
+                             : element_at(got, type, element);
     // A margin that is NaN or infinite sets no limit.
     const bool is_right = std::isnan(value) ? std::isnan(given)
                                             : given == value || !std::isfinite(margin) ||
                                                   std::abs(given - value) <= margin + negligible;
     if (!is_right) {
       return fmt::format("element {} is {}, but should be {:.9g} within {:.2g}", element,
-                         element_text(got, type), value, margin);
+                         element_text(got, type, element), value, margin);
     }
   }
   if (any_written) return std::nullopt;
@@ -162,7 +174,7 @@ ExpectedResult::ExpectedResult(std::span<const std::byte> bytes, DType type, Tol
       rms_(is_float(type) ? rms_of_finite(bytes, type) : 0) {}
 
 std::optional<std::string> ExpectedResult::first_difference(const std::byte* actual) const {
-  const int64_t elements = std::ssize(bytes_) / size_of(type_);
+  const int64_t elements = elements_in(bytes_, type_);
   double flips_left = std::ceil(tolerance_.flip_share * static_cast<double>(elements));
   for (int64_t begin = 0; begin < elements; begin += block_elements) {
     const int64_t end = std::min(begin + block_elements, elements);
@@ -176,10 +188,9 @@ std::optional<std::string> ExpectedResult::first_difference(const std::byte* act
 }
 
 bool ExpectedResult::is_flip(const std::byte* actual, int64_t element) const {
-  const int64_t at = element * size_of(type_);
   const double step = is_float(type_) ? rms_ : 1;
-  const double given = element_at(actual + at, type_);
-  const double expected = element_at(&bytes_[at], type_);
+  const double given = element_at(actual, type_, element);
+  const double expected = element_at(bytes_.data(), type_, element);
   return std::abs(given - expected) <= step || (std::abs(given) == 1 && given == -expected);
 }
 
@@ -191,26 +202,28 @@ bool ExpectedResult::block_surely_matches(const std::byte* actual, int64_t begin
                                static_cast<float>(tolerance_.relative),
                                static_cast<float>(tolerance_.rms_share * rms_));
   }
-  const int64_t size = size_of(type_);
-  return std::memcmp(actual + begin * size, &bytes_[begin * size], (end - begin) * size) == 0;
+  const int64_t first = size_of(type_, begin);
+  return std::memcmp(actual + first, &bytes_[first], size_of(type_, end - begin)) == 0;
 }
 
 std::optional<std::string> ExpectedResult::difference_at(const std::byte* actual,
                                                          int64_t element) const {
-  const int64_t size = size_of(type_);
-  const std::byte* got = actual + element * size;
-  const std::byte* wanted = &bytes_[element * size];
-  if (std::memcmp(got, wanted, size) == 0) return std::nullopt;
-  if (is_float(type_) && !is_poison(got, type_) && !is_poison(wanted, type_)) {
-    const double a = element_at(got, type_);
-    const double b = element_at(wanted, type_);
+  const std::byte* wanted = bytes_.data();
+  const bool is_same =
+      is_nibble(type_)
+          ? read_element(actual, type_, element) == read_element(wanted, type_, element)
+          : std::ranges::equal(bytes_at(actual, type_, element), bytes_at(wanted, type_, element));
+  if (is_same) return std::nullopt;
+  if (is_float(type_) && !is_poison(actual, type_, element) && !is_poison(wanted, type_, element)) {
+    const double a = element_at(actual, type_, element);
+    const double b = element_at(wanted, type_, element);
     if (is_close(a, b, tolerance_.relative, tolerance_.rms_share * rms_) ||
         (std::isnan(a) && std::isnan(b))) {
       return std::nullopt;
     }
   }
-  return fmt::format("element {} is {}, but should be {}", element, element_text(got, type_),
-                     element_text(wanted, type_));
+  return fmt::format("element {} is {}, but should be {}", element,
+                     element_text(actual, type_, element), element_text(wanted, type_, element));
 }
 
 }  // namespace hone

@@ -36,10 +36,12 @@ auto fields(RunnerProgram& m) {
   return std::tie(m.library, m.prepared_bytes, m.prepare_only_operands, m.main_launch);
 }
 auto fields(Request& m) {
-  return std::tie(m.task, m.candidate, m.rival, m.effort, m.kernel_deadline, m.reference_deadline);
+  return std::tie(m.task, m.candidate, m.control, m.effort, m.kernel_deadline,
+                  m.reference_deadline);
 }
 auto fields(Measurement& m) {
-  return std::tie(m.status, m.detail, m.seconds, m.rival_seconds, m.ratio, m.runs, m.rival_status);
+  return std::tie(m.status, m.detail, m.seconds, m.control_seconds, m.ratio, m.runs,
+                  m.control_status);
 }
 auto fields(Reply& m) { return std::tie(m.error, m.measurement); }
 auto fields(WorkerNote& m) { return std::tie(m.kind, m.key, m.data); }
@@ -48,10 +50,10 @@ auto fields(WorkerNote& m) { return std::tie(m.kind, m.key, m.data); }
 constexpr bool last(bool /*type*/) { return true; }
 constexpr auto last(Architecture /*type*/) { return Architecture::AArch64; }
 constexpr auto last(DeviceKind /*type*/) { return DeviceKind::OpenCl; }
-constexpr auto last(DType /*type*/) { return DType::Index; }
+constexpr auto last(DType /*type*/) { return DType::U4; }
 constexpr auto last(Filling /*type*/) { return Filling::NaN; }
 constexpr auto last(Effort /*type*/) { return Effort::Confirm; }
-constexpr auto last(Measurement::Status /*type*/) { return Measurement::Status::RivalFailed; }
+constexpr auto last(Measurement::Status /*type*/) { return Measurement::Status::ControlFailed; }
 constexpr auto last(WorkerNote::Kind /*type*/) { return WorkerNote::Kind::Finished; }
 
 class Writer {
@@ -210,7 +212,7 @@ void validate(const Request& request) {
   for (const RunnerCase& spec : task.probes) validate(spec);
   validate_size(task.spots);
   validate(request.candidate, task);
-  if (request.rival) validate(*request.rival, task);
+  if (request.control) validate(*request.control, task);
 }
 
 std::string spot_function(size_t position) { return fmt::format("spots_{}", position); }
@@ -222,7 +224,7 @@ std::string_view to_string(Measurement::Status status) {
     case Measurement::Status::Crashed: return "crashed";
     case Measurement::Status::TimedOut: return "timed out";
     case Measurement::Status::Failed: return "failed";
-    case Measurement::Status::RivalFailed: break;
+    case Measurement::Status::ControlFailed: break;
   }
   return "rival failed";
 }

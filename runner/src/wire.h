@@ -19,7 +19,7 @@ inline constexpr std::chrono::milliseconds heartbeat_period{250};
 struct Request {
   RunnerTask task;
   RunnerProgram candidate;
-  std::optional<RunnerProgram> rival;
+  std::optional<RunnerProgram> control;
   Effort effort = Effort::Search;
   double kernel_deadline = 0;
   double reference_deadline = 0;
@@ -36,7 +36,7 @@ struct Reply {
 struct WorkerNote {
   enum class Kind : uint8_t {
     RunningReference,  // these three say what to blame if the worker dies
-    RunningRival,
+    RunningControl,
     RunningCandidate,
     Remember,  // keep `data` under `key`
     Recall,    // send back what was kept under `key`, or an empty frame

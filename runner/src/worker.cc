@@ -25,9 +25,9 @@ constexpr double slow_reference_seconds = 0.02;
 
 struct LoadedTask {
   std::vector<LoadedCase> cases;
-  /// The latest rival, which has been checked, and its prepared buffers for each case.
-  std::unique_ptr<LoadedProgram> rival;
-  std::vector<Prepared> rival_prepared;
+  /// The latest control, which has been checked, and its prepared buffers for each case.
+  std::unique_ptr<LoadedProgram> control;
+  std::vector<Prepared> control_prepared;
   /// Those of each probe that has been run. Its buffers are not kept.
   std::vector<SpotsOfResults> probe_spots;
   /// The libraries that have passed all probes.
@@ -35,12 +35,12 @@ struct LoadedTask {
 };
 
 /// Counts twice all that is held twice: results with the expected ones, and operands with the
-/// rival's prepared copy. The allowance also bounds the number of open libraries.
+/// control's prepared copy. The allowance also bounds the number of open libraries.
 int64_t estimate_bytes(const RunnerTask& task) {
   int64_t bytes = 2 * huge_page_bytes;
   for (const RunnerCase& spec : task.cases) {
-    for (const auto& operand : spec.operands) bytes += 2 * operand.elements * size_of(operand.type);
-    for (const auto& result : spec.results) bytes += 2 * result.elements * size_of(result.type);
+    for (const auto& operand : spec.operands) bytes += 2 * size_of(operand.type, operand.elements);
+    for (const auto& result : spec.results) bytes += 2 * size_of(result.type, result.elements);
   }
   const size_t results = task.cases.front().results.size();
   return bytes + task.spots * static_cast<int64_t>(task.probes.size() * results * sizeof(Spot));
@@ -87,11 +87,11 @@ class Worker {
         fault.what() +
         (symbols_.empty() ? "" : fmt::format(" (at sizes {})", fmt::join(symbols_, ", ")));
     if (running_ == Kind::RunningReference) return {.error = "the reference " + what};
-    if (running_ == Kind::RunningRival) {
-      // A lack of memory says nothing against the rival.
+    if (running_ == Kind::RunningControl) {
+      // A lack of memory says nothing against the control.
       if (fault.status == Status::Failed)
-        return {.measurement = {fault.status, "the rival " + what}};
-      return {.measurement = rival_failure(fault.status, what)};
+        return {.measurement = {fault.status, "the control " + what}};
+      return {.measurement = control_failure(fault.status, what)};
     }
     return {.measurement = {fault.status, "the candidate " + what}};
   }
@@ -108,8 +108,8 @@ class Worker {
     }
     ready_device();
     LoadedTask& task = load_task(request);
-    if (request.rival && (!task.rival || task.rival->spec != *request.rival)) {
-      load_rival(task, *request.rival, request.kernel_deadline);
+    if (request.control && (!task.control || task.control->spec != *request.control)) {
+      load_control(task, *request.control, request.kernel_deadline);
     }
 
     begin(Kind::RunningCandidate);
@@ -121,16 +121,18 @@ class Worker {
       trial->compare();
       if (!task.cases[i].spec.timed) continue;
 
-      const auto other = request.rival ? trial_of(*task.rival, task.cases[i],
-                                                  task.rival_prepared[i], request.kernel_deadline)
-                                       : nullptr;
-      const Sampler rival = other ? Sampler([&] { return other->sample(); }) : nullptr;
-      races.push_back(race([&] { return trial->sample(); }, rival, check_seconds, request.effort));
+      const auto other = request.control
+                             ? trial_of(*task.control, task.cases[i], task.control_prepared[i],
+                                        request.kernel_deadline)
+                             : nullptr;
+      const Sampler control = other ? Sampler([&] { return other->sample(); }) : nullptr;
+      races.push_back(
+          race([&] { return trial->sample(); }, control, check_seconds, request.effort));
       // The candidate ran last. One that may be chosen must also be right when it is run again.
       if (races.back().ratio < 1) trial->compare();
     }
     Measurement measured = combine(races);
-    if (!request.rival || (request.effort == Effort::Confirm && measured.ratio < 1))
+    if (!request.control || (request.effort == Effort::Confirm && measured.ratio < 1))
       probe(task, candidate, request);
     return measured;
   }
@@ -195,7 +197,7 @@ class Worker {
                     spec.tolerance);
       }
     }
-    task.rival_prepared.resize(spec.cases.size());
+    task.control_prepared.resize(spec.cases.size());
     return tasks_.insert(std::move(key), std::move(task), estimate_bytes(spec));
   }
 
@@ -214,17 +216,17 @@ class Worker {
     return results;
   }
 
-  void load_rival(LoadedTask& task, const RunnerProgram& spec, double deadline) {
-    begin(Kind::RunningRival);
-    task.rival.reset();
-    auto rival = std::make_unique<LoadedProgram>(spec);
+  void load_control(LoadedTask& task, const RunnerProgram& spec, double deadline) {
+    begin(Kind::RunningControl);
+    task.control.reset();
+    auto control = std::make_unique<LoadedProgram>(spec);
     for (size_t i = 0; i < task.cases.size(); ++i) {
       if (!task.cases[i].spec.timed) continue;
-      const auto trial = trial_of(*rival, task.cases[i], task.rival_prepared[i], deadline);
+      const auto trial = trial_of(*control, task.cases[i], task.control_prepared[i], deadline);
       trial->run_checked();
       trial->compare();
     }
-    task.rival = std::move(rival);
+    task.control = std::move(control);
   }
 
   Channel supervisor_ = Channel::to_parent();

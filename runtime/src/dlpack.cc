@@ -12,10 +12,12 @@ namespace {
 constexpr uint8_t dlpack_bool = 6;
 
 std::optional<DType> from_dlpack(DLDataType given) {
-  for (uint8_t i = 0; i < static_cast<uint8_t>(DType::Index); ++i) {
-    const DLDataType known = to_dlpack(static_cast<DType>(i));
+  for (size_t i = 0; i < type_infos.size(); ++i) {
+    const auto type = static_cast<DType>(i);
+    if (type == DType::Index || type == DType::Tuple) continue;
+    const DLDataType known = to_dlpack(type);
     if (given.code == known.code && given.bits == known.bits && given.lanes == known.lanes) {
-      return static_cast<DType>(i);
+      return type;
     }
   }
   return std::nullopt;
@@ -35,9 +37,9 @@ bool is_dense(const DLTensor& tensor, std::span<const int64_t> shape) {
 
 DLDataType to_dlpack(DType type) {
   uint8_t code = is_unsigned(type) ? kDLUInt : kDLInt;
-  if (is_float(type)) code = kDLFloat;
+  if (is_float(type)) code = type == DType::BF16 ? kDLBfloat : kDLFloat;
   if (type == DType::Bool) code = dlpack_bool;
-  return {code, static_cast<uint8_t>(size_of(type) * 8), 1};
+  return {code, static_cast<uint8_t>(bits_of(type)), 1};
 }
 
 TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port) {

@@ -3,7 +3,8 @@
 
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
-#include "hone/schedule/draft.h"
+#include "hone/schedule/state.h"
+#include "hone/target/instructions.h"
 
 namespace hone {
 namespace {
@@ -21,31 +22,52 @@ Loop& serial_loop(StageSchedule& stage, const LoopRef& loop, std::string_view ac
 }
 
 /// Lets the iterations of `loop` run at the same time.
-void share_out(Draft& draft, const LoopRef& loop, LoopKind kind, std::string_view action) {
-  Loop& target = serial_loop(draft.stage(loop.stage), loop, action);
+void share_out(ScheduleState& state, const LoopRef& loop, LoopKind kind, std::string_view action) {
+  Loop& target = serial_loop(state.stage(loop.stage), loop, action);
+  require(!target.is_sequential, "cannot {} loop {}: its iterations must run in order", action,
+          loop);
   require(!target.reduces, "cannot {} loop {}: it reduces; factor the reduction first", action,
           loop);
   target.kind = kind;
 }
 
 /// The stage of `loop`, once it is known to have room there for a prefetch of `tensor`.
-StageSchedule& prefetching_stage(Draft& draft, const LoopRef& loop, const std::string& tensor) {
-  StageSchedule& stage = draft.stage(loop.stage);
+StageSchedule& prefetching_stage(ScheduleState& state, const LoopRef& loop,
+                                 const std::string& tensor) {
+  StageSchedule& stage = state.stage(loop.stage);
   stage.require_room_in(loop);
-  require(std::ranges::count(stage.stage.inputs(), tensor, &Tensor::name) > 0,
+  const bool is_updated = is_update(stage.stage) && tensor == stage.name();
+  require(is_updated || std::ranges::count(stage.stage.inputs(), tensor, &Tensor::name) > 0,
           "cannot prefetch {}: stage {} does not read it", tensor, stage.name());
   return stage;
 }
 
+/// The instruction and then its loads, once they are known to be in the table.
+std::vector<std::string> instructions_for(const Tensorize& step) {
+  if (step.instruction.empty()) {
+    require(step.loads.empty(), "loop {} names loads, but no instruction for them", step.loop);
+    return {};
+  }
+  const Instruction& row = instruction_named(step.instruction);
+  std::vector<std::string> names{row.name};
+  for (const std::string& load : step.loads) {
+    require(names.size() < row.operands.size() &&
+                row.operands[names.size()].scope == MemoryScope::Registers,
+            "{} has no operand x{} in registers for {} to load", row.name, names.size() - 1, load);
+    names.push_back(instruction_named(load).name);
+  }
+  return names;
+}
+
 }  // namespace
 
-void Sample::apply(Draft& /*draft*/) const {
+void Sample::apply(ScheduleState& /*state*/) const {
   require(std::ranges::count(options, value) > 0, "{} is not an option of {}", value, decision);
 }
 
-std::pair<LoopRef, LoopRef> Split::apply(Draft& draft) const {
+std::pair<LoopRef, LoopRef> Split::apply(ScheduleState& state) const {
   constexpr int64_t largest_factor = int64_t{1} << 40;
-  StageSchedule& stage = draft.stage(loop.stage);
+  StageSchedule& stage = state.stage(loop.stage);
   const size_t position = serial_position(stage, loop, "split");
   require(0 < factor && factor <= largest_factor,
           "cannot split loop {} by {}; the factor must be from 1 to 2^40", loop, factor);
@@ -53,18 +75,22 @@ std::pair<LoopRef, LoopRef> Split::apply(Draft& draft) const {
   const LoopId whole = stage.order[position];
   const LoopId outer = stage.loops.size();
   const LoopId inner = outer + 1;
-  const bool reduces = stage.loops[whole].reduces;
+  Loop half{.reduces = stage.loops[whole].reduces,
+            .is_sequential = stage.loops[whole].is_sequential,
+            .split_from = whole};
   stage.loops[whole].halves = {outer, inner, factor, tail};
-  stage.loops.push_back({.name = loop.name + "o", .reduces = reduces, .split_from = whole});
-  stage.loops.push_back({.name = loop.name + "i", .reduces = reduces, .split_from = whole});
+  for (const char* suffix : {"o", "i"}) {
+    half.name = loop.name + suffix;
+    stage.loops.push_back(half);
+  }
   stage.order[position] = inner;
   stage.order.insert(stage.order.begin() + static_cast<ptrdiff_t>(position), outer);
   return {stage.ref(outer), stage.ref(inner)};
 }
 
-LoopRef Fuse::apply(Draft& draft) const {
+LoopRef Fuse::apply(ScheduleState& state) const {
   require(loops.size() >= 2, "fusing takes two loops or more");
-  StageSchedule& stage = draft.stage(loops[0].stage);
+  StageSchedule& stage = state.stage(loops[0].stage);
   const size_t first = stage.position(loops[0]);
   Loop fused{.reduces = stage.loops[stage.order[first]].reduces};
   for (size_t i = 0; i < loops.size(); ++i) {
@@ -74,6 +100,8 @@ LoopRef Fuse::apply(Draft& draft) const {
     const LoopId part = stage.order[first + i];
     require(stage.loops[part].reduces == fused.reduces,
             "cannot fuse {} with {}: only one of them reduces", loops[i], loops[0]);
+    require(!stage.loops[part].is_sequential,
+            "cannot fuse loop {}: its iterations must run in order", loops[i]);
     fused.name += (i == 0 ? "" : "_") + loops[i].name;
     fused.parts.push_back(part);
   }
@@ -89,9 +117,9 @@ LoopRef Fuse::apply(Draft& draft) const {
   return stage.ref(id);
 }
 
-void Reorder::apply(Draft& draft) const {
+void Reorder::apply(ScheduleState& state) const {
   require(!loops.empty(), "reordering takes at least one loop");
-  StageSchedule& stage = draft.stage(loops[0].stage);
+  StageSchedule& stage = state.stage(loops[0].stage);
   std::vector<size_t> places;
   std::vector<LoopId> moved;
   for (const LoopRef& loop : loops) {
@@ -103,59 +131,84 @@ void Reorder::apply(Draft& draft) const {
   for (size_t i = 0; i < places.size(); ++i) stage.order[places[i]] = moved[i];
 }
 
-void Parallel::apply(Draft& draft) const {
-  share_out(draft, loop, LoopKind::Parallel, "parallelise");
+void Parallel::apply(ScheduleState& state) const {
+  share_out(state, loop, LoopKind::Parallel, "parallelise");
 }
-void BindBlocks::apply(Draft& draft) const { share_out(draft, loop, LoopKind::GpuBlock, "bind"); }
-void BindThreads::apply(Draft& draft) const { share_out(draft, loop, LoopKind::GpuThread, "bind"); }
+void BindBlocks::apply(ScheduleState& state) const {
+  share_out(state, loop, LoopKind::GpuBlock, "bind");
+}
+void BindThreads::apply(ScheduleState& state) const {
+  share_out(state, loop, LoopKind::GpuThread, "bind");
+}
 
-void Vectorize::apply(Draft& draft) const {
-  StageSchedule& stage = draft.stage(loop.stage);
+void Vectorize::apply(ScheduleState& state) const {
+  StageSchedule& stage = state.stage(loop.stage);
   Loop& target = serial_loop(stage, loop, "vectorize");
   require(stage.position(loop) + 1 == stage.order.size(),
           "cannot vectorize loop {}: it is not the innermost; reorder first", loop);
+  require(!target.is_sequential, "cannot vectorize loop {}: its iterations must run in order",
+          loop);
+  require(!target.reduces || !stage.stage.combiner,
+          "cannot vectorize loop {}: it reduces by a combiner; factor the reduction, and vectorize "
+          "the partial results",
+          loop);
   target.kind = LoopKind::Vectorized;
 }
 
-void Unroll::apply(Draft& draft) const {
-  serial_loop(draft.stage(loop.stage), loop, "unroll").kind = LoopKind::Unrolled;
+void Unroll::apply(ScheduleState& state) const {
+  serial_loop(state.stage(loop.stage), loop, "unroll").kind = LoopKind::Unrolled;
 }
 
-void Tensorize::apply(Draft& draft) const {
-  StageSchedule& stage = draft.stage(loop.stage);
+void Tensorize::apply(ScheduleState& state) const {
+  StageSchedule& stage = state.stage(loop.stage);
   Loop& target = serial_loop(stage, loop, "tensorize");
-  require(
-      target.reduces && stage.stage.reducer == Reducer::Sum && narrow_factors(stage.stage.value),
-      "cannot tensorize loop {}: it does not sum products of 8-bit integers or of halves", loop);
+  if (target.reduces) {
+    const auto computes = [&](const Instruction& row) { return !row.unify(stage.stage).empty(); };
+    require(std::ranges::any_of(all_instructions(), computes),
+            "cannot tensorize loop {}: no instruction reduces {}", loop, stage.stage.value);
+  } else {
+    require(!stage.stage.is_reduction() && stage.position(loop) + 1 == stage.order.size(),
+            "cannot tensorize loop {}: it neither reduces nor is the innermost of a copy", loop);
+  }
+  target.instructions = instructions_for(*this);
   target.kind = LoopKind::Tensorized;
 }
 
-void CacheWrite::apply(Draft& draft) const {
-  StageSchedule& stage = draft.stage(loop.stage);
+void CacheWrite::apply(ScheduleState& state) const {
+  StageSchedule& stage = state.stage(loop.stage);
   require(stage.loops[stage.order[stage.position(loop)]].reduces,
           "cannot accumulate for the duration of loop {}: it does not reduce", loop);
+  require(!is_update(stage.stage), "update {} writes at computed positions, so it has no tile",
+          stage.name());
   require(!stage.cache_write, "stage {} already accumulates locally", stage.name());
   stage.cache_write = loop;
 }
 
-void PrefetchAhead::apply(Draft& draft) const {
-  StageSchedule& stage = prefetching_stage(draft, loop, tensor);
+void PrefetchAhead::apply(ScheduleState& state) const {
+  StageSchedule& stage = prefetching_stage(state, loop, tensor);
   require(0 < lines && lines <= 64, "cannot prefetch {} lines at once; ask for 1 to 64", lines);
   stage.prefetches.push_back(*this);
 }
 
-void PrefetchNext::apply(Draft& draft) const {
-  prefetching_stage(draft, loop, tensor).panel_prefetches.push_back(*this);
+void PrefetchNext::apply(ScheduleState& state) const {
+  prefetching_stage(state, loop, tensor).panel_prefetches.push_back(*this);
 }
 
-void DoubleBuffer::apply(Draft& draft) const {
-  serial_loop(draft.stage(loop.stage), loop, "double-buffer").double_buffered = true;
+void Pipeline::apply(ScheduleState& state) const {
+  constexpr int64_t deepest = 16;
+  require(2 <= depth && depth <= deepest, "a pipeline's depth must be from 2 to {}, not {}",
+          deepest, depth);
+  serial_loop(state.stage(loop.stage), loop, "pipeline").depth = depth;
 }
 
-void Pad::apply(Draft& draft) const {
+void DoubleBuffer::apply(ScheduleState& state) const { Pipeline{loop, 2}.apply(state); }
+
+void Pad::apply(ScheduleState& state) const {
   constexpr int64_t largest = 1 << 16;
-  StageSchedule& padded = draft.stage(stage);
+  StageSchedule& padded = state.stage(stage);
   const size_t axes = padded.stage.axes.size() + padded.stage.reduced.size();
+  require(!has_fixed_axes(padded.stage) && !padded.initialises && !padded.step_loop,
+          "cannot pad stage {}: it is part of a scan or an update", stage);
   require(multiples.size() == axes, "stage {} has {} axes, but is given {} multiples", stage, axes,
           multiples.size());
   for (const int64_t multiple : multiples) {
@@ -166,8 +219,8 @@ void Pad::apply(Draft& draft) const {
   padded.multiples = multiples;
 }
 
-void Specialize::apply(Draft& draft) const {
-  StageSchedule& stage = draft.stage(loop.stage);
+void Specialize::apply(ScheduleState& state) const {
+  StageSchedule& stage = state.stage(loop.stage);
   stage.require_room_in(loop);
   stage.loops[stage.order[stage.position(loop)]].specialized = true;
 }

@@ -5,8 +5,8 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"
-#include "hone/schedule/draft.h"
-#include "outline.h"
+#include "hone/schedule/outline.h"
+#include "hone/schedule/state.h"
 
 namespace hone {
 namespace {
@@ -25,10 +25,10 @@ std::vector<int64_t> even_tile_sizes(int64_t extent) {
 }  // namespace
 
 Schedule::Schedule(const Workload& workload, Sampler sampler)
-    : draft_(std::make_unique<Draft>(workload)), sampler_(std::move(sampler)) {}
+    : state_(std::make_unique<ScheduleState>(workload)), sampler_(std::move(sampler)) {}
 
 Schedule::Schedule(const Schedule& other)
-    : draft_(std::make_unique<Draft>(*other.draft_)),
+    : state_(std::make_unique<ScheduleState>(*other.state_)),
       sampler_(other.sampler_),
       trace_(other.trace_) {}
 
@@ -36,22 +36,22 @@ Schedule::Schedule(Schedule&& other) noexcept = default;
 Schedule::~Schedule() = default;
 
 Schedule& Schedule::operator=(Schedule other) noexcept {
-  draft_ = std::move(other.draft_);
+  state_ = std::move(other.state_);
   sampler_ = std::move(other.sampler_);
   trace_ = std::move(other.trace_);
   return *this;
 }
 
-const Workload& Schedule::workload() const { return draft_->workload(); }
+const Workload& Schedule::workload() const { return state_->workload(); }
 
 std::vector<Stage> Schedule::stages() const {
   std::vector<Stage> formulas;
-  for (const StageSchedule& stage : draft_->stages()) formulas.push_back(stage.stage);
+  for (const StageSchedule& stage : state_->stages()) formulas.push_back(stage.stage);
   return formulas;
 }
 
 std::vector<LoopRef> Schedule::loops(const std::string& stage) const {
-  const StageSchedule& own = draft_->stage(stage);
+  const StageSchedule& own = state_->stage(stage);
   std::vector<LoopRef> running;
   running.reserve(own.order.size());
   for (const LoopId loop : own.order) running.push_back(own.ref(loop));

@@ -4,28 +4,32 @@
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
-#include "hone/schedule/draft.h"
+#include "hone/schedule/state.h"
 
 namespace hone {
 namespace {
 
-void require_movable(const Draft& draft, const StageSchedule& stage, std::string_view action) {
-  require(!draft.is_result(stage.stage.tensor), "cannot {} stage {}: it is a result", action,
+void require_movable(const ScheduleState& state, const StageSchedule& stage,
+                     std::string_view action) {
+  require(!state.is_result(stage.stage.tensor), "cannot {} stage {}: it is a result", action,
           stage.name());
   require(!stage.prepared, "cannot {} stage {}: it is prepared with the weights", action,
+          stage.name());
+  require(state.is_movable(stage),
+          "cannot {} stage {}: it is a scan or an update, which is kept whole", action,
           stage.name());
 }
 
 /// The unscheduled guards whose readers all run inside `loop`, or are such guards themselves.
-std::vector<std::string> movable_guards(const Draft& draft, const LoopRef& loop) {
+std::vector<std::string> movable_guards(const ScheduleState& state, const LoopRef& loop) {
   std::vector<std::string> guards;
   const auto is_inside = [&](const StageSchedule* reader) {
-    return draft.runs_inside(*reader, loop) || std::ranges::count(guards, reader->name()) > 0;
+    return state.runs_inside(*reader, loop) || std::ranges::count(guards, reader->name()) > 0;
   };
-  for (size_t i = draft.stages().size(); i-- > 0;) {
-    const StageSchedule& stage = draft.stages()[i];
+  for (size_t i = state.stages().size(); i-- > 0;) {
+    const StageSchedule& stage = state.stages()[i];
     if (stage.is_guard && !stage.is_scheduled() && stage.name() != loop.stage &&
-        std::ranges::all_of(draft.readers(stage.stage.tensor), is_inside)) {
+        std::ranges::all_of(state.readers(stage.stage.tensor), is_inside)) {
       guards.push_back(stage.name());
     }
   }
@@ -82,13 +86,29 @@ Tensor input_named(const StageSchedule& stage, const std::string& name) {
   return *found;
 }
 
-std::string pack(Draft& draft, const std::string& stage, const Tensor& source,
+/// A copy that is made at each step of a scan cannot hold a block of steps, as some are yet to
+/// come.
+void check_steps_stay_apart(const ScheduleState& state, const StageSchedule& reader,
+                            const Tensor& source, const Layout& layout) {
+  const StageSchedule* scan = state.producer(source);
+  if (scan == nullptr || !scan->step_loop || scan->step_loop != reader.step_loop) return;
+  const Stage& formula = scan->stage;
+  for (const auto& [dim, block] : layout) {
+    require(block == 1 || (formula.scan_axis && formula.axes[dim] != *formula.scan_axis),
+            "cannot pack dimension {} of {} in blocks: it is computed a step at a time", dim,
+            source.name());
+  }
+}
+
+std::string pack(ScheduleState& state, const std::string& stage, const Tensor& source,
                  const Layout& layout) {
-  StageSchedule& reader = draft.stage(stage);
+  StageSchedule& reader = state.stage(stage);
+  require(source.fields().empty(), "cannot pack {}: it holds tuples", source.name());
   require(!reader.prepared, "stage {} is prepared with the weights, and reads nothing packed",
           stage);
   check_layout(layout, source);
-  const Stage copy = packing_stage(draft.unused_name(source.name() + "_packed"), source, layout);
+  check_steps_stay_apart(state, reader, source, layout);
+  const Stage copy = packing_stage(state.unused_name(source.name() + "_packed"), source, layout);
   reader.stage.value = simplify(rewrite(reader.stage.value, [&](const Expr& node) {
     const auto* load = node.as<Load>();
     if (load == nullptr || load->tensor != source) return node;
@@ -100,67 +120,67 @@ std::string pack(Draft& draft, const std::string& stage, const Tensor& source,
     }
     return copy.tensor(indices);
   }));
-  draft.insert_before(stage, StageSchedule(copy));
+  state.insert_before(stage, StageSchedule(copy));
   return copy.tensor.name();
 }
 
 }  // namespace
 
-void Inline::apply(Draft& draft) const {
-  const StageSchedule& producer = draft.stage(stage);
-  require_movable(draft, producer, "inline");
-  draft.require_plain_loops(stage, "inline");
+void Inline::apply(ScheduleState& state) const {
+  const StageSchedule& producer = state.stage(stage);
+  require_movable(state, producer, "inline");
+  state.require_plain_loops(stage, "inline");
   require(!producer.stage.is_reduction(), "cannot inline stage {}: it reduces", stage);
-  for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
-    Expr& value = draft.stage(reader->name()).stage.value;
+  for (const StageSchedule* reader : state.readers(producer.stage.tensor)) {
+    Expr& value = state.stage(reader->name()).stage.value;
     value = simplify(inline_stage(value, producer.stage));
   }
-  draft.erase(stage);
+  state.erase(stage);
 }
 
-void ComputeAt::apply(Draft& draft) const {
-  const StageSchedule& producer = draft.stage(stage);
-  const StageSchedule& host = draft.stage(loop.stage);
-  require_movable(draft, producer, "move");
+void ComputeAt::apply(ScheduleState& state) const {
+  const StageSchedule& producer = state.stage(stage);
+  const StageSchedule& host = state.stage(loop.stage);
+  require_movable(state, producer, "move");
   require(&producer < &host && !host.prepared,
           "cannot compute {} at {}: stage {} does not run after it", stage, loop, host.name());
   host.require_room_in(loop);
   std::vector<std::string> moved{stage};
-  for (const StageSchedule* reader : draft.readers(producer.stage.tensor)) {
-    if (draft.runs_inside(*reader, loop)) continue;
+  for (const StageSchedule* reader : state.readers(producer.stage.tensor)) {
+    if (state.runs_inside(*reader, loop)) continue;
     if (moved.size() == 1)
-      std::ranges::copy(movable_guards(draft, loop), std::back_inserter(moved));
+      std::ranges::copy(movable_guards(state, loop), std::back_inserter(moved));
     require(std::ranges::count(moved, reader->name()) > 0,
             "cannot compute {} at {}: stage {} reads it outside that loop; move that one first",
             stage, loop, reader->name());
   }
-  for (const std::string& name : moved) draft.stage(name).location = loop;
+  for (const std::string& name : moved) state.stage(name).location = loop;
 }
 
-std::string CacheRead::apply(Draft& draft) const {
-  return pack(draft, stage, input_named(draft.stage(stage), tensor), layout);
+std::string CacheRead::apply(ScheduleState& state) const {
+  return pack(state, stage, input_named(state.stage(stage), tensor), layout);
 }
 
-std::string RewriteLayout::apply(Draft& draft) const {
-  const Tensor source = input_named(draft.stage(stage), tensor);
-  require(draft.is_layout_free(source) && variables_in(source.span()).empty(),
+std::string RewriteLayout::apply(ScheduleState& state) const {
+  const Tensor source = input_named(state.stage(stage), tensor);
+  require(state.is_layout_free(source) && variables_in(source.span()).empty(),
           "cannot rewrite the layout of {}: it is not a constant; pack it with cache_read", tensor);
-  std::string copy = pack(draft, stage, source, layout);
-  draft.stage(copy).prepared = true;
+  std::string copy = pack(state, stage, source, layout);
+  state.stage(copy).prepared = true;
   // A prepared stage that only its copy reads need never be stored.
-  const StageSchedule* made = draft.producer(source);
-  if (made != nullptr && draft.readers(source).size() == 1) {
-    Expr& value = draft.stage(copy).stage.value;
+  const StageSchedule* made = state.producer(source);
+  if (made != nullptr && state.readers(source).size() == 1) {
+    Expr& value = state.stage(copy).stage.value;
     value = simplify(inline_stage(value, made->stage));
-    draft.erase(source.name());
+    state.erase(source.name());
   }
   return copy;
 }
 
-std::string CacheFactor::apply(Draft& draft) const {
-  Stage& product = draft.stage(stage).stage;
+std::string CacheFactor::apply(ScheduleState& state) const {
+  Stage& product = state.stage(stage).stage;
   const Binary* term = as_binary(product.value, BinaryOp::Mul);
-  require(product.is_reduction() && term != nullptr && !draft.stage(stage).prepared,
+  require(product.is_reduction() && term != nullptr && !state.stage(stage).prepared,
           "cannot cache a factor of stage {}: it does not reduce products at run time", stage);
   require(factor == 0 || factor == 1, "a product has the factors 0 and 1, not {}", factor);
   const Expr value = unwidened(factor == 0 ? term->a : term->b);
@@ -178,7 +198,7 @@ std::string CacheFactor::apply(Draft& draft) const {
   require(unlisted.empty(), "factor {} of stage {} also uses {}", factor, stage,
           as_indices(unlisted));
 
-  const Stage copy = compute(draft.unused_name(stage + (factor == 0 ? "_left" : "_right")),
+  const Stage copy = compute(state.unused_name(stage + (factor == 0 ? "_left" : "_right")),
                              extents_of(listed), [&](const Indices& i) {
                                Substitution renamed;
                                for (const Var& axis : listed)
@@ -187,24 +207,33 @@ std::string CacheFactor::apply(Draft& draft) const {
                              });
   const Expr cached = cast(product.value.type(), copy.tensor(as_indices(listed)));
   product.value = factor == 0 ? cached * term->b : term->a * cached;
-  draft.insert_before(stage, StageSchedule(copy));
+  state.insert_before(stage, StageSchedule(copy));
   return copy.tensor.name();
 }
 
-void SpaceRows::apply(Draft& draft) const {
+void SpaceRows::apply(ScheduleState& state) const {
   constexpr int64_t widest = 256;
-  require_movable(draft, draft.stage(stage), "space the rows of");
+  require_movable(state, state.stage(stage), "space the rows of");
   require(0 <= gap && gap <= widest, "the gap between rows must be from 0 to {}, not {}", widest,
           gap);
-  draft.stage(stage).row_gap = gap;
+  state.stage(stage).row_gap = gap;
 }
 
-std::string FactorReduction::apply(Draft& draft) const {
-  StageSchedule& target = draft.stage(loop.stage);
-  draft.require_plain_loops(loop.stage, "factor");
+void StoreIn::apply(ScheduleState& state) const {
+  require_movable(state, state.stage(stage), "choose the scope of");
+  require(scope != MemoryScope::Global,
+          "stage {} can be asked into shared memory or registers; global memory needs no step",
+          stage);
+  state.stage(stage).scope = scope;
+}
+
+std::string FactorReduction::apply(ScheduleState& state) const {
+  StageSchedule& target = state.stage(loop.stage);
+  state.require_plain_loops(loop.stage, "factor");
   const Stage whole = target.stage;
   const LoopId id = target.order[target.position(loop)];
   require(target.loops[id].reduces, "cannot factor loop {}: it does not reduce", loop);
+  require(!is_update(whole), "cannot factor loop {}: its writes must be made in order", loop);
   require(factor > 0, "cannot factor loop {} by {}; the factor must be positive", loop, factor);
 
   const size_t axis = id - whole.axes.size();
@@ -213,25 +242,31 @@ std::string FactorReduction::apply(Draft& draft) const {
   shape.emplace_back(factor);
   Shape extents = extents_of(whole.reduced);
   extents[axis] = ceil_div(extent, factor);
-  const Stage partial =
-      reduce(draft.unused_name(loop.stage + "_partial"), shape, whole.reducer, extents,
+  Stage partial =
+      reduce(state.unused_name(loop.stage + "_partial"), shape, whole.reducer, extents,
              [&](const Indices& i, Indices k) {
                k[axis] = k[axis] * factor + i.back();
                Substitution renamed;
                for (size_t r = 0; r < k.size(); ++r) renamed.emplace(whole.reduced[r], k[r]);
                return simplify(select(k[axis] < extent, substitute(whole.value_at(i), renamed),
-                                      identity(whole.reducer, whole.tensor.type())));
+                                      identity(whole)));
              });
+
+  partial.combiner = whole.combiner;
+  StageSchedule partials(partial);
+  if (target.term_limit && axis + 1 == whole.reduced.size()) {
+    Stage limit = whole;
+    limit.value = ceil_div(*target.term_limit, factor);
+    partials.term_limit = limit.value_at(as_indices(partial.axes));
+  }
 
   Stage total = whole;
   total.reduced = make_axes("k", {factor});
   Indices indices = as_indices(total.axes);
   indices.push_back(total.reduced[0]);
   total.value = partial.tensor(indices);
-  const std::optional<LoopRef> location = target.location;
-  target = StageSchedule(std::move(total));
-  target.location = location;
-  draft.insert_before(loop.stage, StageSchedule(partial));
+  target.restart_with(std::move(total));
+  state.insert_before(loop.stage, std::move(partials));
   return partial.tensor.name();
 }
 

@@ -3,6 +3,7 @@
 
 #include "hone/core/fail.h"
 #include "hone/core/nesting.h"
+#include "hone/ir/printer.h"
 #include "hone/ir/sha256.h"
 #include "hone/schedule.h"
 
@@ -25,6 +26,15 @@ static void from_json(const Json& json, Tail& tail) {
   tail = json == "peel" ? Tail::Peel : Tail::Clamp;
 }
 
+static void to_json(Json& json, MemoryScope scope) { json = to_string(scope); }
+static void from_json(const Json& json, MemoryScope& scope) {
+  for (const auto named : {MemoryScope::Global, MemoryScope::Shared, MemoryScope::Registers}) {
+    scope = named;
+    if (json.get<std::string>() == to_string(named)) return;
+  }
+  fail("{} is neither shared nor registers", json.dump());
+}
+
 static void to_json(Json& json, const PackedDim& packed) { json = {packed.dim, packed.block}; }
 static void from_json(const Json& json, PackedDim& packed) { packed = {json.at(0), json.at(1)}; }
 
@@ -32,7 +42,13 @@ namespace {
 
 constexpr int format_version = 1;
 
-/// Calls `function(name, field)` on each field of a primitive.
+template <class Primitive>
+constexpr size_t required_fields() {
+  if constexpr (requires { Primitive::required_fields; }) return Primitive::required_fields;
+  return SIZE_MAX;
+}
+
+/// Calls `function(name, field, is_required)` on each field of a primitive.
 template <class Primitive, class Function>
 void for_each_field(Primitive& step, const Function& function) {
   std::string_view names = Primitive::field_names;
@@ -41,15 +57,22 @@ void for_each_field(Primitive& step, const Function& function) {
     names.remove_prefix(std::min(names.size(), name.size() + 2));
     return std::string(name);
   };
-  std::apply([&](auto&... fields) { (function(next_name(), fields), ...); }, step.fields());
+  size_t position = 0;
+  std::apply(
+      [&](auto&... fields) {
+        (function(next_name(), fields, position++ < required_fields<Primitive>()), ...);
+      },
+      step.fields());
 }
 
 Json encode(const Step& step) {
   return std::visit(
       [](const auto& primitive) {
         Json json{{"step", primitive.name}};
-        for_each_field(primitive,
-                       [&](const std::string& name, const auto& field) { json[name] = field; });
+        for_each_field(primitive, [&]<class Field>(const std::string& name, const Field& field,
+                                                   bool is_required) {
+          if (is_required || field != Field()) json[name] = field;
+        });
         return json;
       },
       step);
@@ -68,7 +91,8 @@ Step decode(const Json& json) {
   } else {
     std::variant_alternative_t<Index, Step> step;
     if (json.at("step").get<std::string>() != step.name) return decode<Index + 1>(json);
-    for_each_field(step, [&](const std::string& name, auto& field) {
+    for_each_field(step, [&](const std::string& name, auto& field, bool is_required) {
+      if (!is_required && !json.contains(name)) return;
       refuse_floats(json.at(name));
       json.at(name).get_to(field);
     });

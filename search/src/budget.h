@@ -16,7 +16,7 @@ class Budget {
   explicit Budget(const TuningSetup& options) : options_(options) {}
 
   void start() { start_ = Clock::now(); }
-  /// Sets time aside for later, up to a tenth of the whole.
+  /// Holds time back for the finals, up to a tenth of the whole.
   void reserve(double seconds) { reserved_ = std::min(seconds, total_seconds() / 10); }
 
   [[nodiscard]] double elapsed() const {

@@ -16,7 +16,8 @@ constexpr size_t later_immigrants = 4;
 constexpr int generations = 3;
 constexpr size_t children_per_proposal = 2;
 constexpr double crossover_chance = 0.25;
-/// The share of proposals that step from the champion, whatever else the cost model prefers.
+/// The share of proposals that are neighbours of the best schedule, whatever the cost model
+/// prefers.
 constexpr double descent_share = 1.0 / 3;
 /// How often a proposal ignores the cost model, which learns only from what is measured.
 constexpr double blind_chance = 0.05;
@@ -92,6 +93,7 @@ class Evolution final : public Strategy {
   }
 
  private:
+  /// Random points, whose decisions are all missing, and the borrowed ones.
   [[nodiscard]] std::vector<Decisions> immigrants(const Leads& leads) const {
     std::vector<Decisions> arrivals(population_.empty() ? first_immigrants : later_immigrants);
     for (Decisions borrowed : leads.borrowed) {
@@ -120,10 +122,11 @@ class Evolution final : public Strategy {
     return mother.samples().empty() ? Decisions() : random.pick(mutators_)(mother, random);
   }
 
-  /// Coordinate descent: each neighbour of the champion is tried in time, the likeliest first.
-  std::vector<Candidate> descend(Explorer& explorer, const Trace& champion, size_t count) {
-    if (const std::string hash = champion.hash(); std::exchange(centre_, hash) != hash) {
-      neighbours_ = explorer.expand(single_steps(champion));
+  /// Coordinate descent: each neighbour of `best` is tried sooner or later, the most promising
+  /// first.
+  std::vector<Candidate> descend(Explorer& explorer, const Trace& best, size_t count) {
+    if (const std::string hash = best.hash(); std::exchange(centre_, hash) != hash) {
+      neighbours_ = explorer.expand(single_steps(best));
     }
     explorer.rank(neighbours_);
     const auto steps = std::lround(descent_share * static_cast<double>(count));
@@ -138,7 +141,8 @@ class Evolution final : public Strategy {
     return explorer.expand(blind);
   }
 
-  /// Near twins stand or fall together, so they are taken only when nothing else is left.
+  /// Candidates that differ in one decision tend to run alike, so a second one of such twins is
+  /// taken only when nothing else is left.
   void add_most_promising(std::vector<Candidate>& chosen, size_t count) const {
     for (const bool allow_twins : {false, true}) {
       for (const Candidate& candidate : population_) {
@@ -154,7 +158,7 @@ class Evolution final : public Strategy {
   std::vector<Mutator> mutators_;
   /// The most promising candidates not yet measured, best first.
   std::vector<Candidate> population_;
-  /// The hash of the champion, and the unmeasured candidates one step from it.
+  /// The hash of the best schedule, and the unmeasured candidates one step from it.
   std::string centre_;
   std::vector<Candidate> neighbours_;
 };

@@ -9,7 +9,7 @@
 namespace hone {
 
 struct SpaceExplorer::Outcome {
-  /// As far as the space got, if it refused.
+  /// If the space refused, the steps up to that point.
   Trace trace;
   /// Empty if the space refused, or if the schedule is claimed.
   std::string hash;
@@ -29,7 +29,7 @@ Trace SpaceExplorer::default_trace() const try {
   fail<Refusal>("the default schedule of {} is refused: {}", task_.name, refusal.what());
 }
 
-Features SpaceExplorer::features_of(const Kernel& kernel) const {
+Features SpaceExplorer::features_of(const LoweredKernel& kernel) const {
   std::vector<Tensor> cold;
   if (task_.cold_weights) {
     cold = kernel.prepared;

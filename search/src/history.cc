@@ -6,7 +6,7 @@
 #include "hone/core/fail.h"
 #include "hone/database/devices.h"
 #include "hone/database/similarity.h"
-#include "hone/search/vetting.h"
+#include "hone/database/unguarded.h"
 
 namespace hone {
 
@@ -15,55 +15,54 @@ std::vector<Record> own_records(const TuningTask& task, const Database& database
   const Sizes sizes = typical_sizes(task);
   std::vector<Record> own =
       without_unguarded(records_on(database.records(task.workload.key()), device));
-  std::erase_if(own, [&](const Record& record) {
-    return record.status == RecordStatus::Ok && record.sizes != sizes;
-  });
+  std::erase_if(own, [&](const Record& record) { return record.is_ok() && record.sizes != sizes; });
   return own;
 }
 
-std::set<std::string> settled_schedules(std::span<const Record> records, const Target& target) {
-  std::set<std::string> settled;
+std::set<std::string> tried_schedules(std::span<const Record> records, const Target& target) {
+  std::set<std::string> tried;
   std::map<std::string_view, int> attempts;
   for (const Record& record : records) {
-    const bool settles = record.status == RecordStatus::Wrong ||
-                         (record.is_for(target) && (record.status == RecordStatus::Ok ||
-                                                    ++attempts[record.hash] >= barring_failures));
-    if (settles) settled.insert(record.hash);
+    const bool is_done =
+        record.status == RecordStatus::Wrong ||
+        (record.is_for(target) && (record.is_ok() || ++attempts[record.hash] >= barring_failures));
+    if (is_done) tried.insert(record.hash);
   }
-  return settled;
+  return tried;
 }
 
-std::vector<Leader> find_guests(const TuningTask& task, const Database& database,
-                                const TuningSetup& setup) {
-  std::vector<Leader> guests;
+std::vector<RankedSchedule> best_on_other_devices(const TuningTask& task, const Database& database,
+                                                  const TuningSetup& setup) {
+  std::vector<RankedSchedule> best;
   for (const std::string& device :
        serving_devices(database.records(task.workload.key()), setup.target, setup.device)) {
     if (device == setup.device) continue;
-    const std::vector<Leader> leaders =
-        rank_leaders(own_records(task, database, device), setup.target);
-    if (!leaders.empty()) guests.push_back(leaders.front());
+    const std::vector<RankedSchedule> ranking =
+        rank_schedules(own_records(task, database, device), setup.target);
+    if (!ranking.empty()) best.push_back(ranking.front());
   }
-  return guests;
+  return best;
 }
 
-std::vector<Decisions> find_precedents(const TuningTask& task, const Database& database,
-                                       const TuningSetup& setup) {
+std::vector<Decisions> winners_of_similar_workloads(const TuningTask& task,
+                                                    const Database& database,
+                                                    const TuningSetup& setup) {
   std::vector<std::string> keys = similar_keys(task.workload.text(), database.workloads());
   if (!task.ranges.empty()) keys.push_back(task.workload.key());  // at other sizes
-  std::vector<Decisions> precedents;
+  std::vector<Decisions> winners;
   for (const std::string& key : keys) {
     const std::span<const Record> records = database.records(key);
     const std::vector<std::string> devices = serving_devices(records, setup.target, setup.device);
     if (devices.empty()) continue;
-    const std::vector<Leader> leaders =
-        rank_leaders(records_on(records, devices.front()), setup.target);
-    if (leaders.empty() || leaders.front().hash == leaders.front().anchor) continue;
+    const std::vector<RankedSchedule> ranking =
+        rank_schedules(records_on(records, devices.front()), setup.target);
+    if (ranking.empty() || ranking.front().hash == ranking.front().baseline) continue;
     try {
-      precedents.push_back(parse_trace(leaders.front().trace).decisions());
+      winners.push_back(parse_trace(ranking.front().trace).decisions());
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a later Hone wrote it
     }
   }
-  return precedents;
+  return winners;
 }
 
 void refuse_if_unusable(const TuningTask& task, const std::string& default_hash,
@@ -71,7 +70,7 @@ void refuse_if_unusable(const TuningTask& task, const std::string& default_hash,
   const auto wrong = std::ranges::find_if(records, [&](const Record& record) {
     return record.hash == default_hash && record.status == RecordStatus::Wrong;
   });
-  if (wrong == records.end() || !rank_leaders(records, target).empty()) return;
+  if (wrong == records.end() || !rank_schedules(records, target).empty()) return;
   fail(
       "the default schedule {} of {} ({}) is recorded as wrong on {}, so it will never be "
       "compiled: {}",

@@ -16,15 +16,16 @@ std::vector<Record> own_records(const TuningTask& task, const Database& database
                                 const std::string& device);
 
 /// The hashes of the schedules that need no trial: they ran, were wrong, or failed more than once.
-std::set<std::string> settled_schedules(std::span<const Record> records, const Target& target);
+std::set<std::string> tried_schedules(std::span<const Record> records, const Target& target);
 
-/// What leads on each other device of the target.
-std::vector<Leader> find_guests(const TuningTask& task, const Database& database,
-                                const TuningSetup& setup);
+/// The best schedule on each other device of the target.
+std::vector<RankedSchedule> best_on_other_devices(const TuningTask& task, const Database& database,
+                                                  const TuningSetup& setup);
 
 /// The decisions that won on similar workloads, and on this one at other sizes.
-std::vector<Decisions> find_precedents(const TuningTask& task, const Database& database,
-                                       const TuningSetup& setup);
+std::vector<Decisions> winners_of_similar_workloads(const TuningTask& task,
+                                                    const Database& database,
+                                                    const TuningSetup& setup);
 
 /// Throws `Error` if `records` bar the default schedule and offer no other. After tuning, every
 /// task must have a schedule that can be compiled.

@@ -5,9 +5,9 @@
 
 #include "cases.h"
 #include "hone/codegen/codegen.h"
-#include "hone/codegen/targets.h"
 #include "hone/ir/interpreter.h"
-#include "hone/schedule/lower.h"
+#include "hone/lower/lower.h"
+#include "hone/target/names.h"
 #include "launches.h"
 #include "spot_checks.h"
 
@@ -38,7 +38,7 @@ RunnerProgram RunnerMeasurer::build(const Schedule& schedule) const {
 }
 
 RunnerProgram RunnerMeasurer::build_for(const Target& target, const Schedule& schedule) const {
-  const Kernel kernel = lower(schedule);
+  const LoweredKernel kernel = lower(schedule);
   Unit unit{.functions = {{"run", kernel.run}}, .backends = backends_};
   std::vector<std::string> objects;
   if (kernel.prepare && target.is_gpu()) {
@@ -49,7 +49,7 @@ RunnerProgram RunnerMeasurer::build_for(const Target& target, const Schedule& sc
   objects.push_back(generate(unit, target));
   RunnerProgram program{.library = link_library(objects), .main_launch = main_launch(kernel.run)};
   for (const Tensor& tensor : kernel.prepared) {
-    program.prepared_bytes.push_back(evaluate(tensor.span()) * size_of(tensor.type()));
+    program.prepared_bytes.push_back(size_of(tensor.type(), evaluate(tensor.span())));
   }
   const std::vector<bool> used = used_buffers(kernel.run);
   for (const int operand : kernel.rewritten) {
@@ -58,31 +58,36 @@ RunnerProgram RunnerMeasurer::build_for(const Target& target, const Schedule& sc
   return program;
 }
 
+RunnerTask RunnerMeasurer::make_runner_task(const TuningTask& task) const {
+  RunnerTask made{.threads = target_.threads,
+                  .tolerance = tolerance_for(task.workload),
+                  .cases = make_cases(task),
+                  .probes = make_probes(task)};
+  // If only a share of the largest case is run, this many spots should still fall within it.
+  constexpr double spots_that_are_run = 24;
+  const RunnerCase& largest = *std::ranges::min_element(made.cases, {}, &RunnerCase::share);
+  const SpotChecks checks =
+      make_spot_checks(task.workload, largest.spot_checked ? largest.symbols : probe_sizes(task),
+                       std::llround(spots_that_are_run / largest.share));
+  made.spot_checks = link_library({generate({.functions = checks.functions}, host_)});
+  made.spots = checks.spots;
+  // The protocol asks for a reference even if no case runs it. Then an empty function will do.
+  made.reference = std::ranges::all_of(made.cases, &RunnerCase::spot_checked)
+                       ? link_library({generate({.functions = {{"run", LoopNest{}}}}, host_)})
+                       : build_for(host_, Schedule(task.workload)).library;
+  return made;
+}
+
 const RunnerTask& RunnerMeasurer::describe(const TuningTask& task) {
   const std::scoped_lock lock(describing_);
   const std::pair key(task.workload.key(), typical_sizes(task));
-  if (!described_.contains(key)) {
-    RunnerTask made{.reference = build_for(host_, Schedule(task.workload)).library,
-                    .threads = target_.threads,
-                    .tolerance = tolerance_for(task.workload),
-                    .cases = make_cases(task),
-                    .probes = make_probes(task)};
-    // Enough that some fall within the least part that is run.
-    constexpr double spots_that_are_run = 24;
-    const RunnerCase& largest = *std::ranges::min_element(made.cases, {}, &RunnerCase::share);
-    const SpotChecks checks =
-        make_spot_checks(task.workload, largest.spot_checked ? largest.symbols : probe_sizes(task),
-                         std::llround(spots_that_are_run / largest.share));
-    made.spot_checks = link_library({generate({.functions = checks.functions}, host_)});
-    made.spots = checks.spots;
-    described_[key] = std::move(made);
-  }
+  if (!described_.contains(key)) described_[key] = make_runner_task(task);
   return described_.at(key);
 }
 
 Measurement RunnerMeasurer::measure(const TuningTask& task, const RunnerProgram& candidate,
-                                    const RunnerProgram* rival, Effort effort) {
-  return runners_.measure(describe(task), candidate, rival, effort);
+                                    const RunnerProgram* control, Effort effort) {
+  return runners_.measure(describe(task), candidate, control, effort);
 }
 
 }  // namespace hone

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <unordered_set>
 
+#include "hone/core/narrow_types.h"
 #include "hone/ir/interpreter.h"
+#include "hone/ir/product.h"
 
 namespace hone {
 namespace {
@@ -51,13 +54,10 @@ class OperandDescriber {
   /// As trained weights do. A larger sum would saturate a function after it, so that the result's
   /// RMS, and with it the tolerance, no longer followed the sum's rounding.
   void keep_sum_near_one(const Stage& stage) {
-    const auto* product = stage.value.as<Binary>();
-    if (!stage.is_reduction() || !is_float(stage.tensor.type()) || product == nullptr ||
-        product->op != BinaryOp::Mul) {
-      return;
-    }
+    const std::optional<Product> product = as_product(stage);
+    if (!product || !is_float(stage.tensor.type())) return;
     const auto terms = static_cast<double>(value_of(element_count(extents_of(stage.reduced))));
-    const std::vector<Load> loads = loads_in(product->b);
+    const std::vector<Load> loads = loads_in(product->factors[1]);
     OperandSpec* factor = loads.size() == 1 ? spec_of(loads.front().tensor) : nullptr;
     if (factor == nullptr || !is_float(factor->type)) return;
     // Two uniform factors of [-1, 1] have a product whose RMS is a third.
@@ -73,7 +73,7 @@ class OperandDescriber {
       const auto* load = side.as<Load>();
       OperandSpec* spec = load != nullptr ? spec_of(load->tensor) : nullptr;
       if (spec == nullptr || spec->elements != 1) continue;
-      const double scale = is_float(spec->type) ? 2 : 100;
+      const double scale = is_float(spec->type) || is_nibble(spec->type) ? 2 : 100;
       spec->low = node->op == BinaryOp::Min ? scale : -2 * scale;
       spec->high = spec->low + scale;
       if (is_unsigned(spec->type)) spec->high = std::max(spec->high, 0.0);
@@ -86,6 +86,9 @@ class OperandDescriber {
       if (node->op == UnaryOp::Sqrt || node->op == UnaryOp::Log) make_positive(node->a);
     } else if (const auto* pair = expr.as<Binary>()) {
       if (pair->op == BinaryOp::Div || pair->op == BinaryOp::Mod) make_positive(pair->b);
+      // Larger counts would shift every bit out.
+      if (pair->op == BinaryOp::ShiftLeft || pair->op == BinaryOp::ShiftRight)
+        make_positive(pair->b);
       if (pair->op == BinaryOp::Pow && !ignores_signs(expr)) make_positive(pair->a);
     }
   }
@@ -114,7 +117,7 @@ class OperandDescriber {
   }
 
   /// `expr` with every variable at its last value and every operand's element at `element`.
-  [[nodiscard]] Expr greatest(const Expr& expr, int64_t element) const {
+  Expr greatest(const Expr& expr, int64_t element) {
     if (const std::optional<Var> var = Var::from(expr)) {
       return var->is_symbol() ? value_of(*var) : greatest(var->extent(), element) - 1;
     }
@@ -124,9 +127,16 @@ class OperandDescriber {
     }
     const Stage* stage = stage_of(load->tensor);
     if (stage == nullptr) return cast(expr.type(), element);
+    // A scan's past is counted through the number of its steps.
+    if (!entered_.insert(stage->tensor).second) return identity(Stage{.tensor = stage->tensor});
     Expr term = greatest(stage->value, element);
-    if (!stage->is_reduction() || stage->reducer != Reducer::Sum) return term;
-    return term * cast(expr.type(), value_of(element_count(extents_of(stage->reduced))));
+    entered_.erase(stage->tensor);
+    if (const auto* update = term.as<Update>())
+      term = term.type() == DType::Tuple ? update->term : maximum(update->initial, update->term);
+    if (stage->reducer != Reducer::Sum || term.type() == DType::Tuple || term.type() == DType::Bool)
+      return term;
+    const Expr steps = stage->scan_axis ? stage->scan_axis->extent() : 1;
+    return term * cast(expr.type(), value_of(element_count(extents_of(stage->reduced)) * steps));
   }
 
   /// Calls `action` on the operands whose values flow into `expr`, except through a `barrier`.
@@ -137,7 +147,9 @@ class OperandDescriber {
     if (load == nullptr) {
       for_each_child(expr, [&](const Expr& child) { for_each_source(child, barrier, action); });
     } else if (const Stage* stage = stage_of(load->tensor)) {
+      if (!entered_.insert(stage->tensor).second) return;
       for_each_source(stage->value, barrier, action);
+      entered_.erase(stage->tensor);
     } else if (OperandSpec* spec = spec_of(load->tensor)) {
       action(*spec);
     }
@@ -160,6 +172,8 @@ class OperandDescriber {
   const Workload& workload_;
   const std::vector<int64_t>& sizes_;
   std::vector<OperandSpec> specs_;
+  /// The stages that a walk is inside of, so that it does not follow a scan into its own past.
+  std::unordered_set<Tensor> entered_;
 };
 
 }  // namespace

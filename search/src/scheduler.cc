@@ -5,10 +5,12 @@
 namespace hone {
 namespace {
 
-/// The best rate seen stands for the roofline. Even the task that has it may improve a little.
+/// A task's headroom is how far its operations per second fall short of the fastest task's. Even
+/// that task may improve by this share.
 constexpr double least_headroom = 0.04;
 /// The trials after which the next is expected to give half as much as the first.
 constexpr double half_life = 12;
+/// What a trial costs, roughly.
 constexpr double build_seconds = 0.04;
 constexpr double runs_per_trial = 10;
 

@@ -18,11 +18,12 @@ class Scheduler {
   }
   /// Notes that `trials` of them made `task` `speedup` times faster.
   void report(size_t task, int64_t trials, double speedup);
-  /// Notes what the task's champion executes, which Winograd makes less than its formulas say.
-  void set_work(size_t task, const Features& champion) {
-    histories_[task].operations = champion.traits[Trait::ElementOperations];
+  /// Notes the operations that the task's best schedule executes. With Winograd they are fewer than
+  /// in its formulas.
+  void set_work(size_t task, const Features& best) {
+    histories_[task].operations = best.traits[Trait::ElementOperations];
   }
-  /// Sets each task's prospect.
+  /// Sets each task's prospect: the time that one more second of tuning it is expected to save.
   void appraise(std::span<TaskFigures> tasks) const;
   /// The task with the best prospect, unless all are exhausted.
   [[nodiscard]] std::optional<size_t> choose(std::span<TaskFigures> tasks) const;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "hone/ir/interpreter.h"
+#include "hone/lower/lower.h"
 #include "hone/runner/messages.h"
-#include "hone/schedule/lower.h"
 #include "launches.h"
 #include "margins.h"
 
@@ -40,8 +40,17 @@ LoopNest spot_loops(const Workload& workload, const Margins& margins, const Tens
   stages = schedule.stages();
   const LoopRef spot = schedule.loops(stages.back().tensor.name()).front();
   schedule.apply(Parallel{spot});
-  for (size_t i = stages.size() - 1; spot_by_spot && i-- > 0;)
-    schedule.apply(ComputeAt{stages[i].tensor.name(), spot});
+  const ScheduleState& state = schedule.state();
+  for (size_t i = stages.size() - 1; spot_by_spot && i-- > 0;) {
+    // Scans and updates are computed whole, and so is all that they read.
+    const StageSchedule& stage = state.stage(stages[i].tensor.name());
+    const auto is_inside = [&](const StageSchedule* reader) {
+      return state.runs_inside(*reader, spot);
+    };
+    if (state.is_movable(stage) &&
+        std::ranges::all_of(state.readers(stage.stage.tensor), is_inside))
+      schedule.apply(ComputeAt{stage.name(), spot});
+  }
   return lower(schedule).run;
 }
 

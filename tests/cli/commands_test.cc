@@ -73,6 +73,17 @@ TEST_F(Commands, ShowPrintsEachStage) {
   EXPECT_THAT(tune({"show", "model.onnx", "--as", "graph"}).out, HasSubstr("MatMul_0"));
 }
 
+TEST_F(Commands, ShowPrintsTheLoopsAfterAnyPass) {
+  const auto after = [&](const char* view, const char* pass) {
+    return tune({"show", "model.onnx", "--as", view, "--after", pass});
+  };
+  EXPECT_THAT(after("loops", "tensorize").out, HasSubstr("unrolled for"));
+  EXPECT_THAT(after("loops", "registers").out,
+              AllOf(HasSubstr("in registers"), testing::Not(HasSubstr("unrolled for"))));
+  EXPECT_THAT(after("loops", "barriers").err, HasSubstr("flatten, unroll, registers"));
+  EXPECT_THAT(after("asm", "unroll").err, HasSubstr("only with --as loops"));
+}
+
 TEST_F(Commands, ASecondRunContinuesFromTheFirst) {
   const Arguments tuning = {"model.onnx", "--trials", "4", "--seed", "7", "-o", "model.so"};
   for (const int trials : {4, 8}) {

@@ -40,23 +40,24 @@ class Reports : public CommandTest {
     tune_json({"<i>.onnx", "--trials", "0"});
     const Database database = Database::load(folder / "tuning-db");
     const std::string key = database.keys().at(0);
-    Record anchor = database.records(key)[0];
-    anchor.seconds = 1e-3;
-    anchor.date = "2026-01-01T00:00:00Z";
-    const auto rival = [&](int64_t factor, double ratio, const char* date) {
-      Record record = make_record(key, {.name = anchor.target, .threads = anchor.threads},
+    Record baseline = database.records(key)[0];
+    baseline.seconds = 1e-3;
+    baseline.date = "2026-01-01T00:00:00Z";
+    const auto candidate = [&](int64_t factor, double ratio, const char* date) {
+      Record record = make_record(key, {.name = baseline.target, .threads = baseline.threads},
                                   {{Split{{"t0", "i0"}, factor}}});
-      record.anchor = anchor.hash;
-      record.seconds = ratio * anchor.seconds;
-      record.anchor_ratio = ratio;
+      record.baseline = baseline.hash;
+      record.seconds = ratio * baseline.seconds;
+      record.baseline_ratio = ratio;
       record.predicted_ratio = ratio * 1.25;
       record.confirmed = ratio < 1;
       record.date = date;
       return record;
     };
-    std::vector<Record> records{
-        anchor, rival(2, 2, "2026-01-01T00:00:10Z"), rival(3, 0.5, "2026-01-01T00:00:20Z"),
-        rival(7, 0.25, "2026-03-01T00:00:00Z"), rival(5, 0, "2026-03-01T00:00:00Z")};
+    std::vector<Record> records{baseline, candidate(2, 2, "2026-01-01T00:00:10Z"),
+                                candidate(3, 0.5, "2026-01-01T00:00:20Z"),
+                                candidate(7, 0.25, "2026-03-01T00:00:00Z"),
+                                candidate(5, 0, "2026-03-01T00:00:00Z")};
     records.back().status = RecordStatus::Crashed;
     records.back().detail = hostile;
     std::filesystem::remove_all(folder / "tuning-db");

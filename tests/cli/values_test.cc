@@ -41,6 +41,23 @@ TEST(Npy, WritesNumpysHeaderButForTheSpacesThatMarkItsOwn) {
   EXPECT_EQ(npy_header(Array::zeros(DType::F16, {3})), expected + "\n");
 }
 
+TEST(Npy, GivesEachFourBitElementAByte) {
+  const Array array = array_of(DType::I4, {3}, {-1, 2, -8});
+  EXPECT_THAT(npy_header(array), HasSubstr("'descr': 'int4'"));
+  EXPECT_THAT(npy_elements(array), ElementsAre(std::byte{15}, std::byte{2}, std::byte{8}));
+  EXPECT_EQ(read(npy(1, "'int4'", "False", "(3,)", "\17\2\10")), array);
+  EXPECT_EQ(read(npy(1, "'uint4'", "True", "(2, 2)", "\1\3\2\17")),
+            array_of(DType::U4, {2, 2}, {1, 2, 3, 15}));
+}
+
+TEST(Npy, TakesBytesOfNoTypeAsTheTypeThatIsExpected) {
+  const ScratchFolder folder;
+  const auto file = folder.write("a.npy", npy(1, "'<V2'", "False", "(1,)", "\xc0\x3f"));
+  EXPECT_EQ(read_npy(file, DType::BF16), array_of(DType::BF16, {1}, {1.5}));
+  for (const DType other : {DType::F16, DType::I4})
+    EXPECT_THAT(error_of([&] { read_npy(file, other); }), HasSubstr("'<V2'"));
+}
+
 TEST(Npy, SaysWhatIsWrong) {
   const std::string good = npy(1, "'<f4'", "False", "(2,)", std::string(8, '\0'));
   const std::vector<std::pair<std::string, std::string>> faults = {

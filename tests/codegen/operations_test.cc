@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-Kernel vectorized(const Workload& workload, int64_t lanes) {
+LoweredKernel vectorized(const Workload& workload, int64_t lanes) {
   Schedule schedule(workload);
   for (const Stage& stage : workload.stages()) {
     schedule.apply(Vectorize{schedule.apply(Split{{stage.tensor.name(), "i0"}, lanes}).second});
@@ -67,6 +67,21 @@ TEST(CheckedIndex, FailsOnlyWhereItIsEvaluated) {
     EXPECT_THAT([&] { kernel(operands); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr("out of range")));
   }
+}
+
+TEST(Generate, LoadsNeighbouringNibblesWithoutGathering) {
+  const auto source = [](int64_t columns) {
+    Schedule schedule(samples::nibble_product(DType::I4, 1, columns, 8));
+    const LoopRef lanes = schedule.apply(Split{{"t0", "i1"}, 8}).second;
+    schedule.apply(Reorder{{{"t0", "k0"}, lanes}});
+    schedule.apply(Vectorize{lanes});
+    return generate({{{"run", lower(schedule).run}}}, resolve_target("x86-64-v3", 1),
+                    CodeForm::Source);
+  };
+  EXPECT_THAT(source(32), testing::HasSubstr("load <4 x i8>"));
+  EXPECT_THAT(source(30), testing::Not(testing::HasSubstr("gather")));
+  // Every other row begins in the middle of a byte.
+  EXPECT_THAT(source(31), testing::HasSubstr("gather"));
 }
 
 TEST(Generate, UsesEachTargetsVectors) {

@@ -1,9 +1,8 @@
-#include "hone/codegen/targets.h"
-
 #include <gmock/gmock.h>
 
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
+#include "hone/target/names.h"
 #include "support/scratch_folder.h"
 
 namespace hone {

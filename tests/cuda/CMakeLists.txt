@@ -20,11 +20,11 @@ foreach(library emulated_driver emulated_nvrtc)
   target_compile_options(${library} PRIVATE -O1)
 endforeach()
 
-hone_tests(cuda hone_driver hone_gpu hone_runtime)
+hone_tests(cuda hone_driver hone_runtime)
 target_link_options(cuda_tests PRIVATE LINKER:--no-as-needed)
 target_link_libraries(cuda_tests PRIVATE emulated_driver emulated_nvrtc)
 target_include_directories(cuda_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
-target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src ${PROJECT_SOURCE_DIR}/gpu/src)
+target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src ${PROJECT_SOURCE_DIR}/codegen/src/cuda)
 
 add_dependencies(cli_tests emulated_driver emulated_nvrtc)
 target_compile_definitions(cli_tests PRIVATE CUDA_EMULATION="${emulation}")

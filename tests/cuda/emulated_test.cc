@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "support/gpu_workloads.h"
+#include "support/instruction_trial.h"
 #include "support/run_on_gpu.h"
 
 namespace hone {
@@ -49,15 +50,29 @@ TEST(EmulatedCudaTest, RoundsCarefully) {
   EXPECT_TRUE(rounds_carefully_on(resolve_target("cuda:sm_90", 1)));
 }
 
-TEST(EmulatedCudaTest, DoubleBufferedFetchesAreAsynchronous) {
+TEST(EmulatedCudaTest, PipelinedFetchesAreAsynchronous) {
   const samples::Sample sample{"deep", samples::half_product(32, 32, 160, true)};
   const Target target = resolve_target("cuda:sm_80", 1);
-  const Trace trace = point_of_space(sample, target, 0);
-  EXPECT_THAT(to_string(trace), HasSubstr("double_buffer(loop"));
-  EXPECT_THAT(source_of(lower(replay(sample.workload, trace)), target),
-              HasSubstr("cp.async.cg.shared.global"));
-  EXPECT_TRUE(is_right_on_gpu(sample, target, trace));
+  EXPECT_THAT(to_string(point_of_space(sample, target, 0)), HasSubstr("pipeline(loop"));
+  for (const int64_t depth : {1, 2, 3, 4}) {
+    const Trace trace = point_of_space(sample, target, 0, {{"t0.pipeline", depth}});
+    EXPECT_THAT(source_of(lower(replay(sample.workload, trace)), target),
+                HasSubstr("cp.async.cg.shared.global"));
+    EXPECT_TRUE(is_right_on_gpu(sample, target, trace));
+  }
 }
+
+class CudaInstructions : public testing::TestWithParam<const Instruction*> {};
+
+// The emulation has its fragment layouts from the manual, and not from the rows.
+TEST_P(CudaInstructions, DoWhatTheirRowsSay) {
+  const InstructionTrial trial(*GetParam());
+  const GpuKernelRunner runner({trial.nest}, resolve_target("cuda:sm_90", 1));
+  EXPECT_TRUE(same_values(runner(trial.operands), trial.results));
+}
+
+INSTANTIATE_TEST_SUITE_P(Rows, CudaInstructions,
+                         testing::ValuesIn(instructions_on(DeviceKind::Cuda)), name_of_instruction);
 
 }  // namespace
 }  // namespace hone

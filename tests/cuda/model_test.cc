@@ -3,11 +3,11 @@
 
 #include <gmock/gmock.h>
 
-#include "hone/codegen/targets.h"
 #include "hone/core/files.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/driver/compile.h"
 #include "hone/runtime/device.h"
+#include "hone/target/names.h"
 #include "support/environment_variable.h"
 #include "support/error_of.h"
 #include "support/onnx_builder.h"

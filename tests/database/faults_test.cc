@@ -47,8 +47,8 @@ class Faults : public Test {
       database.append({"aa", "name", "text"}, {{{.key = "aa",
                                                  .trace = "{}",
                                                  .hash = fmt::format("{}-{}", writer, i),
-                                                 .anchor = "anchor",
-                                                 .anchor_ratio = 1,
+                                                 .baseline = "baseline",
+                                                 .baseline_ratio = 1,
                                                  .confirmed = true}}});
       (*reported_)[writer] = i + 1;
       usleep(300);

@@ -13,32 +13,33 @@ using namespace testing;
 
 const Target target{.name = "x86-64-v3", .threads = 2};
 
-Record estimated(const std::string& hash, double ratio, const std::string& anchor = "anchor") {
+Record estimated(const std::string& hash, double ratio, const std::string& baseline = "baseline") {
   return {.target = target.name,
           .threads = target.threads,
           .hash = hash,
-          .anchor = anchor,
-          .anchor_ratio = ratio};
+          .baseline = baseline,
+          .baseline_ratio = ratio};
 }
 
-Record confirmed(const std::string& hash, double ratio, const std::string& anchor = "anchor") {
-  Record record = estimated(hash, ratio, anchor);
+Record confirmed(const std::string& hash, double ratio, const std::string& baseline = "baseline") {
+  Record record = estimated(hash, ratio, baseline);
   record.confirmed = true;
   return record;
 }
 
-Record anchor(const std::string& hash = "anchor") { return estimated(hash, 0, hash); }
+Record baseline(const std::string& hash = "baseline") { return estimated(hash, 0, hash); }
 
 Record with_status(Record record, RecordStatus status) {
   record.status = status;
   return record;
 }
 
-/// The leaders' hashes, which must be the same for every order of the records.
+/// The ranked hashes, which must be the same for every order of the records.
 std::vector<std::string> ranking(std::vector<Record> records) {
   const auto hashes = [&] {
     std::vector<std::string> result;
-    for (const Leader& leader : rank_leaders(records, target)) result.push_back(leader.hash);
+    for (const RankedSchedule& ranked : rank_schedules(records, target))
+      result.push_back(ranked.hash);
     return result;
   };
   std::sort(records.begin(), records.end());
@@ -48,35 +49,36 @@ std::vector<std::string> ranking(std::vector<Record> records) {
 }
 
 TEST(Ranking, EachOfTheLatestFiveDaysOfOneVersionHasOneVote) {
-  std::vector<Record> records = {anchor(), confirmed("steady", 0.8)};
+  std::vector<Record> records = {baseline(), confirmed("steady", 0.8)};
   int day = 0;
-  const auto leader_after = [&](double ratio, int races = 1, const char* version = "1") {
+  const auto best_after = [&](double ratio, int races = 1, const char* version = "1") {
     Record record = confirmed("other", ratio);
     record.date = fmt::format("2026-01-{:02}T00:00:00Z", ++day);
     record.version = version;
     records.insert(records.end(), races, record);
-    return rank_leaders(records, target).at(0).hash;
+    return rank_schedules(records, target).at(0).hash;
   };
-  for (int night = 0; night < 9; ++night) EXPECT_EQ(leader_after(0.7), "other");
-  for (int noisy = 0; noisy < 2; ++noisy) EXPECT_EQ(leader_after(0.9, 10), "other");
-  EXPECT_EQ(leader_after(0.9), "steady");
-  EXPECT_EQ(leader_after(0.6, 1, "2"), "other");
+  for (int night = 0; night < 9; ++night) EXPECT_EQ(best_after(0.7), "other");
+  for (int noisy = 0; noisy < 2; ++noisy) EXPECT_EQ(best_after(0.9, 10), "other");
+  EXPECT_EQ(best_after(0.9), "steady");
+  EXPECT_EQ(best_after(0.6, 1, "2"), "other");
 }
 
-TEST(Ranking, AShortRunWithAnotherAnchorDoesNotDisplaceALongOne) {
-  EXPECT_THAT(ranking({anchor("A"), anchor("B"), confirmed("y", 0.5, "B")}),
+TEST(Ranking, AShortRunWithAnotherBaselineDoesNotDisplaceALongOne) {
+  EXPECT_THAT(ranking({baseline("A"), baseline("B"), confirmed("y", 0.5, "B")}),
               ElementsAre("y", "B", "A"));
 }
 
 TEST(Ranking, FailingToLoadOnOneMachineBarsNothing) {
-  EXPECT_THAT(ranking({anchor(), confirmed("fast", 0.5),
+  EXPECT_THAT(ranking({baseline(), confirmed("fast", 0.5),
                        with_status(estimated("fast", 0), RecordStatus::DidNotBuild)}),
-              ElementsAre("fast", "anchor"));
+              ElementsAre("fast", "baseline"));
 }
 
-TEST(Ranking, TheAnchorCountsAsOneAndTiesGoByHash) {
-  EXPECT_THAT(ranking({confirmed("slow", 1.1), anchor(), confirmed("b", 0.9), confirmed("a", 0.9)}),
-              ElementsAre("a", "b", "anchor", "slow"));
+TEST(Ranking, TheBaselineCountsAsOneAndTiesGoByHash) {
+  EXPECT_THAT(
+      ranking({confirmed("slow", 1.1), baseline(), confirmed("b", 0.9), confirmed("a", 0.9)}),
+      ElementsAre("a", "b", "baseline", "slow"));
 }
 
 TEST(Ranking, OneLuckyNightDoesNotWin) {
@@ -84,24 +86,25 @@ TEST(Ranking, OneLuckyNightDoesNotWin) {
                                confirmed("lucky", 0.97), estimated("lucky", 0.1),
                                confirmed("steady", 0.9)};
   EXPECT_THAT(ranking(records), ElementsAre("steady", "lucky"));
-  EXPECT_EQ(rank_leaders(records, target).back().ratio, 0.95);
+  EXPECT_EQ(rank_schedules(records, target).back().ratio, 0.95);
 }
 
 TEST(Ranking, EstimatesComeAfterEverythingConfirmed) {
-  EXPECT_THAT(ranking({estimated("b", 0.2), estimated("a", 0.3), anchor(), confirmed("slow", 2)}),
-              ElementsAre("anchor", "slow", "b", "a"));
+  EXPECT_THAT(ranking({estimated("b", 0.2), estimated("a", 0.3), baseline(), confirmed("slow", 2)}),
+              ElementsAre("baseline", "slow", "b", "a"));
 }
 
-TEST(Ranking, RivalAnchorsAreSettledByHashAndTheirRatiosNeverMixed) {
-  EXPECT_THAT(ranking({anchor("A"), anchor("B"), confirmed("x", 0.9, "A"), confirmed("y", 0.1, "B"),
-                       confirmed("z", 0.1, "B"), confirmed("z", 1.2, "A")}),
-              ElementsAre("x", "A", "z", "y", "B"));
+TEST(Ranking, SeveralBaselinesAreSettledByHashAndTheirRatiosNeverMixed) {
+  EXPECT_THAT(
+      ranking({baseline("A"), baseline("B"), confirmed("x", 0.9, "A"), confirmed("y", 0.1, "B"),
+               confirmed("z", 0.1, "B"), confirmed("z", 1.2, "A")}),
+      ElementsAre("x", "A", "z", "y", "B"));
 }
 
 TEST(Ranking, AScheduleThatWasEverWrongIsNeverChosen) {
   Record elsewhere = with_status(estimated("fast", 0), RecordStatus::Wrong);
   elsewhere.target = "znver4";
-  EXPECT_THAT(ranking({anchor(), confirmed("fast", 0.5), elsewhere}), ElementsAre("anchor"));
+  EXPECT_THAT(ranking({baseline(), confirmed("fast", 0.5), elsewhere}), ElementsAre("baseline"));
 }
 
 /// Whether a schedule is barred after runs on successive days: 'o' is ok, 't' timed out, 'c'
@@ -113,7 +116,7 @@ bool is_barred_after(std::string_view runs, const std::string& hash = "fast") {
     records.push_back(with_status(confirmed(hash, 0.5), status));
     records.back().date = fmt::format("2026-01-{:02}T00:00:00Z", records.size());
   }
-  return rank_leaders(records, target).empty();
+  return rank_schedules(records, target).empty();
 }
 
 TEST(Ranking, OnlyAFailureThatRepeatsBars) {
@@ -121,7 +124,7 @@ TEST(Ranking, OnlyAFailureThatRepeatsBars) {
     EXPECT_FALSE(is_barred_after(runs)) << runs;
   for (const char* runs : {"ott", "otc", "ooooooocc", "ocooc", "ottbbbb"})
     EXPECT_TRUE(is_barred_after(runs)) << runs;
-  EXPECT_FALSE(is_barred_after("otttt", "anchor"));
+  EXPECT_FALSE(is_barred_after("otttt", "baseline"));
 }
 
 TEST(Ranking, LaterSuccessesOutvoteFailuresButNeverAWrongResult) {
@@ -136,9 +139,9 @@ TEST(Ranking, ADeviceIsServedByItsOwnRecordsFirst) {
     record.device = device;
     return record;
   };
-  const std::vector records{on("A", anchor()), on("B", anchor()), on("B", confirmed("x", 0.5)),
-                            on("", anchor()),
-                            on("C", with_status(anchor(), RecordStatus::Crashed))};
+  const std::vector records{on("A", baseline()), on("B", baseline()), on("B", confirmed("x", 0.5)),
+                            on("", baseline()),
+                            on("C", with_status(baseline(), RecordStatus::Crashed))};
   EXPECT_THAT(serving_devices(records, target, "A"), ElementsAre("A", "", "B"));
   EXPECT_THAT(serving_devices(records, target, "C"), ElementsAre("", "B", "A"));
   EXPECT_THAT(serving_devices(records, target, ""), ElementsAre("B", "A", ""));
@@ -149,9 +152,9 @@ TEST(Ranking, OnlyGoodMeasurementsOnTheVeryTargetCount) {
   other_threads.threads = 1;
   Record other_target = confirmed("target", 0.5);
   other_target.target = "znver4";
-  EXPECT_THAT(ranking({anchor(), other_threads, other_target, confirmed("no ratio", 0),
+  EXPECT_THAT(ranking({baseline(), other_threads, other_target, confirmed("no ratio", 0),
                        with_status(confirmed("crashed", 0.5), RecordStatus::Crashed)}),
-              ElementsAre("anchor"));
+              ElementsAre("baseline"));
 }
 
 }  // namespace

@@ -20,8 +20,8 @@ class Upkeep : public Test {
  protected:
   [[nodiscard]] Record split_by(int64_t factor, const std::string& loop = "i0") const {
     Record record = make_record(workload.key(), target, {{Split{{"t0", loop}, factor}}});
-    record.anchor = Trace().hash();
-    record.anchor_ratio = 1 / static_cast<double>(factor);
+    record.baseline = Trace().hash();
+    record.baseline_ratio = 1 / static_cast<double>(factor);
     record.date = "2026-01-01T00:00:00Z";
     return record;
   }
@@ -62,13 +62,13 @@ TEST_F(Upkeep, MergingIsIdempotentAndIndependentOfOrder) {
   EXPECT_FALSE(fs::exists(folder / "new"));
 }
 
-TEST_F(Upkeep, CompactionKeepsTheOrderOfTheLeadersAndBoundsTheRest) {
+TEST_F(Upkeep, CompactionKeepsTheRankingAndBoundsTheRest) {
   Random random(1);
   std::vector<Record> records = {make_record(workload.key(), target, {})};
-  records[0].anchor = records[0].hash;
+  records[0].baseline = records[0].hash;
   for (int i = 0; i < 1500; ++i) {
     Record record = split_by(i % 5 == 0 ? random.between(2, 20) : random.between(2, 600));
-    record.anchor_ratio = 0.5 + random.unit();
+    record.baseline_ratio = 0.5 + random.unit();
     record.confirmed = i % 5 == 0;
     record.date = fmt::format("2026-01-{:02}T00:00:00Z", random.between(1, 28));
     if (random.chance(0.01)) record.status = RecordStatus::Wrong;
@@ -77,8 +77,8 @@ TEST_F(Upkeep, CompactionKeepsTheOrderOfTheLeadersAndBoundsTheRest) {
   write("db", records);
   const auto leading = [&] {
     std::vector<std::pair<std::string, double>> order;
-    for (const Leader& leader : rank_leaders(read("db"), target))
-      order.emplace_back(leader.hash, leader.ratio);
+    for (const RankedSchedule& ranked : rank_schedules(read("db"), target))
+      order.emplace_back(ranked.hash, ranked.ratio);
     order.resize(40);
     return order;
   };
@@ -86,7 +86,7 @@ TEST_F(Upkeep, CompactionKeepsTheOrderOfTheLeadersAndBoundsTheRest) {
   const Compaction compaction = compact_database(folder / "db");
   EXPECT_EQ(compaction.kept + compaction.dropped, records.size());
   EXPECT_THAT(read("db"), SizeIs(AllOf(compaction.kept, Gt(128), Lt(500))));
-  EXPECT_THAT(read("db"), Contains(Field(&Record::hash, records[0].hash)));
+  EXPECT_THAT(read("db"), Contains(testing::Field(&Record::hash, records[0].hash)));
   EXPECT_EQ(leading(), before);
   EXPECT_EQ(compact_database(folder / "db").dropped, 0);
   EXPECT_THAT(files("db"), SizeIs(1));

@@ -4,7 +4,7 @@
 #include "driver_fixture.h"
 #include "hone/database/writer.h"
 #include "hone/driver/show.h"
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
 #include "support/error_of.h"
 
 namespace hone {
@@ -38,7 +38,7 @@ class Accuracy : public DriverTest {
   void record(const Trace& trace, const std::string& version, const Sizes& sizes = {}) {
     const TuningTask task = job_of(model).tasks().at(0);
     Record made = make_record(task.workload.key(), options.target, trace);
-    made.anchor = made.hash;
+    made.baseline = made.hash;
     made.sizes = sizes;
     made.version = version;
     DatabaseWriter(*options.database).append({made.key, task.name, task.workload.text()}, {{made}});
@@ -61,6 +61,59 @@ TEST_F(Accuracy, AScaleIsNotFoldedIntoWeightsBeforeAThreshold) {
   model.output(model.node("Floor", {model.node("Mul", {sums, number("share", 1.0 / 144)})}));
   const float mean = 144.0F * (1.0F / 144);
   EXPECT_EQ(run(filled({1, 16, 18, 18}, 1)), filled({1, 16, 16, 16}, std::floor(mean)));
+}
+
+TEST_F(Accuracy, ALongRunningSumDoesNotDrift) {
+  constexpr int64_t length = 3'000'001;
+  model.output(model.node("CumSum", {model.input("x", DType::F32, {length}),
+                                     model.constant("axis", array_of(DType::I64, {}, {0}))}));
+  EXPECT_NEAR(to_double(run(filled({length}, 0.1)).get(length - 1)), 0.1 * length,
+              1e-5 * 0.1 * length);
+}
+
+TEST_F(Accuracy, ManyWritesToOneElementDoNotDrift) {
+  constexpr int64_t writes = 3'000'001;
+  const OnnxBuilder::Names inputs{model.constant("data", filled({2}, 0)),
+                                  model.constant("places", Array::zeros(DType::I32, {writes})),
+                                  model.input("x", DType::F32, {writes})};
+  model.output(model.node("ScatterElements", inputs, {{"reduction", "add"}}));
+  EXPECT_NEAR(to_double(run(filled({writes}, 0.1)).get(0)), 0.1 * writes, 1e-6 * 0.1 * writes);
+}
+
+TEST_F(Accuracy, ALargeScatterAsksAheadForWhatItAddsTo) {
+  constexpr int64_t length = 1'000'000;
+  const std::string x = model.input("x", DType::F32, {length});
+  model.output(model.node("ScatterElements", {x, model.input("places", DType::I64, {length}), x},
+                          {{"reduction", "add"}}));
+  EXPECT_THAT(show(job_of(model), {0}, View::Loops).at(0), HasSubstr("prefetch t0["));
+}
+
+TEST_F(Accuracy, AScatterChecksItsIndicesAlongAUnitAxis) {
+  const std::string places = model.constant("places", array_of(DType::I64, {1, 1}, {5}));
+  model.output(model.node("ScatterND", {model.input("x", DType::F32, {1, 4}), places,
+                                        model.constant("rows", filled({1, 4}, 1))}));
+  EXPECT_THAT(error_of([&] { return run(filled({1, 4}, 0)); }), HasSubstr("out of range"));
+}
+
+TEST_F(Accuracy, AScatterOverwritesOnlyWhatNothingElseReads) {
+  const auto scatter = [&](const std::string& data, int64_t place) {
+    const std::string suffix = std::to_string(place);
+    return model.node(
+        "ScatterElements",
+        {data,
+         model.constant("place" + suffix, array_of(DType::I64, {1}, {static_cast<double>(place)})),
+         model.constant("value" + suffix, filled({1}, 10))});
+  };
+  const std::string first = scatter(model.input("x", DType::F32, {5}), 0);
+  const std::string second = scatter(first, 1);
+  const std::string fourth = scatter(scatter(second, 2), 3);
+  model.output(model.node("Add", {scatter(fourth, 4), second}));
+  const Plan plan = job_of(model).plan();
+  const auto is_in_place = [](const Call& call) {
+    return call.results[0].storage == call.operands[0].storage;
+  };
+  EXPECT_EQ(std::ranges::count_if(plan.calls, is_in_place), 2);
+  EXPECT_EQ(run(filled({5}, 1)), array_of(DType::F32, {5}, {20, 20, 11, 11, 11}));
 }
 
 TEST_F(Accuracy, TheAverageOfEqualWholeNumbersIsThatNumber) {

@@ -25,8 +25,8 @@ class Compile : public DriverTest {
     record.threads = threads;
     record.device = device;
     record.status = status;
-    record.anchor = Trace().hash();
-    record.anchor_ratio = ratio;
+    record.baseline = Trace().hash();
+    record.baseline_ratio = ratio;
     record.confirmed = true;
     DatabaseWriter(*options.database)
         .append({record.key, task.name, task.workload.text()}, {{record}});

@@ -1,9 +1,9 @@
 #pragma once
 #include <gmock/gmock.h>
 
-#include "hone/codegen/targets.h"
 #include "hone/driver/compile.h"
 #include "hone/runtime/model.h"
+#include "hone/target/names.h"
 #include "support/checked_model.h"
 #include "support/scratch_folder.h"
 

@@ -16,14 +16,15 @@ class Keys : public DriverTest {
     const TuningSummary summary = tune(job_of(model), {.trials = 2});
     EXPECT_EQ(summary.wrong + summary.failed, 0);
     Compilation compilation = compile_and_check(model, /*strict=*/true);
-    EXPECT_THAT(compilation.kernels, Each(Field(&CompiledKernel::from_database, true)));
+    EXPECT_THAT(compilation.kernels, Each(testing::Field(&CompiledKernel::from_database, true)));
     return compilation;
   }
 
   void expect_no_layout_freedom(const CheckedModel& model) {
     const Job job = job_of(model);
     ASSERT_THAT(job.tasks(), SizeIs(1));
-    EXPECT_THAT(job.tasks()[0].workload.operands(), Each(Field(&Operand::layout_free, false)));
+    EXPECT_THAT(job.tasks()[0].workload.operands(),
+                Each(testing::Field(&Operand::layout_free, false)));
     EXPECT_THAT(tune_and_check(model).kernels.at(0).rewritten, IsEmpty());
   }
 

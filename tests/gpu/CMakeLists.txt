@@ -1,4 +1,4 @@
-hone_tests(gpu hone_search hone_gpu hone_runtime)
+hone_tests(gpu hone_search hone_runtime)
 
 add_library(greedy_kernels MODULE fixtures/greedy_kernels.cc)
 target_include_directories(greedy_kernels SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})

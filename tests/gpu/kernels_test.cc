@@ -4,6 +4,7 @@
 #include "hone/cost_model/features.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/verifier.h"
+#include "hone/lower/gpu_kernel.h"
 #include "support/error_of.h"
 #include "support/gpu_workloads.h"
 #include "support/run_on_gpu.h"
@@ -19,10 +20,8 @@ const Target& cuda() {
 }
 
 std::vector<GpuKernel> kernels_of(const samples::Sample& sample, const Decisions& decisions = {}) {
-  return split_for_gpu(
-             lower(replay(sample.workload, point_of_space(sample, cuda(), 0, decisions))).run, "k",
-             cuda())
-      .kernels;
+  const Trace trace = point_of_space(sample, cuda(), 0, decisions);
+  return gpu_kernels(fit_to_target(lower(replay(sample.workload, trace)).run, cuda()));
 }
 
 int count_barriers(const GpuKernel& kernel) {
@@ -38,7 +37,7 @@ TEST_P(GpuSpace, EveryPointHasTheFormulasMeaning) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
     const Trace trace = point_of_space(GetParam(), cuda(), seed);
     SCOPED_TRACE(to_string(trace));
-    const Kernel kernel = lower(replay(GetParam().workload, trace));
+    const LoweredKernel kernel = lower(replay(GetParam().workload, trace));
     verify(kernel.run);
     ASSERT_TRUE(
         oracle.agrees_with([&](const Arrays& operands,
@@ -51,7 +50,7 @@ INSTANTIATE_TEST_SUITE_P(Samples, GpuSpace, testing::ValuesIn(samples::for_gpus(
                          testing::PrintToStringParamName());
 
 TEST(GpuKernels, AProductSharesItsFactorsAndKeepsItsSumsInRegisters) {
-  const auto kernels = kernels_of({"", samples::dense(512, 512, 512)}, {{"t0.double_buffer", 0}});
+  const auto kernels = kernels_of({"", samples::dense(512, 512, 512)}, {{"t0.pipeline", 1}});
   ASSERT_EQ(kernels.size(), 1);
   EXPECT_THAT(kernels[0].shared,
               testing::UnorderedElementsAre(testing::Property(&Tensor::name, "t0_left"),
@@ -59,9 +58,22 @@ TEST(GpuKernels, AProductSharesItsFactorsAndKeepsItsSumsInRegisters) {
   EXPECT_EQ(count_barriers(kernels[0]), 2);
 }
 
+TEST(GpuKernels, APipelineHasOneBarrierInEachIteration) {
+  const samples::Sample sample{"", samples::half_product(64, 64, 512, true)};
+  for (const int64_t depth : {2, 3, 4}) {
+    const GpuKernel kernel = kernels_of(sample, {{"t0.pipeline", depth}}).at(0);
+    // The other is before the loop.
+    EXPECT_EQ(count_barriers(kernel), 2);
+    EXPECT_THAT(to_string(kernel.body), HasSubstr(fmt::format("wait {}\n", depth - 2)));
+    EXPECT_EQ(kernel.shared.at(0).dim(0), depth);
+  }
+}
+
 TEST(GpuKernels, AttentionAndRowStatisticsAreOneKernelEach) {
   for (const Workload& workload :
-       {samples::attention(12, 128, 32), samples::attention(6, 197, 64), samples::rows(128, 768)}) {
+       {samples::attention({.queries = 128, .keys = 128, .heads = 12, .depth = 32}),
+        samples::attention({.queries = 197, .keys = 197, .heads = 6, .depth = 64}),
+        samples::rows(128, 768)}) {
     const auto kernels = kernels_of({"", workload});
     ASSERT_EQ(kernels.size(), 1);
     EXPECT_EQ(kernels[0].buffers.size(), workload.operands().size() + 1);
@@ -130,9 +142,10 @@ TEST(GpuKernels, EveryDefaultFitsASmallOpenClDevice) {
     const Target small = opencl_target_within(threads, bytes);
     for (const samples::Sample& sample : samples::for_gpus()) {
       SCOPED_TRACE(testing::PrintToString(sample));
-      const Kernel lowered = lower(replay(sample.workload, point_of_space(sample, small, 0)));
+      const LoweredKernel lowered =
+          lower(replay(sample.workload, point_of_space(sample, small, 0)));
       for (const GpuKernel& kernel :
-           split_for_gpu(lowered.run, "k", resolve_target("opencl", 1)).kernels) {
+           gpu_kernels(fit_to_target(lowered.run, resolve_target("opencl", 1)))) {
         EXPECT_LE(kernel.threads, threads);
         EXPECT_LE(kernel.shared_bytes(), bytes);
       }

@@ -1,4 +1,4 @@
-#include "hone/gpu/nvrtc_places.h"
+#include "hone/codegen/nvrtc_places.h"
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>

@@ -48,7 +48,8 @@ TEST_P(OpenClOperations, MatchTheInterpreter) {
 }
 
 // The types that OpenCL spells or converts in a way of its own.
-INSTANTIATE_TEST_SUITE_P(Types, OpenClOperations, testing::Values(DType::I64, DType::F16),
+INSTANTIATE_TEST_SUITE_P(Types, OpenClOperations,
+                         testing::Values(DType::I64, DType::F16, DType::BF16, DType::I4),
                          name_of_type);
 
 TEST_F(OpenCl, RoundsCarefully) { EXPECT_TRUE(rounds_carefully_on(opencl())); }
@@ -107,6 +108,20 @@ TEST_P(OclgrindSamples, RandomTracesAreRightAndHaveNoRace) {
 
 INSTANTIATE_TEST_SUITE_P(Samples, OclgrindSamples, testing::ValuesIn(samples::for_gpus()),
                          testing::PrintToStringParamName());
+
+TEST_F(Oclgrind, OnlineSoftmaxIsRightAndHasNoRace) {
+  if (!is_inside()) {
+    EXPECT_EQ(log_of_this_test(), "");
+    return;
+  }
+  for (const samples::Sample& sample : samples::attentions()) {
+    // OpenCL's own space leaves it out.
+    const Trace trace =
+        point_of_space(sample, resolve_target("cuda:sm_75", 1), 0, {{"t6.online", 1}});
+    ASSERT_THAT(to_string(trace), HasSubstr("online_softmax"));
+    EXPECT_TRUE(is_right_on_gpu(sample, opencl(), trace));
+  }
+}
 
 class WithoutBarrier : public Oclgrind, public testing::WithParamInterface<int> {};
 

@@ -131,7 +131,7 @@ TEST(Wire, CarriesARequestAndRefusesAnyPartOfOne) {
   const RunnerCase spec = {{5}, {{DType::I8, 3, -4, 4, true}}, {{DType::F16, 2}}, false};
   const Request request = {{"reference", 3, {0.5, 0.25}, 9, {spec}},
                            {"candidate", {64}, {0}},
-                           RunnerProgram{"rival"},
+                           RunnerProgram{"control"},
                            Effort::Confirm,
                            1,
                            2};

@@ -58,7 +58,7 @@ TEST_F(Pool, OneRunnerServesWhileTheOtherIsBusyAndStoppingEndsTheWait) {
   access.deadlines.silence = 2;
   RunnerPool pool = open();
   EXPECT_THAT(pool.members(), SizeIs(2));
-  EXPECT_EQ(pool.lanes(), 2);  // one each, since they share this process's cores
+  EXPECT_EQ(pool.concurrency(), 2);  // one each, since they share this process's cores
   auto spinning = std::async(std::launch::async, [&] { pool.measure(task, program("spin")); });
   // Heartbeats keep it from being taken for lost.
   EXPECT_EQ(spinning.wait_for(std::chrono::seconds(3)), std::future_status::timeout);

@@ -46,7 +46,7 @@ TEST_F(Runner, TimesRightCandidates) {
   for (const RunnerProgram& candidate : {program("round"), program("use scratch"), prepared}) {
     const Measurement measured = client.measure(task, candidate, &prepared);
     ASSERT_EQ(measured.status, Status::Ok) << measured.detail;
-    EXPECT_GT(std::min({measured.seconds, measured.rival_seconds, measured.ratio}), 0);
+    EXPECT_GT(std::min({measured.seconds, measured.control_seconds, measured.ratio}), 0);
   }
   const Measurement alone = client.measure(task, right, nullptr, Effort::Confirm);
   EXPECT_GT(alone.seconds, 0);
@@ -92,12 +92,12 @@ TEST_F(Runner, StopsAHang) {
   expect_working();
 }
 
-TEST_F(Runner, DoesNotBlameTheCandidateForItsRivalOrReference) {
-  for (const auto& [rival, how] :
+TEST_F(Runner, DoesNotBlameTheCandidateForItsControlOrReference) {
+  for (const auto& [control, how] :
        {std::pair(program("crash"), Status::Crashed), std::pair(program("err"), Status::Wrong)}) {
-    const Measurement measured = client.measure(task, right, &rival);
-    EXPECT_EQ(measured.status, Status::RivalFailed);
-    EXPECT_EQ(measured.rival_status, how);
+    const Measurement measured = client.measure(task, right, &control);
+    EXPECT_EQ(measured.status, Status::ControlFailed);
+    EXPECT_EQ(measured.control_status, how);
   }
   EXPECT_THAT(error_of([&] { return client.measure(task_of("crash"), right); }),
               HasSubstr("the reference was killed"));

@@ -116,6 +116,21 @@ TEST_F(CApi, DescribesAndRunsAModel) {
   hone_context_free(context);
 }
 
+TEST_F(CApi, DescribesNarrowTypesAsDlpackDoes) {
+  manifest.inputs[0].type = DType::BF16;
+  manifest.inputs[1].type = DType::I4;
+  manifest.inputs[2].type = DType::U4;
+  HoneModel* model = hone_model_load(write_model().c_str());
+  std::vector<std::pair<int, int>> types;
+  for (const int32_t input : {0, 1, 2}) {
+    const DLDataType type = hone_model_input(model, input)->dtype;
+    types.emplace_back(type.code, type.bits);
+  }
+  hone_model_free(model);
+  using testing::Pair;
+  EXPECT_THAT(types, ElementsAre(Pair(kDLBfloat, 16), Pair(kDLInt, 4), Pair(kDLUInt, 4)));
+}
+
 TEST_F(CApi, RunsTenThousandShapesInBoundedMemory) {
   HoneModel* model = hone_model_load(write_model().c_str());
   Caller caller(model);

@@ -1,1 +1,1 @@
-hone_tests(schedule hone_schedule hone_codegen hone_gpu hone_runtime)
+hone_tests(schedule hone_schedule hone_codegen hone_runtime)

@@ -5,6 +5,7 @@
 
 #include "hone/ir/printer.h"
 #include "hone/ir/verifier.h"
+#include "support/attention_workloads.h"
 #include "support/random_steps.h"
 #include "support/run_kernel.h"
 
@@ -19,7 +20,7 @@ TEST_P(RandomTraces, SurviveJsonAndPreserveResults) {
   for (uint64_t seed = 0; seed < 25; ++seed) {
     const Trace trace = RandomSteps(workload, seed).draw(30);
     SCOPED_TRACE(to_string(trace));
-    const Kernel kernel = lower(replay(workload, parse_trace(to_json(trace))));
+    const LoweredKernel kernel = lower(replay(workload, parse_trace(to_json(trace))));
     verify(kernel.run);
     ASSERT_EQ(to_string(kernel.run), to_string(lower(replay(workload, trace)).run));
     ASSERT_TRUE(
@@ -36,8 +37,9 @@ INSTANTIATE_TEST_SUITE_P(Samples, RandomTraces, testing::ValuesIn(samples::all()
 
 TEST(RandomStepsTest, UseEveryPrimitive) {
   std::set<size_t> used;
-  for (const Workload& workload : {samples::convolution(5, 7, 3, 17, 1), samples::gram(2, 7, 13),
-                                   samples::dense(13, 37, 11)}) {
+  for (const Workload& workload :
+       {samples::convolution(5, 7, 3, 17, 1), samples::gram(2, 7, 13), samples::dense(13, 37, 11),
+        samples::attention({}), samples::spread(11, 3)}) {
     for (uint64_t seed = 0; seed < 25; ++seed) {
       for (const char* target : {"x86-64", "opencl"}) {
         for (const Step& step :
@@ -46,7 +48,7 @@ TEST(RandomStepsTest, UseEveryPrimitive) {
       }
     }
   }
-  EXPECT_EQ(used.size(), std::variant_size_v<Step>);
+  EXPECT_EQ(used.size(), std::variant_size_v<Step>) << "add a case to support/random_steps.h";
 }
 
 }  // namespace

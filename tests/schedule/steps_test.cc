@@ -2,7 +2,7 @@
 
 #include "hone/core/fail.h"
 #include "hone/ir/printer.h"
-#include "hone/schedule/lower.h"
+#include "hone/lower/lower.h"
 #include "support/sample_workloads.h"
 
 namespace hone {
@@ -21,7 +21,7 @@ TEST(Lower, PeelsATileAndShrinksWhatIsComputedInIt) {
   schedule.apply(ComputeAt{"t0", rows});
   schedule.apply(Reorder{{{"t0", "k0"}, {"t0", "i1"}}});
   schedule.apply(Vectorize{{"t0", "i1"}});
-  const Kernel kernel = lower(schedule);
+  const LoweredKernel kernel = lower(schedule);
   const auto tile = [](const std::string& count) {
     return "    for t1_i0i < " + count +
            ":\n"

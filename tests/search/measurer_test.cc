@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "cases.h"
-#include "hone/codegen/targets.h"
 #include "hone/database/ranking.h"
 #include "hone/runner/local_runner.h"
 #include "hone/search/tuner.h"
+#include "hone/target/names.h"
 #include "support/scratch_folder.h"
 #include "workloads.h"
 
@@ -138,6 +138,15 @@ TEST_F(RealRunner, CatchesOneTermDroppedFromALongSum) {
   EXPECT_EQ(measured.status, Measurement::Status::Wrong);
 }
 
+TEST_F(RealRunner, BuildsNoReferenceForATaskThatIsOnlySpotChecked) {
+  const auto same_reference = [&](int64_t extent) {
+    return measurer.describe({dense(extent, extent, extent)}).reference ==
+           measurer.describe({dense(extent, extent, 2 * extent)}).reference;
+  };
+  EXPECT_FALSE(same_reference(16));
+  EXPECT_TRUE(same_reference(2048));
+}
+
 TEST_F(RealRunner, TunesFixedSymbolicAndIndexedWorkloads) {
   const std::vector<TuningTask> tasks{{dense(37, 53, 41), "primes", 1, {}, true},
                                       {dense(Var::symbol("n"), 24, 16), "symbolic", 1, {{1, 64}}},
@@ -150,9 +159,9 @@ TEST_F(RealRunner, TunesFixedSymbolicAndIndexedWorkloads) {
   EXPECT_EQ(summary.wrong, 0);
   const Database database = Database::load(folder.path());
   for (const TaskFigures& task : summary.tasks) {
-    const Leader leader = rank_leaders(database.records(task.key), target).at(0);
-    EXPECT_TRUE(leader.confirmed);
-    EXPECT_NEAR(leader.ratio * task.gain, 1, 1e-6);
+    const RankedSchedule best = rank_schedules(database.records(task.key), target).at(0);
+    EXPECT_TRUE(best.confirmed);
+    EXPECT_NEAR(best.ratio * task.gain, 1, 1e-6);
   }
 }
 

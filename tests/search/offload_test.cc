@@ -1,7 +1,7 @@
 // What the patterns hand to a backend, checked by backends that take them at their word.
 #include <gmock/gmock.h>
 
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
 #include "support/gpu_workloads.h"
 #include "support/run_kernel.h"
 
@@ -37,7 +37,7 @@ std::vector<std::string> offloaded(const samples::Sample& sample, const Backend&
   const std::optional<Trace> trace =
       offloaded_trace(sample.workload, {target, sample.sizes[0]}, backend);
   if (!trace) return {};
-  const Kernel kernel = lower(replay(sample.workload, parse_trace(to_json(*trace))));
+  const LoweredKernel kernel = lower(replay(sample.workload, parse_trace(to_json(*trace))));
   EXPECT_TRUE(Oracle(sample).agrees_with(CpuKernelRunner(kernel, target, backend), sample.margin))
       << to_string(*trace);
   std::vector<std::string> patterns;
@@ -49,7 +49,11 @@ std::vector<std::string> offloaded(const samples::Sample& sample, const Backend&
 
 TEST(OffloadPatterns, AttentionIsOneCallOrTwoProductsAtEverySize) {
   const Var n = Var::symbol("n");
-  const samples::Sample sample{"", samples::attention(3, n, 8, {n}), {{11}, {1}, {4}}, 1e-4};
+  const samples::Sample sample{
+      "",
+      samples::attention({.queries = n, .keys = n, .symbols = {n}, .heads = 3}),
+      {{11}, {1}, {4}},
+      1e-4};
   EXPECT_THAT(offloaded(sample, plain_attention), testing::ElementsAre("attention"));
   EXPECT_THAT(offloaded(sample, load_backend("cblas")), testing::ElementsAre("product", "product"));
 }
@@ -59,7 +63,7 @@ TEST(OffloadPatterns, OnlyPlainFloatProductsGoToCblas) {
   for (const samples::Sample& sample : samples::for_gpus()) {
     SCOPED_TRACE(sample.name);
     EXPECT_THAT(offloaded(sample, plain_attention).size(),
-                sample.name.starts_with("attention") ? 1 : 0);
+                sample.name == "attention" || sample.name == "attention_long" ? 1 : 0);
     const bool is_taken = !offloaded(sample, cblas).empty();
     if (sample.name == "dense" || sample.name == "dense_symbolic" ||
         sample.name == "pooled_product") {

@@ -1,11 +1,11 @@
 // Programs that are right on random operands near 1, and wrong on others, meet a real runner.
 #include <gmock/gmock.h>
 
-#include "hone/codegen/targets.h"
 #include "hone/runner/local_runner.h"
 #include "hone/search/measurer.h"
-#include "hone/search/space.h"
-#include "support/sample_workloads.h"
+#include "hone/space/defaults.h"
+#include "hone/target/names.h"
+#include "support/attention_workloads.h"
 #include "workloads.h"
 
 namespace hone {
@@ -78,9 +78,9 @@ TEST_F(Probes, AreMetByACandidateOnlyWhenItIsAboutToLead) {
   };
   const TuningTask task{row_sums(own)};
   const RunnerProgram candidate = default_of(row_sums(mixed));
-  const RunnerProgram rival = default_of(row_sums(slow));
-  EXPECT_EQ(measurer.measure(task, candidate, &rival, Effort::Search).status, Status::Ok);
-  EXPECT_EQ(measurer.measure(task, candidate, &rival, Effort::Confirm).status, Status::Wrong);
+  const RunnerProgram control = default_of(row_sums(slow));
+  EXPECT_EQ(measurer.measure(task, candidate, &control, Effort::Search).status, Status::Ok);
+  EXPECT_EQ(measurer.measure(task, candidate, &control, Effort::Confirm).status, Status::Wrong);
 }
 
 TEST_F(Probes, PassRightSchedules) {
@@ -103,6 +103,13 @@ TEST_F(Probes, PassAProductOfTwoValuesThatWinogradTakesOffZero) {
 }
 
 // The plain loops of this product would take a minute.
+TEST_F(Probes, ANaNThatFillsAPartIsNotTakenForAnUnwrittenResult) {
+  const Workload large =
+      samples::attention({.queries = 2048, .keys = 2048, .heads = 8, .depth = 64});
+  const Measurement measured = check(large, large);
+  EXPECT_EQ(measured.status, Status::Ok) << measured.detail;
+}
+
 TEST_F(Probes, ALargeKernelIsRunInPartAndStillChecked) {
   constexpr int64_t depth = 4096;
   const Workload large = dense(2048, 2048, depth);

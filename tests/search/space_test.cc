@@ -1,5 +1,3 @@
-#include "hone/search/space.h"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -7,6 +5,9 @@
 
 #include "hone/core/host.h"
 #include "hone/ir/printer.h"
+#include "hone/lower/passes.h"
+#include "hone/space/defaults.h"
+#include "hone/target/instructions.h"
 #include "support/error_of.h"
 #include "support/rounding_cases.h"
 
@@ -17,10 +18,24 @@ std::vector<samples::Sample> space_samples() {
   std::vector<samples::Sample> all = samples::all();
   all.push_back({"deep_dense", samples::dense(9, 70, 300)});
   all.push_back({"deep_convolution", samples::convolution(3, 4, 40, 35, 1)});
+  all.push_back({"deep_nibble_product", samples::nibble_product(DType::U4, 2, 70, 128)});
   return all;
 }
 
 class CpuSpace : public testing::TestWithParam<samples::Sample> {};
+
+/// `trace`, leaving the choice open where it names an instruction that this machine lacks.
+Trace for_this_machine(Trace trace) {
+  const Target native = resolve_target("native", 1);
+  for (Step& step : trace.steps) {
+    auto* tensorize = std::get_if<Tensorize>(&step);
+    if (tensorize != nullptr && !tensorize->instruction.empty() &&
+        !instruction_named(tensorize->instruction).needs.are_met_by(native)) {
+      tensorize->instruction.clear();
+    }
+  }
+  return trace;
+}
 
 // Schedules for 4, 8 and 16 lanes are all compiled for this machine, and run.
 TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
@@ -30,9 +45,11 @@ TEST_P(CpuSpace, HoldsOnlyRightSchedules) {
     for (int point = 0; point < 6; ++point) {
       Schedule schedule(GetParam().workload, {.random = point == 0 ? nullptr : &random});
       built_in_space(schedule, {resolve_target(target, 2), GetParam().sizes[0]});
-      ASSERT_TRUE(
-          oracle.agrees_with(CpuKernelRunner(lower(schedule)), rounding_of(schedule.trace())))
-          << to_string(schedule.trace());
+      SCOPED_TRACE(to_string(schedule.trace()));
+      EXPECT_NO_THROW((void)fit_to_target(lower(schedule).run, resolve_target(target, 2)));
+      const Trace trace = for_this_machine(schedule.trace());
+      ASSERT_TRUE(oracle.agrees_with(CpuKernelRunner(lower(replay(GetParam().workload, trace))),
+                                     rounding_of(trace)));
     }
   }
 }
@@ -101,15 +118,20 @@ TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
       const Oracle oracle(sample);
       for (const auto& [name, instruction] : instructions) {
         const Target target = resolve_target(name, 1);
-        const Kernel kernel =
+        const LoweredKernel kernel =
             lower(replay(sample.workload, default_trace(sample.workload, {target})));
         EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::Assembly),
                     testing::HasSubstr(instruction))
             << name;
         const bool runs_here = std::ranges::includes(host_features(), target.features) &&
                                target.architecture == host_architecture();
-        EXPECT_TRUE(oracle.agrees_with(runs_here ? CpuKernelRunner(kernel, target)
-                                                 : CpuKernelRunner(kernel)))
+        LoweredKernel fitted = kernel;
+        fitted.run = run_passes(kernel.run, target);
+        const auto interpreted = [&](const Arrays& operands, const Sizes& sizes) {
+          return interpret(fitted, operands, sizes);
+        };
+        EXPECT_TRUE(runs_here ? oracle.agrees_with(CpuKernelRunner(kernel, target))
+                              : oracle.agrees_with(interpreted))
             << name;
       }
     }
@@ -119,7 +141,7 @@ TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
 TEST(DefaultSchedule, GathersNeitherSumsNorGroups) {
   const Workload workload = samples::grouped_product(30, 6);
   const Target target = resolve_target("skylake-avx512", 2);
-  const Kernel kernel = lower(replay(workload, default_trace(workload, {target})));
+  const LoweredKernel kernel = lower(replay(workload, default_trace(workload, {target})));
   EXPECT_THAT(generate({{{"run", kernel.run}}}, target, CodeForm::Source),
               testing::Not(testing::HasSubstr("gather")));
 }
@@ -128,7 +150,7 @@ TEST(DefaultSchedule, KeepsAProductsSumsInRegistersAndRewritesOnlyItsConstant) {
   const Workload workload = samples::dense(197, 384, 384);
   for (const char* name : {"x86-64-v3", "skylake-avx512", "neoverse-n1"}) {
     const Target target = resolve_target(name, 2);
-    const Kernel kernel = lower(replay(workload, default_trace(workload, {target})));
+    const LoweredKernel kernel = lower(replay(workload, default_trace(workload, {target})));
     EXPECT_THAT(kernel.rewritten, testing::ElementsAre(1));
     EXPECT_THAT(to_string(kernel.run), testing::HasSubstr("parallel for"));
     // Scratch memory and gathers would both show as these.

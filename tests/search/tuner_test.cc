@@ -44,25 +44,25 @@ double cost_of(const Decisions& tiles) {
 /// A machine whose speed drifts by a factor of three from one measurement to the next.
 class FakeMeasurer : public Measurer {
  public:
-  [[nodiscard]] int lanes() const override { return lane_count; }
+  [[nodiscard]] int concurrency() const override { return threads; }
   [[nodiscard]] RunnerProgram build(const Schedule& schedule) const override {
     if (!builds(schedule.trace().decisions())) fail("no code for it");
     return {to_json(schedule.trace())};
   }
 
   Measurement measure(const TuningTask& task, const RunnerProgram& candidate,
-                      const RunnerProgram* rival, Effort effort) override {
+                      const RunnerProgram* control, Effort effort) override {
     before_measuring(task);
     const std::scoped_lock lock(mutex_);
     const Decisions tiles = parse_trace(candidate.library).decisions();
     const double unit = task.workload.flops(typical_sizes(task)) * 1e-10 * (1 + 2 * random_.unit());
     Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
-    if (rival != nullptr) {
-      const Decisions rival_tiles = parse_trace(rival->library).decisions();
-      if (const Status how = status(rival_tiles); how != Status::Ok)
-        return rival_failure(how, "as scripted");
-      result.rival_seconds = unit * cost(rival_tiles, Effort::Confirm);
-      result.ratio = result.seconds / result.rival_seconds;
+    if (control != nullptr) {
+      const Decisions control_tiles = parse_trace(control->library).decisions();
+      if (const Status how = status(control_tiles); how != Status::Ok)
+        return control_failure(how, "as scripted");
+      result.control_seconds = unit * cost(control_tiles, Effort::Confirm);
+      result.ratio = result.seconds / result.control_seconds;
     }
     const bool rematch = !searched.empty() && searched.back() == tiles && result.ratio < 1;
     if (effort == Effort::Search && !rematch) searched.push_back(tiles);
@@ -75,7 +75,7 @@ class FakeMeasurer : public Measurer {
     return cost_of(tiles);
   };
   std::function<void(const TuningTask&)> before_measuring = [](const TuningTask&) {};
-  int lane_count = 1;
+  int threads = 1;
   std::vector<Decisions> searched;
 
  private:
@@ -124,10 +124,10 @@ class Tuner : public testing::Test {
       return one == victim && times-- > 0 ? status : Status::Ok;
     };
   }
-  Leader leader() {
-    return rank_leaders(records_on(records(), options.device), options.target).at(0);
+  RankedSchedule best() {
+    return rank_schedules(records_on(records(), options.device), options.target).at(0);
   }
-  Decisions chosen() { return parse_trace(leader().trace).decisions(); }
+  Decisions chosen() { return parse_trace(best().trace).decisions(); }
   bool nothing_was_searched_twice() {
     return std::set(measurer.searched.begin(), measurer.searched.end()).size() ==
            measurer.searched.size();
@@ -146,7 +146,7 @@ TEST_F(Tuner, RecordsDefaultsOutsideBothBudgets) {
   EXPECT_EQ(summary.trials, 0);
   EXPECT_GT(summary.tasks[0].seconds, 0);
   EXPECT_EQ(chosen(), tiles(1, 1, 1));
-  EXPECT_EQ(leader().anchor, leader().hash);
+  EXPECT_EQ(best().baseline, best().hash);
   EXPECT_EQ(tune(100).trials, 0);
   EXPECT_EQ(records().size(), 1);
 }
@@ -160,7 +160,7 @@ TEST_F(Tuner, FindsTheBestOfManyInFewTrialsDespiteDrift) {
   options.space = tiles_up_to(12);
   const TuningSummary summary = tune(150);
   EXPECT_EQ(chosen(), tiles(3, 9, 6));
-  EXPECT_TRUE(leader().confirmed);
+  EXPECT_TRUE(best().confirmed);
   EXPECT_NEAR(summary.tasks[0].gain, cost_of(tiles(1, 1, 1)), 1e-9);
   EXPECT_TRUE(nothing_was_searched_twice());
   EXPECT_TRUE(notices.empty());
@@ -198,9 +198,9 @@ TEST_F(Tuner, StartsFromWhatWonOnASimilarWorkloadInTheDatabase) {
   EXPECT_THAT(catalogue.keys(), testing::IsEmpty());
 }
 
-TEST_F(Tuner, RacesANewDefaultAgainstTheOldAnchor) {
+TEST_F(Tuner, RacesANewDefaultAgainstTheOldBaseline) {
   tune(0);
-  const std::string anchor = leader().anchor;
+  const std::string baseline = best().baseline;
   options.space = [](Schedule& schedule, const SpaceContext& /*context*/) {
     for (const char* loop : {"i0", "i1", "k0"}) {
       schedule.apply(Split{{"t0", loop}, schedule.sample_category(loop, {1, 2}, 2)});
@@ -208,7 +208,7 @@ TEST_F(Tuner, RacesANewDefaultAgainstTheOldAnchor) {
   };
   EXPECT_EQ(tune(0).trials, 0);
   EXPECT_EQ(chosen(), tiles(2, 2, 2));
-  EXPECT_EQ(leader().anchor, anchor);
+  EXPECT_EQ(best().baseline, baseline);
 }
 
 TEST_F(Tuner, SkipsWhatTheSpaceRefusesOrTheFilterRejects) {
@@ -261,17 +261,17 @@ TEST_F(Tuner, ConfirmsAWinnerBeforeItTakesOver) {
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 
-TEST_F(Tuner, DeposesAChampionThatStartsToCrash) {
+TEST_F(Tuner, ReplacesABestScheduleThatStartsToCrash) {
   tune(6);
-  const Decisions champion = chosen();
+  const Decisions earlier = chosen();
   measurer.status = [&](const Decisions& one) {
-    return one == champion ? Status::Crashed : Status::Ok;
+    return one == earlier ? Status::Crashed : Status::Ok;
   };
   measurer.cost = [](const Decisions& one, Effort) { return one == tiles(1, 1, 1) ? 1 : 2; };
   const TuningSummary summary = tune(1);
   EXPECT_EQ(summary.trials, 1);
   EXPECT_EQ(summary.failed, 1);
-  EXPECT_NE(chosen(), champion);
+  EXPECT_NE(chosen(), earlier);
 }
 
 TEST_F(Tuner, OneTimeOutOrKillCostsACandidateNothing) {
@@ -284,12 +284,12 @@ TEST_F(Tuner, OneTimeOutOrKillCostsACandidateNothing) {
   }
 }
 
-TEST_F(Tuner, OneFailureDeposesNoChampion) {
+TEST_F(Tuner, OneFailureDoesNotBarTheBest) {
   tune();
   options.space = tiles_up_to(4);
   measurer.cost = [](const Decisions& one, Effort) { return one == tiles(3, 3, 3) ? 0.5 : 1; };
-  for (const bool as_rival : {false, true}) {
-    options.race_leaders = !as_rival;
+  for (const bool as_control : {false, true}) {
+    options.retime_best = !as_control;
     afflict(tiles(3, 3, 3), Status::TimedOut, 1);
     EXPECT_EQ(tune(1).failed, 0);
     EXPECT_EQ(chosen(), tiles(3, 3, 3));
@@ -299,22 +299,22 @@ TEST_F(Tuner, OneFailureDeposesNoChampion) {
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 
-TEST_F(Tuner, AChampionThatIsWrongOnceIsBarredForGood) {
+TEST_F(Tuner, ABestScheduleThatIsWrongOnceIsBarredForGood) {
   tune();
   options.space = tiles_up_to(4);
-  options.race_leaders = false;
+  options.retime_best = false;
   afflict(tiles(3, 3, 3), Status::Wrong, 1);
   EXPECT_EQ(tune(1).wrong, 1);
   let_time_pass();
-  options.race_leaders = true;
+  options.retime_best = true;
   tune(0);
   EXPECT_NE(chosen(), tiles(3, 3, 3));
 }
 
-TEST_F(Tuner, AStallThatStopsTheAnchorTooIsHeldAgainstNobody) {
+TEST_F(Tuner, AStallThatStopsTheBaselineTooIsHeldAgainstNobody) {
   tune();
   int calls = 0;
-  // The champion's race and the anchor's run alone fail, and so does the champion's next race.
+  // The best schedule's race fails, then the baseline's run alone, and then the race again.
   measurer.before_measuring = [&](const TuningTask&) { ++calls; };
   measurer.status = [&](const Decisions& one) {
     return calls == 2 || (calls <= 3 && one == tiles(3, 3, 3)) ? Status::TimedOut : Status::Ok;
@@ -323,20 +323,20 @@ TEST_F(Tuner, AStallThatStopsTheAnchorTooIsHeldAgainstNobody) {
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 
-TEST_F(Tuner, ABarredChampionReturnsOnceItRunsAgain) {
+TEST_F(Tuner, ABarredBestScheduleReturnsOnceItRunsAgain) {
   tune();
   afflict(tiles(3, 3, 3), Status::TimedOut, 100);
   for (int night = 0; night < 2; ++night) {
     let_time_pass();
     const TuningSummary summary = tune(0);
-    EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
+    EXPECT_EQ(summary.tasks[0].schedule, best().hash);
     EXPECT_NE(chosen(), tiles(3, 3, 3));
   }
   afflict(tiles(3, 3, 3), Status::TimedOut, 0);
   let_time_pass();
   const TuningSummary summary = tune(0);
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
-  EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
+  EXPECT_EQ(summary.tasks[0].schedule, best().hash);
 }
 
 TEST_F(Tuner, TriesAgainWhatHasFailedOnlyOnce) {
@@ -361,7 +361,7 @@ TEST_F(Tuner, GivesUpOnWhatFailsInTwoRuns) {
   EXPECT_EQ(tune().trials, 0);
 }
 
-TEST_F(Tuner, EachDeviceHasItsOwnTrialsFailuresAndChampion) {
+TEST_F(Tuner, EachDeviceHasItsOwnTrialsFailuresAndBest) {
   options.device = "A";
   afflict(tiles(2, 1, 2), Status::Crashed, 2);
   tune();
@@ -402,7 +402,7 @@ TEST_F(Tuner, KeepsTheRecordsOfEachRangeApart) {
   EXPECT_EQ(tune().trials, 26);
   const auto chosen_at = [&](int64_t size) {
     const auto near = records_near(records(), options.target, {size});
-    return parse_trace(rank_leaders(near, options.target).at(0).trace).decisions();
+    return parse_trace(rank_schedules(near, options.target).at(0).trace).decisions();
   };
   EXPECT_EQ(chosen_at(3), tiles(3, 3, 3));
   EXPECT_EQ(chosen_at(1000), tiles(2, 1, 2));
@@ -418,8 +418,8 @@ TEST_F(Tuner, KeepsItsGainsWhenStopped) {
   const TuningSummary summary = tune();
   EXPECT_TRUE(summary.interrupted);
   EXPECT_EQ(summary.trials, trials_at_stop);
-  EXPECT_TRUE(leader().confirmed);
-  EXPECT_NEAR(leader().ratio, 1 / summary.tasks[0].gain, 1e-9);
+  EXPECT_TRUE(best().confirmed);
+  EXPECT_NEAR(best().ratio, 1 / summary.tasks[0].gain, 1e-9);
 }
 
 TEST_F(Tuner, GoesOnUnguidedIfTheCostModelFails) {
@@ -432,27 +432,27 @@ TEST_F(Tuner, GoesOnUnguidedIfTheCostModelFails) {
   EXPECT_THAT(notices, ElementsAre(HasSubstr("out of order")));
 }
 
-TEST_F(Tuner, RecordsWhatTheCostModelExpectedAsARatioToTheAnchor) {
+TEST_F(Tuner, RecordsWhatTheCostModelExpectedAsARatioToTheBaseline) {
   struct Pessimist : CostModel {
     void learn(std::span<const Observation> /*observations*/) override {}
     std::vector<double> predict(std::span<const Features> candidates) override {
       std::vector<double> times(candidates.size(), 30);
-      if (!times.empty()) times.front() = 10;  // the yardstick
+      if (!times.empty()) times.front() = 10;  // the best so far
       return times;
     }
   };
   options.make_cost_model = [] { return std::make_unique<Pessimist>(); };
   tune(1);
   for (const Record& record : records()) {
-    if (record.confirmed && !record.is_anchor()) continue;
-    EXPECT_EQ(record.predicted_ratio, record.is_anchor() ? 0 : 3);
+    if (record.confirmed && !record.is_baseline()) continue;
+    EXPECT_EQ(record.predicted_ratio, record.is_baseline() ? 0 : 3);
   }
   EXPECT_GE(records().size(), 2);
 }
 
-TEST_F(Tuner, LanesRaceAtOnceOnOneTaskWithinOneBudget) {
+TEST_F(Tuner, ThreadsRaceAtOnceOnOneTaskWithinOneBudget) {
   tune(0);
-  measurer.lane_count = 3;
+  measurer.threads = 3;
   std::latch all_measuring(3);
   std::atomic<int> calls = 0;
   measurer.before_measuring = [&](const TuningTask&) {
@@ -461,8 +461,8 @@ TEST_F(Tuner, LanesRaceAtOnceOnOneTaskWithinOneBudget) {
   options.space = tiles_up_to(12);
   const TuningSummary summary = tune(100);
   EXPECT_EQ(summary.trials, 100);
-  EXPECT_EQ(summary.tasks[0].schedule, leader().hash);
-  EXPECT_NEAR(summary.tasks[0].gain * leader().ratio, 1, 1e-9);
+  EXPECT_EQ(summary.tasks[0].schedule, best().hash);
+  EXPECT_NEAR(summary.tasks[0].gain * best().ratio, 1, 1e-9);
 }
 
 TEST_F(Tuner, ALostRunnerCostsItsCandidateAndBlamesNone) {
@@ -481,7 +481,7 @@ TEST_F(Tuner, AfterAnUpgradeNoOldRatioDecides) {
   ASSERT_EQ(chosen(), tiles(3, 3, 3));
   rewrite_records([](Record& record) { record.version = "0.0.1"; });
   let_time_pass();
-  // The anchor gains most, so that every old ratio looks better than any new one.
+  // The baseline gains most, so that every old ratio looks better than any new one.
   measurer.cost = [](const Decisions& one, Effort) {
     return one == tiles(1, 1, 1) ? 1 : cost_of(one) * 0.51;
   };
@@ -491,27 +491,27 @@ TEST_F(Tuner, AfterAnUpgradeNoOldRatioDecides) {
   EXPECT_NEAR(summary.tasks[0].gain, 1 / (cost_of(tiles(3, 3, 3)) * 0.51), 1e-9);
 }
 
-TEST_F(Tuner, AnotherAnchorsWinnerIsRacedAgainstTheOneThatCounts) {
+TEST_F(Tuner, AnotherBaselinesWinnerIsRacedAgainstTheOneThatCounts) {
   tune();
   std::vector<Record> others(40, records()[0]);
   for (size_t i = 0; i < others.size(); ++i) {
-    others[i].trace = rank_leaders(records(), options.target).back().trace;
+    others[i].trace = rank_schedules(records(), options.target).back().trace;
     others[i].hash = std::to_string(i);
-    others[i].anchor = "0";
-    others[i].anchor_ratio = 2;
+    others[i].baseline = "0";
+    others[i].baseline_ratio = 2;
     others[i].confirmed = true;
   }
   DatabaseWriter(folder.path()).append({others[0].key}, others);
-  ASSERT_EQ(leader().hash, "0");
+  ASSERT_EQ(best().hash, "0");
   tune(0);
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
 }
 
-TEST_F(Tuner, AMachineOnWhichNothingWorksBarsNoLeader) {
+TEST_F(Tuner, AMachineOnWhichNothingWorksBarsNothing) {
   tune();
   options.space = tiles_up_to(4);
   for (const Status status : {Status::TimedOut, Status::Crashed}) {
-    options.race_leaders = status == Status::Crashed;
+    options.retime_best = status == Status::Crashed;
     measurer.status = [&](const Decisions&) { return status; };
     EXPECT_THAT(error_of([&] { tune(1); }), HasSubstr("no longer runs"));
   }

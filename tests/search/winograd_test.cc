@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
 #include "support/run_kernel.h"
 
 namespace hone {
@@ -35,7 +35,7 @@ TEST(Winograd, KeepsOneBandOfASymbolicImageInEachTask) {
                            return x(i[0] + k[1], i[1] + k[2], k[0]) * w(i[2], k[0], k[1], k[2]);
                          });
   const Workload workload({{x}, {w, true}}, {y}, {y.tensor}, {height, width});
-  const Kernel kernel =
+  const LoweredKernel kernel =
       lower(replay(workload, default_trace(workload, {resolve_target("x86-64-v3", 2), {64, 64}})));
   int bounded = 0;
   visit(kernel.run.body, [&](const Stmt& stmt) {
@@ -204,7 +204,7 @@ TEST(Winograd, TakesItsGuardAlongWhenOnlyTheTransformsAreMoved) {
        {stages.half_sums, stages.products, stages.images, stages.half_images, std::string("t0")}) {
     schedule.apply(ComputeAt{stage, band});
   }
-  EXPECT_EQ(schedule.draft().stage(stages.direct).location, band);
+  EXPECT_EQ(schedule.state().stage(stages.direct).location, band);
   EXPECT_TRUE(Oracle(sample).agrees_with(CpuKernelRunner(lower(schedule))));
 }
 

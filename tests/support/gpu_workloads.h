@@ -1,6 +1,6 @@
 #pragma once
 // The sample workloads, and those that only a GPU treats in a way of its own.
-#include "support/sample_workloads.h"
+#include "support/attention_workloads.h"
 
 namespace hone::samples {
 
@@ -33,39 +33,6 @@ inline Workload half_convolution(int64_t height, int64_t width, int64_t from, in
   return {{{x}, {w, true}}, {pad, sum}, {sum.tensor}};
 }
 
-/// softmax(q * transpose(k) / 8) * v for each head.
-inline Workload attention(int64_t heads, const Expr& length, int64_t depth,
-                          const std::vector<Var>& symbols = {}) {
-  const Tensor q = f32({heads, length, depth});
-  const Tensor k = f32({heads, length, depth});
-  const Tensor v = f32({heads, length, depth});
-  const Shape square{heads, length, length};
-  const Stage dots =
-      reduce("dots", square, Reducer::Sum, {depth}, [&](const Indices& i, const Indices& r) {
-        return q(i[0], i[1], r[0]) * k(i[0], i[2], r[0]);
-      });
-  const Stage scores =
-      compute("scores", square, [&](const Indices& i) { return dots.tensor(i) / real(8); });
-  const auto along_rows = [&](Reducer reducer, const Stage& stage) {
-    return reduce(
-        "row", {heads, length}, reducer, {length},
-        [&](const Indices& i, const Indices& r) { return stage.tensor(i[0], i[1], r[0]); });
-  };
-  const Stage top = along_rows(Reducer::Max, scores);
-  const Stage powers = compute("powers", square, [&](const Indices& i) {
-    return unary(UnaryOp::Exp, scores.tensor(i) - top.tensor(i[0], i[1]));
-  });
-  const Stage total = along_rows(Reducer::Sum, powers);
-  const Stage weights = compute("weights", square, [&](const Indices& i) {
-    return powers.tensor(i) * (real(1) / total.tensor(i[0], i[1]));
-  });
-  const Stage out =
-      reduce("out", q.shape(), Reducer::Sum, {length}, [&](const Indices& i, const Indices& r) {
-        return weights.tensor(i[0], i[1], r[0]) * v(i[0], r[0], i[2]);
-      });
-  return {{{q}, {k}, {v}}, {dots, scores, top, powers, total, weights, out}, {out.tensor}, symbols};
-}
-
 /// The sum of everything.
 inline Workload total(int64_t count) {
   const Tensor x = f32({count});
@@ -85,11 +52,10 @@ inline std::vector<Sample> for_tensor_cores() {
 }
 
 inline std::vector<Sample> for_gpus() {
-  const Var n = Var::symbol("n");
   std::vector<Sample> list = all();
   std::ranges::move(for_tensor_cores(), std::back_inserter(list));
-  list.push_back({"attention", attention(2, 19, 8), {{}}, 1e-4});
-  list.push_back({"attention_symbolic", attention(2, n, 8, {n}), {{11}, {1}}, 1e-4});
+  list.push_back({"attention", attention({}), {{}}, 1e-4});
+  std::ranges::move(attentions(), std::back_inserter(list));
   list.push_back({"total", total(1031)});
   return list;
 }

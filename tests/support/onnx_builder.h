@@ -161,7 +161,8 @@ class OnnxBuilder {
   }
 
   static int64_t code(DType type) {
-    static const Ints codes = {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 1, 11};  // in DType's order
+    // In DType's order. An Index has none.
+    static const Ints codes = {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 1, 11, 0, 16, 22, 21};
     return codes.at(static_cast<size_t>(type));
   }
   static std::string header(DType type, const Ints& shape) {

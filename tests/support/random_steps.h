@@ -1,7 +1,9 @@
 #pragma once
 #include "hone/core/fail.h"
-#include "hone/gpu/kernel.h"
-#include "hone/schedule/lower.h"
+#include "hone/ir/attention.h"
+#include "hone/lower/lower.h"
+#include "hone/lower/passes.h"
+#include "hone/schedule/variance.h"
 #include "hone/schedule/winograd.h"
 
 namespace hone {
@@ -14,17 +16,22 @@ class RandomSteps {
 
   /// Keeps each step that applies and still lowers.
   Trace draw(int attempts) {
-    // It applies only to a stage that nothing else has touched.
+    // These apply only to a stage that nothing else has touched.
     for (const Stage& stage : schedule_.workload().stages()) {
-      if (match_convolution_3x3(schedule_.draft(), stage) && random_.chance(0.3))
+      if (match_convolution_3x3(schedule_.state(), stage) && random_.chance(0.3))
         schedule_.apply(Winograd{stage.tensor.name(), random_.chance(0.5) ? 2 : 4});
+      if (match_variance(schedule_.state(), stage))
+        schedule_.apply(OnePassVariance{stage.tensor.name(), random_.between(1, 9)});
+      if (as_attention(stage, schedule_.state().stage_lookup()))
+        schedule_.apply(OnlineSoftmax{stage.tensor.name(), random_.between(4, 20)});
     }
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const Schedule before = schedule_;
       try {
         step();
-        const Kernel kernel = lower(schedule_);
-        if (target_.is_gpu()) (void)split_for_gpu(kernel.run, "", target_);
+        const LoweredKernel kernel = lower(schedule_);
+        (void)fit_to_target(kernel.run, target_);
+
       } catch (const Refusal&) {
         schedule_ = before;
       }
@@ -34,7 +41,7 @@ class RandomSteps {
 
  private:
   void step() {
-    const StageSchedule stage = random_.pick(schedule_.draft().stages());
+    const StageSchedule stage = random_.pick(schedule_.state().stages());
     const std::vector<Tensor> inputs = stage.stage.inputs();
     if (stage.order.empty() || inputs.empty()) return;
     const size_t place = random_.below(stage.order.size());
@@ -42,7 +49,8 @@ class RandomSteps {
     const Tensor input = random_.pick(inputs);
     const Tail tail = random_.chance(0.5) ? Tail::Peel : Tail::Clamp;
     if (target_.is_gpu() && random_.chance(0.35)) return bind(stage, loop, input);
-    switch (random_.below(26)) {
+    constexpr size_t cases = 27;  // a new one takes the next number
+    switch (random_.below(cases)) {
       case 0:
         schedule_.apply(Split{loop, schedule_.sample_tile(to_string(loop), 20, 4), tail});
         break;
@@ -63,7 +71,7 @@ class RandomSteps {
       case 9: schedule_.apply(Inline{stage.name()}); break;
       case 10: schedule_.sample_compute_location(input.name(), {loop}, loop); break;
       case 11:
-        schedule_.apply(ComputeAt{random_.pick(schedule_.draft().stages()).name(), loop});
+        schedule_.apply(ComputeAt{random_.pick(schedule_.state().stages()).name(), loop});
         break;
       case 12: schedule_.apply(ComputeAt{input.name(), loop}); break;
       case 13: schedule_.apply(CacheRead{stage.name(), input.name(), layout(input)}); break;
@@ -80,25 +88,36 @@ class RandomSteps {
       case 22: schedule_.apply(SpaceRows{stage.name(), random_.between(0, 3)}); break;
       case 23:
         schedule_.apply(
-            DoubleBuffer{random_.pick(schedule_.draft().stages()).location.value_or(loop)});
+            DoubleBuffer{random_.pick(schedule_.state().stages()).location.value_or(loop)});
         break;
       case 24:
         if (!target_.is_gpu() && stage.stage.is_reduction())
           schedule_.apply(Offload{stage.name(), "product", "cblas"});
         break;
-
-      default: schedule_.apply(PrefetchAhead{loop, input.name(), 1000, 2});
+      case 25:
+        schedule_.apply(Pipeline{random_.pick(schedule_.state().stages()).location.value_or(loop),
+                                 random_.between(2, 4)});
+        break;
+      case 26:
+        schedule_.apply(
+            PrefetchAhead{loop, is_update(stage.stage) ? stage.name() : input.name(), 1000, 2});
+        break;
+      default: fail<Bug>("a case is missing");
     }
   }
 
   /// What makes threads share memory.
   void bind(const StageSchedule& stage, const LoopRef& loop, const Tensor& input) {
     const LoopRef outermost = stage.ref(stage.order[0]);
-    switch (random_.below(4)) {
+    switch (random_.below(5)) {
       case 0:
         schedule_.apply(BindBlocks{schedule_.apply(Split{outermost, random_.between(2, 5)}).first});
         break;
       case 1: schedule_.apply(ComputeAt{input.name(), outermost}); break;
+      case 2:
+        schedule_.apply(StoreIn{
+            input.name(), random_.chance(0.5) ? MemoryScope::Shared : MemoryScope::Registers});
+        break;
       default: schedule_.apply(BindThreads{loop});
     }
   }

@@ -6,12 +6,12 @@
 #include <cmath>
 
 #include "hone/codegen/codegen.h"
-#include "hone/codegen/targets.h"
 #include "hone/core/fail.h"
 #include "hone/ir/interpreter.h"
+#include "hone/lower/lower.h"
 #include "hone/runtime/pooled_host.h"
 #include "hone/runtime/shared_library.h"
-#include "hone/schedule/lower.h"
+#include "hone/target/names.h"
 #include "support/sample_workloads.h"
 
 namespace hone {
@@ -21,7 +21,7 @@ using Sizes = std::vector<int64_t>;
 
 /// Runs a kernel's functions through `call`, and returns its results.
 template <class Call>
-Arrays run_with(const Kernel& kernel, Arrays buffers, const Sizes& sizes, const Call& call) {
+Arrays run_with(const LoweredKernel& kernel, Arrays buffers, const Sizes& sizes, const Call& call) {
   const auto operands = std::ssize(buffers);
   while (buffers.size() < kernel.run.buffers.size()) {
     buffers.push_back(allocate(kernel.run.buffers[buffers.size()], kernel.run.symbols, sizes));
@@ -31,7 +31,7 @@ Arrays run_with(const Kernel& kernel, Arrays buffers, const Sizes& sizes, const 
   return {buffers.begin() + operands, buffers.end() - std::ssize(kernel.prepared)};
 }
 
-inline Arrays interpret(const Kernel& kernel, const Arrays& operands, const Sizes& sizes) {
+inline Arrays interpret(const LoweredKernel& kernel, const Arrays& operands, const Sizes& sizes) {
   return run_with(kernel, operands, sizes,
                   [](const char*, const LoopNest& nest, Arrays& buffers, const Sizes& values) {
                     interpret(nest, buffers, values);
@@ -40,7 +40,8 @@ inline Arrays interpret(const Kernel& kernel, const Arrays& operands, const Size
 
 class CpuKernelRunner {
  public:
-  explicit CpuKernelRunner(const Kernel& kernel, const Target& target = resolve_target("native", 2),
+  explicit CpuKernelRunner(const LoweredKernel& kernel,
+                           const Target& target = resolve_target("native", 2),
                            const Backend& backend = load_backend("cblas"))
       : kernel_(kernel), library_(link_library({generate(unit_of(kernel, backend), target)})) {}
 
@@ -57,13 +58,13 @@ class CpuKernelRunner {
   }
 
  private:
-  static Unit unit_of(const Kernel& kernel, const Backend& backend) {
+  static Unit unit_of(const LoweredKernel& kernel, const Backend& backend) {
     Unit unit{.functions = {{"run", kernel.run}}, .backends = {backend}};
     if (kernel.prepare) unit.functions.push_back({"prepare", *kernel.prepare});
     return unit;
   }
 
-  Kernel kernel_;
+  LoweredKernel kernel_;
   SharedLibrary library_;
 };
 

@@ -1,8 +1,8 @@
 #pragma once
 // Running a lowered kernel on a GPU, or on what stands in for one.
-#include "hone/gpu/kernel.h"
+#include "hone/lower/passes.h"
 #include "hone/runtime/device_host.h"
-#include "hone/search/space.h"
+#include "hone/space/defaults.h"
 #include "support/exact_operations.h"
 #include "support/rounding_cases.h"
 
@@ -11,7 +11,7 @@ namespace hone {
 class GpuKernelRunner {
  public:
   /// `tamper` may change the bytes of the library.
-  GpuKernelRunner(const Kernel& kernel, const Target& target,
+  GpuKernelRunner(const LoweredKernel& kernel, const Target& target,
                   const std::function<void(std::string&)>& tamper = {})
       : kernel_(kernel),
         device_(Device::open({target.device})),
@@ -42,24 +42,24 @@ class GpuKernelRunner {
   }
 
  private:
-  static std::string build(const Kernel& kernel, const Target& target,
+  static std::string build(const LoweredKernel& kernel, const Target& target,
                            const std::function<void(std::string&)>& tamper) {
     std::string image = link_library({generate({{{"run", kernel.run}}}, target)});
     if (tamper) tamper(image);
     return image;
   }
 
-  Kernel kernel_;
+  LoweredKernel kernel_;
   std::unique_ptr<Device> device_;
   SharedLibrary library_;
 };
 
-inline Kernel default_kernel(const Workload& workload, const Target& target,
-                             const Sizes& sizes = {}) {
+inline LoweredKernel default_kernel(const Workload& workload, const Target& target,
+                                    const Sizes& sizes = {}) {
   return lower(replay(workload, default_trace(workload, {target, sizes})));
 }
 
-inline std::string source_of(const Kernel& kernel, const Target& target) {
+inline std::string source_of(const LoweredKernel& kernel, const Target& target) {
   return generate({{{"run", kernel.run}}}, target, CodeForm::Source);
 }
 
@@ -72,7 +72,7 @@ inline Trace point_of_space(const samples::Sample& sample, const Target& target,
     try {
       Schedule schedule(sample.workload, {fixed, seed == 0 ? nullptr : &random});
       built_in_space(schedule, {target, sample.sizes[0]});
-      (void)split_for_gpu(lower(schedule).run, "", target);
+      (void)fit_to_target(lower(schedule).run, target);
       return schedule.trace();
     } catch (const Refusal&) {
       if (seed == 0 || attempt == most_attempts) throw;
@@ -114,7 +114,7 @@ inline testing::AssertionResult has_exact_operations(DType type, const Target& t
 /// Whether `trace` gives the sample's results on the target's device.
 inline testing::AssertionResult is_right_on_gpu(const samples::Sample& sample, const Target& target,
                                                 const Trace& trace) {
-  const Kernel kernel = lower(replay(sample.workload, parse_trace(to_json(trace))));
+  const LoweredKernel kernel = lower(replay(sample.workload, parse_trace(to_json(trace))));
   testing::AssertionResult same = Oracle(sample).agrees_with(
       GpuKernelRunner(kernel, target), std::max(sample.margin, rounding_of(trace)));
   return same ? same : same << "\n" << to_string(trace) << source_of(kernel, target);

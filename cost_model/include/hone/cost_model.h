@@ -78,7 +78,7 @@ enum class Trait : uint8_t {
   HotTrips,        // of that loop
   HotOuterTrips,   // of the rolled loop around it
   HotChainLength,  // the updates of one element before the loops move on to others
-  // These are of a GPU's longest kernel.
+  // These are of the GPU kernel that takes longest.
   BlocksPerProcessor,
   ThreadsPerBlock,
   ResidentWarps,

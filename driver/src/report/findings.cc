@@ -8,10 +8,8 @@
 #include "hone/core/median.h"
 #include "hone/core/utc.h"
 #include "hone/database/devices.h"
-#include "hone/database/ranking.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
-#include "hone/search/vetting.h"
 #include "selection.h"
 
 namespace hone {
@@ -29,7 +27,7 @@ void add_work(TaskFindings& task, const Workload& workload, const Sizes& sizes) 
   for (const Operand& operand : workload.operands()) tensors.push_back(operand.tensor);
   for (const Tensor& tensor : tensors) {
     const int64_t elements = evaluate(element_count(tensor.shape()), workload.symbols(), sizes);
-    task.bytes += static_cast<double>(elements * size_of(tensor.type()));
+    task.bytes += static_cast<double>(size_of(tensor.type(), elements));
   }
 }
 
@@ -38,7 +36,7 @@ void add_counts(TaskFindings& task, std::span<const Record> records) {
   std::set<std::string> tried;
   std::set<std::pair<std::string, RecordStatus>> failed;
   for (const Record& record : records) {
-    if (!record.is_anchor() && tried.insert(record.hash).second) ++task.trials;
+    if (!record.is_baseline() && tried.insert(record.hash).second) ++task.trials;
     if (record.status == RecordStatus::Ok || !failed.emplace(record.hash, record.status).second)
       continue;
     ++task.failures[record.status].count;
@@ -48,11 +46,11 @@ void add_counts(TaskFindings& task, std::span<const Record> records) {
 
 /// The moments are left as Unix times.
 void add_times(TaskFindings& task, std::span<const Record> records,
-               const std::vector<Leader>& leaders, const Leader& best) {
+               const std::vector<RankedSchedule>& ranking, const RankedSchedule& best) {
   std::map<std::string, double> settled;  // by hash
-  for (const Leader& leader : leaders) {
-    if (leader.confirmed && leader.anchor == best.anchor && leader.ratio >= best.ratio)
-      settled[leader.hash] = 1 / leader.ratio;
+  for (const RankedSchedule& ranked : ranking) {
+    if (ranked.confirmed && ranked.baseline == best.baseline && ranked.ratio >= best.ratio)
+      settled[ranked.hash] = 1 / ranked.ratio;
   }
   std::set<std::string> seen;
   std::set<std::string> predicted;
@@ -61,11 +59,11 @@ void add_times(TaskFindings& task, std::span<const Record> records,
     if (record.status != RecordStatus::Ok) continue;
     if (record.hash == best.hash && record.seconds > 0) seconds.push_back(record.seconds);
     const std::optional<double> moment = unix_time(record.date);
-    if (!moment || record.anchor != best.anchor || record.anchor_ratio == 0) continue;
+    if (!moment || record.baseline != best.baseline || record.baseline_ratio == 0) continue;
     if (seen.insert(record.hash).second)
-      task.candidates.push_back({*moment, 1 / record.anchor_ratio});
+      task.candidates.push_back({*moment, 1 / record.baseline_ratio});
     if (record.predicted_ratio > 0 && predicted.insert(record.hash).second) {
-      task.predictions.push_back({record.predicted_ratio, record.anchor_ratio});
+      task.predictions.push_back({record.predicted_ratio, record.baseline_ratio});
     }
     if (task.progress.empty()) task.progress.push_back({*moment, 1});
     const auto gain = settled.find(record.hash);
@@ -76,20 +74,20 @@ void add_times(TaskFindings& task, std::span<const Record> records,
   task.gain = 1 / best.ratio;
 }
 
-/// Adds all that `records` say of `selection`, and of its rivals on `target`.
-void add_records(TaskFindings& task, const Workload& workload, std::vector<Record> records,
-                 const Target& target, const std::optional<Selection>& selection) {
-  const std::vector<Leader> leaders = rank_leaders(records, target);
-  std::erase_if(records, [&](const Record& record) { return !record.is_for(target); });
+/// Adds all that `group` says of `selection`, and of the other schedules that were tried.
+void add_records(TaskFindings& task, const Workload& workload, const RecordGroup& group,
+                 const std::optional<Selection>& selection) {
+  const std::vector<RankedSchedule>& ranking = group.ranking;
+  std::vector<Record> records = group.records;
+  std::erase_if(records, [&](const Record& record) { return !record.is_for(group.target); });
   add_counts(task, records);
   if (!selection) return;
   task.trace = to_string(selection->trace);
   task.loops = to_string(selection->kernel);
-  const auto best = std::ranges::find(leaders, selection->trace.hash(), &Leader::hash);
-  if (best == leaders.end()) return;
-  const auto timed = std::ranges::find(records, RecordStatus::Ok, &Record::status);
-  if (timed->sizes.size() == workload.symbols().size()) add_work(task, workload, timed->sizes);
-  add_times(task, records, leaders, *best);
+  const auto best = std::ranges::find(ranking, selection->trace.hash(), &RankedSchedule::hash);
+  if (best == ranking.end()) return;
+  if (group.sizes.size() == workload.symbols().size()) add_work(task, workload, group.sizes);
+  add_times(task, records, ranking, *best);
 }
 
 /// Turns Unix times into moments, and puts the tasks in order.
@@ -118,7 +116,8 @@ TaskFindings findings_of(const Database& database, const std::string& key, const
   for (const Record& record : on_device) {
     if (record.is_for(target) && record.status == RecordStatus::Ok) sizes = record.sizes;
   }
-  const std::vector<Record> records = records_near(on_device, target, sizes);
+  RecordGroup group{target, device, sizes, records_near(on_device, target, sizes)};
+  group.ranking = rank_schedules(group.records, target);
   try {
     const auto entry = database.workloads().find(key);
     if (entry == database.workloads().end())
@@ -127,7 +126,7 @@ TaskFindings findings_of(const Database& database, const std::string& key, const
     task.formulas = entry->second.text;
     const Workload workload = parse_workload(task.formulas);
     const auto remark = [&](const std::string& notice) { task.remark = notice; };
-    add_records(task, workload, records, target, best_recorded(workload, records, target, remark));
+    add_records(task, workload, group, best_that_replays(workload, sizes, group, remark));
   } catch (const Error& error) {
     task.remark = error.what();
   }
@@ -145,14 +144,15 @@ TargetFindings findings_of(const Job& job) {
     const Workload& workload = own.workload;
     TaskFindings task{
         .key = workload.key(), .name = own.name, .formulas = workload.text(), .uses = own.uses};
-    const Target target = selections[i].recorded_for.value_or(job.target());
-    if (selections[i].recorded_for != job.target()) {
-      task.remark =
-          "no record for this target; using " + describe_fallback(job, selections[i].recorded_for);
-    }
-    const std::vector<Record> near = records_near(
-        records_on(database.records(task.key), selections[i].device), target, typical_sizes(own));
-    add_records(task, workload, with_guards(own, near, target), target, selections[i]);
+    const Selection& selection = selections[i];
+    if (!selection.was_tuned_for(job.target()))
+      task.remark = "no record for this target; using " + describe_fallback(job, selection);
+    // A task that falls back to its default may still have failures to show.
+    const RecordGroup group =
+        selection.source
+            ? *selection.source
+            : exact_group(database.records(task.key), {job.target(), "", typical_sizes(own)});
+    add_records(task, workload, group, selection);
     findings.tasks.push_back(std::move(task));
   }
   for (const Call& call : job.plan().calls) {

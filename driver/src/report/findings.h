@@ -17,7 +17,7 @@ struct Failures {
   std::string latest;  // what went wrong
 };
 
-/// A gain is the anchor's time over a schedule's. A moment is in seconds of tuning: time counts
+/// A gain is the baseline's time over a schedule's. A moment is in seconds of tuning: time counts
 /// from the target's first record, without the pauses between runs.
 struct TaskFindings {
   std::string key;
@@ -36,7 +36,7 @@ struct TaskFindings {
   /// Each candidate's moment and gain, and the same for each that became the best.
   std::vector<Point> candidates;
   std::vector<Point> progress;
-  /// Each candidate's time over the anchor's, as predicted and as measured.
+  /// Each candidate's time over the baseline's, as predicted and as measured.
   std::vector<Point> predictions;
   std::map<RecordStatus, Failures> failures;
 

@@ -14,8 +14,9 @@ struct Totals {
   explicit Totals(const TargetFindings& findings) {
     for (const TaskFindings& task : findings.tasks) {
       seconds += task.total_seconds();
-      anchor_seconds += task.total_seconds() * task.gain;
-      longest_anchor_seconds = std::max(longest_anchor_seconds, task.total_seconds() * task.gain);
+      baseline_seconds += task.total_seconds() * task.gain;
+      longest_baseline_seconds =
+          std::max(longest_baseline_seconds, task.total_seconds() * task.gain);
       trials += task.trials;
       if (task.seconds == 0) ++untimed;
       for (const auto& [status, failures] : task.failures) failed += failures.count;
@@ -23,8 +24,8 @@ struct Totals {
   }
 
   double seconds = 0;
-  double anchor_seconds = 0;
-  double longest_anchor_seconds = 0;
+  double baseline_seconds = 0;
+  double longest_baseline_seconds = 0;
   int64_t trials = 0;
   int64_t failed = 0;
   int64_t untimed = 0;
@@ -42,7 +43,8 @@ Html headline_figures(const TargetFindings& findings, const Totals& totals) {
   if (totals.seconds > 0) {
     add(format_seconds(totals.seconds),
         totals.untimed > 0 ? "in the kernels that were timed" : "in kernels, each timed alone");
-    add(fmt::format("{:.2f}×", totals.anchor_seconds / totals.seconds), "as fast as the defaults");
+    add(fmt::format("{:.2f}×", totals.baseline_seconds / totals.seconds),
+        "as fast as the defaults");
   }
   add(std::to_string(findings.tasks.size()),
       totals.untimed > 0 ? fmt::format("tasks, {} not timed", totals.untimed) : "tasks");
@@ -60,7 +62,7 @@ Html time_table(const TargetFindings& findings, const Totals& totals) {
       times = Html(
           R"(<td class="bars"><div class="bar" style="width:{:.1f}%"><div style="width:{:.1f}%"></div></div></td>)"
           "<td>{:.1f}%</td><td>{}</td><td>{:.1f}</td><td>{:.2f}×</td>",
-          100 * task.total_seconds() * task.gain / totals.longest_anchor_seconds, 100 / task.gain,
+          100 * task.total_seconds() * task.gain / totals.longest_baseline_seconds, 100 / task.gain,
           100 * task.total_seconds() / totals.seconds, format_seconds(task.seconds),
           task.flops / task.seconds / 1e9, task.gain);
     }

@@ -38,11 +38,11 @@ std::string element_id(const TargetFindings& findings, const TaskFindings& task)
 Html plot_total_progress(const TargetFindings& findings) {
   std::vector<Point> steps{{0, 0}};  // at first, the change at each
   for (const TaskFindings& task : findings.tasks) {
-    const double anchor_ms = task.total_seconds() * task.gain * 1e3;
-    steps.front().y += anchor_ms;
+    const double baseline_ms = task.total_seconds() * task.gain * 1e3;
+    steps.front().y += baseline_ms;
     for (size_t i = 1; i < task.progress.size(); ++i) {
       steps.push_back({task.progress[i].x,
-                       anchor_ms / task.progress[i].y - anchor_ms / task.progress[i - 1].y});
+                       baseline_ms / task.progress[i].y - baseline_ms / task.progress[i - 1].y});
     }
   }
   if (steps.front().y == 0) return nothing("Nothing has been timed.");

@@ -2,7 +2,7 @@
 
 #include "formula.h"
 #include "hone/ir/simplify.h"
-#include "kernels/draft.h"
+#include "kernels/raw_workload.h"
 
 namespace hone {
 namespace {
@@ -32,24 +32,25 @@ std::vector<Item> joined_at(std::vector<Item> items, size_t position, const Item
 /// dimensions that would have to be joined with them.
 class Seam {
  public:
-  Seam(const KernelDraft& draft, size_t stage, const AxisPair& pair) : draft_(draft) {
+  Seam(const RawWorkload& raw, size_t stage, const AxisPair& pair) : raw_(raw) {
     add_axes(stage, pair.outer, pair.inner);
   }
 
-  /// The draft with the seam closed, unless something tells its two sides apart.
-  [[nodiscard]] std::optional<KernelDraft> close() const {
+  /// The workload with the seam closed, unless something tells its two sides apart.
+  [[nodiscard]] std::optional<RawWorkload> close() const {
     if (!closable_) return std::nullopt;
-    KernelDraft draft = draft_;
+    RawWorkload raw = raw_;
     for (const auto& [tensor, dim] : dims_) {
       const Expr extent = tensor.dim(dim) * tensor.dim(dim + 1);
-      const Tensor joined(tensor.name(), tensor.type(), joined_at(tensor.shape(), dim, extent),
-                          joined_at(tensor.strides(), dim, tensor.strides()[dim + 1]));
-      draft.replace(tensor, joined, [&, outer = dim](const Indices& indices) {
+      const Tensor joined =
+          tensor.alike(tensor.name(), joined_at(tensor.shape(), dim, extent),
+                       joined_at(tensor.strides(), dim, tensor.strides()[dim + 1]));
+      raw.replace(tensor, joined, [&, outer = dim](const Indices& indices) {
         return joined_at<Expr>(indices, outer, marker_);
       });
     }
     for (const auto& [position, pair] : axes_) {
-      Stage& stage = draft.stages[position];
+      Stage& stage = raw.stages[position];
       if (uses(stage.value, pair.outer) || uses(stage.value, pair.inner)) return std::nullopt;
       const Var joined(pair.outer.name(), simplify(pair.outer.extent() * pair.inner.extent()));
       stage.value = substitute(stage.value, {{marker_, joined}});
@@ -57,12 +58,12 @@ class Seam {
         if (const auto found = find_pair(*axes, pair)) *axes = joined_at(*axes, *found, joined);
       }
     }
-    return draft;
+    return raw;
   }
 
  private:
   void add_axes(size_t position, const Expr& outer_index, const Expr& inner_index) {
-    const Stage& stage = draft_.stages[position];
+    const Stage& stage = raw_.stages[position];
     const std::optional<Var> outer = Var::from(outer_index);
     const std::optional<Var> inner = Var::from(inner_index);
     if (!outer || !inner) closable_ = false;
@@ -88,8 +89,8 @@ class Seam {
         known->second == dim &&
         provably_equal(tensor.strides()[dim], tensor.strides()[dim + 1] * tensor.dim(dim + 1));
     if (!is_new) return;
-    for (size_t position = 0; position < draft_.stages.size() && closable_; ++position) {
-      const Stage& stage = draft_.stages[position];
+    for (size_t position = 0; position < raw_.stages.size() && closable_; ++position) {
+      const Stage& stage = raw_.stages[position];
       if (stage.tensor == tensor) add_axes(position, stage.axes[dim], stage.axes[dim + 1]);
       for (const Load& load : loads_in(stage.value)) {
         if (load.tensor == tensor) add_axes(position, load.indices[dim], load.indices[dim + 1]);
@@ -97,28 +98,28 @@ class Seam {
     }
   }
 
-  const KernelDraft& draft_;
+  const RawWorkload& raw_;
   Var marker_{"joined", Interval::infinity};  // stands for each stage's joined axis
   std::map<size_t, AxisPair> axes_;           // by stage
   std::unordered_map<Tensor, size_t> dims_;   // the outer of the two
   bool closable_ = true;
 };
 
-void coalesce(KernelDraft& draft, size_t position, std::vector<Var> Stage::* kind) {
-  for (size_t inner = (draft.stages[position].*kind).size(); inner-- > 1;) {
-    const std::vector<Var>& axes = draft.stages[position].*kind;
-    if (auto closed = Seam(draft, position, {axes[inner - 1], axes[inner]}).close()) {
-      draft = std::move(*closed);
+void coalesce(RawWorkload& raw, size_t position, std::vector<Var> Stage::* kind) {
+  for (size_t inner = (raw.stages[position].*kind).size(); inner-- > 1;) {
+    const std::vector<Var>& axes = raw.stages[position].*kind;
+    if (auto closed = Seam(raw, position, {axes[inner - 1], axes[inner]}).close()) {
+      raw = std::move(*closed);
     }
   }
 }
 
 }  // namespace
 
-void coalesce_axes(KernelDraft& draft) {
-  for (size_t position = 0; position < draft.stages.size(); ++position) {
-    coalesce(draft, position, &Stage::axes);
-    coalesce(draft, position, &Stage::reduced);
+void coalesce_axes(RawWorkload& raw) {
+  for (size_t position = 0; position < raw.stages.size(); ++position) {
+    coalesce(raw, position, &Stage::axes);
+    coalesce(raw, position, &Stage::reduced);
   }
 }
 

@@ -32,7 +32,7 @@ std::vector<Flow> trace_dataflow(const Graph& graph) {
     for (const Load& load : loads_in(stage.value)) {
       flow.reads_constant |= constants.contains(load.tensor);
       const auto producer = positions.find(load.tensor);
-      if (producer == positions.end()) continue;
+      if (producer == positions.end() || load.tensor == stage.tensor) continue;
       flow.inputs.push_back(describe(load, stage, reader, producer->second));
       flows[producer->second].uses.push_back(flow.inputs.back());
     }

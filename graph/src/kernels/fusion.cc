@@ -29,15 +29,16 @@ bool is_cheap(const Stage& stage) {
 bool is_dequantising(const Stage& stage) {
   std::vector<Load> loads = loads_in(stage.value);
   std::erase_if(loads, [&](const Load& load) { return !as_bijection(load, stage.axes); });
-  return !stage.is_reduction() && is_float(stage.tensor.type()) && loads.size() == 1 &&
+  return is_elementwise(stage) && is_float(stage.tensor.type()) && loads.size() == 1 &&
          is_byte(loads.front().tensor.type()) && is_cheap(stage);
 }
 
 /// Whether `stage` adds up an operand of the integer `product`, to correct it for a zero point.
 bool is_row_sum(const Stage& stage, const Stage& product) {
   const std::vector<Tensor> inputs = stage.inputs();
-  return stage.is_reduction() && stage.tensor.type() == DType::I32 && product.is_reduction() &&
-         !inputs.empty() && std::ranges::count(product.inputs(), inputs.front()) > 0;
+  return stage.is_reduction() && !is_update(stage) && stage.tensor.type() == DType::I32 &&
+         product.is_reduction() && !is_update(product) && !inputs.empty() &&
+         std::ranges::count(product.inputs(), inputs.front()) > 0;
 }
 
 class Grouper {
@@ -57,7 +58,7 @@ class Grouper {
   /// choose a reduction that it cannot join over one that it can.
   std::vector<FusionGroup> run() && {
     for (int round = 0; round < 2; ++round) {
-      find_anchors();
+      find_followed_reductions();
       groups_.clear();
       groups_of_.assign(count(), {});
       copies_.assign(count(), 1);
@@ -74,16 +75,20 @@ class Grouper {
     return graph_.definitions[position].stage;
   }
 
-  void find_anchors() {
-    anchors_ = patterns_;
+  void find_followed_reductions() {
+    followed_ = patterns_;
     for (size_t position = 0; position < count(); ++position) {
       if (patterns_[position]) continue;
-      std::optional<size_t>& anchor = anchors_[position];
-      if (stage(position).is_reduction()) anchor = position;
+      std::optional<size_t>& reduction = followed_[position];
+      if (!is_elementwise(stage(position))) {
+        reduction = position;
+        continue;
+      }
       for (const Read& read : flows_[position].inputs) {
-        const std::optional<size_t> candidate = anchors_[read.producer];
+        const std::optional<size_t> candidate = followed_[read.producer];
         if (!candidate || !read.is_elementwise || must_store_[read.producer]) continue;
-        if (!anchor || flows_[*candidate].depth > flows_[*anchor].depth) anchor = candidate;
+        if (!reduction || flows_[*candidate].depth > flows_[*reduction].depth)
+          reduction = candidate;
       }
     }
   }
@@ -97,12 +102,14 @@ class Grouper {
       own.insert(groups_of_[read.reader].begin(), groups_of_[read.reader].end());
       copies += read.occurrences * copies_[read.reader];
     }
-    if (stage(position).is_reduction()) copies = 1;
+    if (!is_elementwise(stage(position))) copies = 1;
     const bool is_copied = is_computed_by_each_reader(position);
     if (own.size() > 1 && !is_copied) must_store_[position] = true;
 
-    if (!must_store_[position] && copies <= max_copies &&
-        (is_copied || can_join(position, groups_[*own.begin()]))) {
+    // Tuples cannot pass between kernels.
+    const bool must_join = !stage(position).tensor.fields().empty();
+    if (must_join || (!must_store_[position] && copies <= max_copies &&
+                      (is_copied || can_join(position, groups_[*own.begin()])))) {
       copies_[position] = copies;
     } else {
       if (own.empty() || !continues_pattern(position, *own.rbegin())) {
@@ -141,10 +148,10 @@ class Grouper {
     if (group.members.size() >= max_members || std::ranges::any_of(reads, &Read::divides)) {
       return false;
     }
-    const std::optional<size_t> anchor = anchors_[group.members.front()];
-    if (anchors_[position]) {
-      return anchors_[position] == anchor ||
-             (anchor && is_row_sum(stage(position), stage(*anchor)));
+    const std::optional<size_t> reduction = followed_[group.members.front()];
+    if (followed_[position]) {
+      return followed_[position] == reduction ||
+             (reduction && is_row_sum(stage(position), stage(*reduction)));
     }
     const auto is_single_pass = [&](const Read& read) {
       return read.is_elementwise || (read.is_once && patterns_[read.reader]);
@@ -157,7 +164,7 @@ class Grouper {
   std::vector<std::optional<size_t>> patterns_;
   std::vector<bool> must_store_;
   /// The reduction or pattern that each definition follows elementwise, or is part of.
-  std::vector<std::optional<size_t>> anchors_;
+  std::vector<std::optional<size_t>> followed_;
   std::vector<FusionGroup> groups_;
   std::vector<std::set<size_t>> groups_of_;
   /// How often each formula would appear in its kernel, were all that can be inlined.

@@ -4,7 +4,7 @@
 
 #include "formula.h"
 #include "hone/ir/simplify.h"
-#include "kernels/draft.h"
+#include "kernels/raw_workload.h"
 
 namespace hone {
 namespace {
@@ -50,18 +50,18 @@ Stage* sole_elementwise_reader(const Stage& producer, std::vector<Stage>& stages
   return reads == 1 ? reader : nullptr;
 }
 
-void merge_elementwise_stages(KernelDraft& draft) {
-  for (auto stage = draft.stages.begin(); stage != draft.stages.end();) {
+void merge_elementwise_stages(RawWorkload& raw) {
+  for (auto stage = raw.stages.begin(); stage != raw.stages.end();) {
     const bool stays =
-        stage->is_reduction() || std::ranges::count(draft.results, stage->tensor) > 0;
-    if (Stage* reader = stays ? nullptr : sole_elementwise_reader(*stage, draft.stages)) {
+        !is_elementwise(*stage) || std::ranges::count(raw.results, stage->tensor) > 0;
+    if (Stage* reader = stays ? nullptr : sole_elementwise_reader(*stage, raw.stages)) {
       reader->value = inline_stage(reader->value, *stage);
-      stage = draft.stages.erase(stage);
+      stage = raw.stages.erase(stage);
     } else {
       ++stage;
     }
   }
-  for (Stage& stage : draft.stages) stage.value = simplify(stage.value);
+  for (Stage& stage : raw.stages) stage.value = simplify(stage.value);
 }
 
 std::vector<Tensor> operands_of(const std::vector<Stage>& stages) {
@@ -77,7 +77,7 @@ std::vector<Tensor> operands_of(const std::vector<Stage>& stages) {
 }
 
 /// Lists the dimensions of `tensor` in `order`, without the units, and lays them out as `stored`.
-void reorder(KernelDraft& draft, const Tensor& tensor, DimOrder order, const DimOrder& stored) {
+void reorder(RawWorkload& raw, const Tensor& tensor, DimOrder order, const DimOrder& stored) {
   std::erase_if(order, [&](size_t dim) { return is_unit(tensor.dim(dim)); });
   std::vector<Expr> strides(tensor.rank());
   Expr stride = 1;
@@ -85,23 +85,23 @@ void reorder(KernelDraft& draft, const Tensor& tensor, DimOrder order, const Dim
     strides[stored[i]] = stride;
     stride = stride * tensor.dim(stored[i]);
   }
-  for (Stage& stage : draft.stages) {
+  for (Stage& stage : raw.stages) {
     if (stage.tensor == tensor) stage.axes = permuted(stage.axes, order);
   }
-  const Tensor reordered(tensor.name(), tensor.type(), permuted(tensor.shape(), order),
-                         permuted(strides, order));
-  draft.replace(tensor, reordered, [&](const Indices& i) { return permuted(i, order); });
+  const Tensor reordered =
+      tensor.alike(tensor.name(), permuted(tensor.shape(), order), permuted(strides, order));
+  raw.replace(tensor, reordered, [&](const Indices& i) { return permuted(i, order); });
 }
 
-void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_orders) {
-  for (const DraftOperand& operand : std::vector(draft.operands)) {
+void apply_layouts(RawWorkload& raw, const Graph& graph, const Orders& loop_orders) {
+  for (const RawOperand& operand : std::vector(raw.operands)) {
     const DimOrder order = graph.stored_order(operand.argument);
-    reorder(draft, operand.tensor, order, order);
+    reorder(raw, operand.tensor, order, order);
   }
-  for (const Stage& stage : std::vector(draft.stages)) {
+  for (const Stage& stage : std::vector(raw.stages)) {
     const DimOrder& order = loop_orders.at(stage.tensor);
-    const bool is_result = std::ranges::count(draft.results, stage.tensor) > 0;
-    reorder(draft, stage.tensor, order, is_result ? graph.stored_order(stage.tensor) : order);
+    const bool is_result = std::ranges::count(raw.results, stage.tensor) > 0;
+    reorder(raw, stage.tensor, order, is_result ? graph.stored_order(stage.tensor) : order);
   }
 }
 
@@ -110,24 +110,24 @@ void apply_layouts(KernelDraft& draft, const Graph& graph, const Orders& loop_or
 FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
                         const std::unordered_set<Tensor>& constants, bool for_gpu) {
   constexpr int64_t gpu_alignment = 16;
-  KernelDraft draft{.results = group.results};
-  for (const size_t member : group.members) draft.stages.push_back(graph.definitions[member].stage);
-  merge_elementwise_stages(draft);
-  for (const Tensor& operand : operands_of(draft.stages)) {
-    draft.operands.push_back({operand, operand, 0, constants.contains(operand)});
+  RawWorkload raw{.results = group.results};
+  for (const size_t member : group.members) raw.stages.push_back(graph.definitions[member].stage);
+  merge_elementwise_stages(raw);
+  for (const Tensor& operand : operands_of(raw.stages)) {
+    raw.operands.push_back({operand, operand, 0, constants.contains(operand)});
   }
 
-  apply_layouts(draft, graph, loop_orders(graph, group));
-  reshape_operands(draft, for_gpu ? gpu_alignment : 1);
-  coalesce_axes(draft);
-  DraftSymbols bound = bind_symbols(draft);
+  apply_layouts(raw, graph, loop_orders(graph, group));
+  reshape_operands(raw, for_gpu ? gpu_alignment : 1);
+  coalesce_axes(raw);
+  BoundSymbols bound = bind_symbols(raw);
 
   // Weight preparation is not scheduled, so its operands stay as they are.
   const bool is_preparation = constants.contains(group.results.front());
   std::vector<Operand> operands;
   std::vector<Tensor> arguments;
   std::vector<Expr> offsets;
-  for (const DraftOperand& operand : draft.operands) {
+  for (const RawOperand& operand : raw.operands) {
     const bool by_value =
         for_gpu && !is_preparation && operand.tensor.span() == 1 &&
         (operand.is_constant || std::ranges::count(graph.inputs, operand.argument) > 0);
@@ -135,7 +135,7 @@ FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
     arguments.push_back(operand.argument);
     offsets.push_back(operand.offset);
   }
-  return {Workload(operands, draft.stages, draft.results, bound.symbols), std::move(arguments),
+  return {Workload(operands, raw.stages, raw.results, bound.symbols), std::move(arguments),
           std::move(offsets), group.results, std::move(bound.values)};
 }
 

@@ -2,14 +2,14 @@
 
 #include "formula.h"
 #include "hone/ir/simplify.h"
-#include "kernels/draft.h"
+#include "kernels/raw_workload.h"
 
 namespace hone {
 namespace {
 
-std::vector<Load> loads_of(const KernelDraft& draft, const Tensor& tensor) {
+std::vector<Load> loads_of(const RawWorkload& raw, const Tensor& tensor) {
   std::vector<Load> loads;
-  for (const Stage& stage : draft.stages) {
+  for (const Stage& stage : raw.stages) {
     std::ranges::copy_if(loads_in(stage.value), std::back_inserter(loads),
                          [&](const Load& load) { return load.tensor == tensor; });
   }
@@ -85,46 +85,46 @@ bool are_split_windows(const std::vector<Load>& loads, int64_t alignment) {
   return std::ranges::all_of(loads, [&](const Load& load) {
     const Window window = window_of(load).value_or(Window{});
     return window.splits_a_dimension &&
-           simplify(window.offset * size_of(load.tensor.type()) % alignment) == 0;
+           simplify(window.offset * bits_of(load.tensor.type()) % (8 * alignment)) == 0;
   });
 }
 
 /// Replaces `whole` by an operand for each distinct window that is read.
-void read_through_windows(KernelDraft& draft, const DraftOperand& whole) {
-  std::vector<DraftOperand> parts;
+void read_through_windows(RawWorkload& raw, const RawOperand& whole) {
+  std::vector<RawOperand> parts;
   const auto through_window = [&](const Load& load) -> std::optional<Expr> {
     const std::optional<Window> window =
         load.tensor == whole.tensor ? window_of(load) : std::nullopt;
     if (!window) return std::nullopt;
     const Tensor part(load.tensor.name(), load.tensor.type(), extents_of(window->axes),
                       window->strides);
-    auto same = std::ranges::find_if(parts, [&](const DraftOperand& known) {
+    auto same = std::ranges::find_if(parts, [&](const RawOperand& known) {
       return known.offset == window->offset && known.tensor.shape() == part.shape() &&
              known.tensor.strides() == part.strides();
     });
     if (same == parts.end()) same = parts.insert(same, {part, whole.argument, window->offset});
     return same->tensor(as_indices(window->axes));
   };
-  for (Stage& stage : draft.stages) stage.value = replace_loads(stage.value, through_window);
-  const auto place = std::ranges::find(draft.operands, whole.tensor, &DraftOperand::tensor);
-  draft.operands.insert(draft.operands.erase(place), parts.begin(), parts.end());
+  for (Stage& stage : raw.stages) stage.value = replace_loads(stage.value, through_window);
+  const auto place = std::ranges::find(raw.operands, whole.tensor, &RawOperand::tensor);
+  raw.operands.insert(raw.operands.erase(place), parts.begin(), parts.end());
 }
 
 }  // namespace
 
-void reshape_operands(KernelDraft& draft, int64_t alignment) {
-  for (const DraftOperand& operand : std::vector(draft.operands)) {
+void reshape_operands(RawWorkload& raw, int64_t alignment) {
+  for (const RawOperand& operand : std::vector(raw.operands)) {
     const Tensor& old = operand.tensor;
-    const std::vector<Load> loads = loads_of(draft, old);
+    const std::vector<Load> loads = loads_of(raw, old);
     if (const std::optional<Shape> shape = common_shape(loads)) {
-      draft.replace(old, Tensor(old.name(), old.type(), *shape), [&](const Indices& indices) {
+      raw.replace(old, Tensor(old.name(), old.type(), *shape), [&](const Indices& indices) {
         return as_indices(walking_axes({old, indices}).value_or(std::vector<Var>{}));
       });
     } else if (std::ranges::any_of(loads, divides_less_if_flat)) {
-      draft.replace(old, Tensor(old.name(), old.type(), {old.span()}),
-                    [&](const Indices& indices) { return Indices{old.offset(indices)}; });
+      raw.replace(old, Tensor(old.name(), old.type(), {old.span()}),
+                  [&](const Indices& indices) { return Indices{old.offset(indices)}; });
     } else if (!operand.is_constant && are_split_windows(loads, alignment)) {
-      read_through_windows(draft, operand);
+      read_through_windows(raw, operand);
     }
   }
 }

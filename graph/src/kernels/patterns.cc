@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formula.h"
+#include "hone/ir/attention.h"
 
 namespace hone {
 namespace {
@@ -16,9 +17,9 @@ class PatternFinder {
   PatternFinder(const Graph& graph, const std::vector<Flow>& flows)
       : graph_(graph),
         flows_(flows),
+        positions_(graph.positions()),
         statistics_(flows.size()),
         links_(flows.size()),
-        leaders_(flows.size()),
         parents_(flows.size()) {}
 
   std::vector<std::optional<size_t>> run() && {
@@ -27,7 +28,7 @@ class PatternFinder {
       if (!parents_[position]) continue;
       for (const size_t link : links_[position]) unite(position, link);
     }
-    for (size_t position = 0; position < flows_.size(); ++position) follow_products(position);
+    for (size_t position = 0; position < flows_.size(); ++position) close_attention(position);
     for (size_t position = 0; position < flows_.size(); ++position) {
       if (parents_[position]) parents_[position] = root(position);
     }
@@ -55,7 +56,7 @@ class PatternFinder {
   /// also waits for something that comes no earlier than they do.
   void follow_statistics(size_t position) {
     const Stage& own = stage(position);
-    if (flows_[position].is_constant || (own.is_reduction() && !is_statistic(own))) return;
+    if (flows_[position].is_constant || (!is_elementwise(own) && !is_statistic(own))) return;
     std::optional<size_t> deepest;
     size_t other_depth = 0;
     bool closes = false;
@@ -78,30 +79,19 @@ class PatternFinder {
     if (own.is_reduction()) statistics_[position] = position;
   }
 
-  /// Tracks what each definition follows elementwise, and closes attention at its second product.
-  void follow_products(size_t position) {
-    std::optional<size_t>& leader = leaders_[position];
-    const bool is_leader = parents_[position] || stage(position).is_reduction();
-    for (const Read& read : flows_[position].inputs) {
-      const std::optional<size_t> before = leaders_[read.producer];
-      if (!before) continue;
-      if (!is_leader && read.is_once && (!leader || depth(*before) > depth(*leader))) {
-        leader = before;
-      }
-      if (parents_[position] && stage(position).is_reduction() && read.is_once &&
-          is_free_product(*before)) {
-        scores_.emplace(root(position), *before);
-      }
-      if (is_free_product(position) && parents_[*before]) close_attention(*before, position);
-    }
-    if (is_leader) leader = position;
-  }
-
-  void close_attention(size_t normalised, size_t product) {
-    const auto scores = scores_.extract(root(normalised));
-    if (!scores || !is_free_product(scores.mapped())) return;
-    unite(normalised, scores.mapped());
-    unite(normalised, product);
+  /// Joins both products of an attention to the normalisation between them.
+  void close_attention(size_t mix) {
+    const StageOf stage_of = [&](const Tensor& tensor) {
+      return positions_.contains(tensor) ? &stage(positions_.at(tensor)) : nullptr;
+    };
+    const std::optional<Attention> attention =
+        is_free_product(mix) ? as_attention(stage(mix), stage_of) : std::nullopt;
+    if (!attention) return;
+    const size_t statistic = positions_.at(attention->statistic);
+    const size_t scores = positions_.at(attention->scores);
+    if (!parents_[statistic] || !is_free_product(scores)) return;
+    unite(statistic, scores);
+    unite(statistic, mix);
   }
 
   /// Whether it is a product of varying tensors, and not yet in any pattern.
@@ -126,10 +116,9 @@ class PatternFinder {
 
   const Graph& graph_;
   const std::vector<Flow>& flows_;
+  std::unordered_map<Tensor, size_t> positions_;
   std::vector<std::optional<size_t>> statistics_;  // the last that each definition follows, or is
   std::vector<std::vector<size_t>> links_;         // the inputs through which it does so
-  std::vector<std::optional<size_t>> leaders_;     // a reduction, or a part of a pattern
-  std::unordered_map<size_t, size_t> scores_;      // the product that a normalisation reads
   std::vector<std::optional<size_t>> parents_;     // disjoint sets of the patterns' parts
 };
 

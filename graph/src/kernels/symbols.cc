@@ -1,21 +1,21 @@
 #include <algorithm>
 
 #include "hone/ir/simplify.h"
-#include "kernels/draft.h"
+#include "kernels/raw_workload.h"
 
 namespace hone {
 namespace {
 
 /// Every extent, stride and formula.
-std::vector<Expr> expressions_of(const KernelDraft& draft) {
+std::vector<Expr> expressions_of(const RawWorkload& raw) {
   std::vector<Expr> all;
-  for (const Tensor& tensor : draft.tensors()) {
+  for (const Tensor& tensor : raw.tensors()) {
     std::ranges::copy(tensor.shape(), std::back_inserter(all));
   }
-  for (const Tensor& tensor : draft.tensors()) {
+  for (const Tensor& tensor : raw.tensors()) {
     std::ranges::copy(tensor.strides(), std::back_inserter(all));
   }
-  for (const Stage& stage : draft.stages) {
+  for (const Stage& stage : raw.stages) {
     std::ranges::copy(extents_of(stage.reduced), std::back_inserter(all));
     all.push_back(stage.value);
   }
@@ -41,17 +41,16 @@ bool appear_only_as_product(const Var& a, const Var& b, const std::vector<Expr>&
   });
 }
 
-void substitute_symbols(KernelDraft& draft, const Substitution& symbols) {
+void substitute_symbols(RawWorkload& raw, const Substitution& symbols) {
   const auto substituted = [&](Shape shape) {
     for (Expr& extent : shape) extent = simplify(substitute(extent, symbols));
     return shape;
   };
-  for (const Tensor& old : draft.tensors()) {
-    draft.replace(
-        old, Tensor(old.name(), old.type(), substituted(old.shape()), substituted(old.strides())),
-        std::identity{});
+  for (const Tensor& old : raw.tensors()) {
+    raw.replace(old, old.alike(old.name(), substituted(old.shape()), substituted(old.strides())),
+                std::identity{});
   }
-  for (Stage& stage : draft.stages) {
+  for (Stage& stage : raw.stages) {
     Substitution scope = symbols;
     for (std::vector<Var>* axes : {&stage.axes, &stage.reduced}) {
       const std::vector<Var> fresh = make_axes("i", substituted(extents_of(*axes)));
@@ -59,14 +58,15 @@ void substitute_symbols(KernelDraft& draft, const Substitution& symbols) {
       *axes = fresh;
     }
     stage.value = substitute(stage.value, scope);
+    if (stage.scan_axis) stage.scan_axis = Var::from(scope.at(*stage.scan_axis));
   }
 }
 
 }  // namespace
 
-DraftSymbols bind_symbols(KernelDraft& draft) {
-  const std::vector<Expr> expressions = expressions_of(draft);
-  DraftSymbols bound;
+BoundSymbols bind_symbols(RawWorkload& raw) {
+  const std::vector<Expr> expressions = expressions_of(raw);
+  BoundSymbols bound;
   Substitution absorbed;
   for (const Var& symbol : symbols_among(expressions)) {
     const auto partner = std::ranges::find_if(bound.symbols, [&](const Var& earlier) {
@@ -81,7 +81,7 @@ DraftSymbols bind_symbols(KernelDraft& draft) {
       absorbed.emplace(symbol, 1);
     }
   }
-  if (!absorbed.empty()) substitute_symbols(draft, absorbed);
+  if (!absorbed.empty()) substitute_symbols(raw, absorbed);
   return bound;
 }
 

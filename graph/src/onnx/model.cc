@@ -10,6 +10,7 @@
 
 #include "graph.h"
 #include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 #include "onnx/external_data.h"
 #include "onnx/model_files.h"
 #include "onnx/order.h"
@@ -50,7 +51,8 @@ std::optional<int64_t> default_opset(const Proto& proto) {
   return version;
 }
 
-/// The low `width` bytes of each value. ONNX widens narrow integers, and the bits of a half.
+/// The low `width` bytes of each value. ONNX widens narrow integers, the bits of a half, and each
+/// pair of 4-bit elements.
 template <class Values>
 std::string low_bytes(const Values& values, size_t width) {
   std::string bytes;
@@ -94,8 +96,7 @@ SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
   const std::vector<int64_t> extents(tensor.dims().begin(), tensor.dims().end());
   const Shape shape(extents.begin(), extents.end());
   check_shape(shape);
-  int64_t bytes = size_of(type);
-  for (const int64_t extent : extents) bytes *= extent;
+  const int64_t bytes = byte_size(type, extents);
   return {{name, type, shape}, [type, extents, fill = take_contents(tensor, type, bytes, file)] {
             Array array = Array::zeros(type, extents);
             fill(array.bytes);
@@ -209,7 +210,12 @@ OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
 
 DType element_type(int code) {
   using Proto = onnx::TensorProto;
+  // These are newer than the oldest ONNX headers that Hone builds with.
+  constexpr int uint4 = 21;
+  constexpr int int4 = 22;
   switch (code) {
+    case uint4: return DType::U4;
+    case int4: return DType::I4;
     case Proto::BOOL: return DType::Bool;
     case Proto::INT8: return DType::I8;
     case Proto::INT16: return DType::I16;
@@ -220,6 +226,7 @@ DType element_type(int code) {
     case Proto::UINT32: return DType::U32;
     case Proto::UINT64: return DType::U64;
     case Proto::FLOAT16: return DType::F16;
+    case Proto::BFLOAT16: return DType::BF16;
     case Proto::FLOAT: return DType::F32;
     case Proto::DOUBLE: return DType::F64;
     default:

@@ -5,6 +5,7 @@
 #include <span>
 #include <tuple>
 
+#include "hone/core/narrow_types.h"
 #include "operators/wide_integers.h"
 
 namespace hone {
@@ -152,6 +153,30 @@ Tensors define_not(const Node& node, GraphBuilder& graph) {
   return {map_elements(graph, {node.input(0)}, [](const Elements& x) { return !x[0]; })};
 }
 
+void require_integers(const Tensor& x) {
+  require(!is_float(x.type()), "expected integers, got {}", x.type());
+}
+
+template <BinaryOp op>
+Tensors define_bitwise(const Node& node, GraphBuilder& graph) {
+  require_integers(node.input(0));
+  return define_binary<op>(node, graph);
+}
+
+Tensors define_bitwise_not(const Node& node, GraphBuilder& graph) {
+  require_integers(node.input(0));
+  return map_numbers(graph, {node.input(0)}, [](const Elements& x) {
+    return binary(BinaryOp::BitXor, x[0], constant(x[0].type(), int64_t{-1}));
+  });
+}
+
+Tensors define_bit_shift(const Node& node, GraphBuilder& graph) {
+  require(!node.get<std::string>("direction", "").empty(), "it has no attribute 'direction'");
+  return node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT"
+             ? define_bitwise<BinaryOp::ShiftLeft>(node, graph)
+             : define_bitwise<BinaryOp::ShiftRight>(node, graph);
+}
+
 Tensors define_is_nan(const Node& node, GraphBuilder& graph) {
   require_floats({node.input(0)});
   return {
@@ -208,7 +233,10 @@ Tensors map_floats(const Node& node, GraphBuilder& graph, const ExprFunction& fo
 }
 
 Tensor converted(GraphBuilder& graph, const Tensor& x, DType type) {
-  return graph.compute(x.shape(), [&](const Indices& i) { return cast(type, x(i)); });
+  // ONNX leaves a float that does not fit undefined, but its node tests wrap one to 4 bits.
+  const DType through = is_nibble(type) && is_float(x.type()) ? DType::I32 : type;
+  return graph.compute(x.shape(),
+                       [&](const Indices& i) { return cast(type, cast(through, x(i))); });
 }
 
 std::vector<Operator> arithmetic_operators() {
@@ -243,6 +271,11 @@ std::vector<Operator> arithmetic_operators() {
 std::vector<Operator> logic_operators() {
   return {
       {"And", define_logic<BinaryOp::And>},
+      {"BitShift", define_bit_shift},
+      {"BitwiseAnd", define_bitwise<BinaryOp::BitAnd>},
+      {"BitwiseNot", define_bitwise_not},
+      {"BitwiseOr", define_bitwise<BinaryOp::BitOr>},
+      {"BitwiseXor", define_bitwise<BinaryOp::BitXor>},
       {"Cast", define_cast},
       {"CastLike", define_cast_like},
       {"Equal", define_comparison<BinaryOp::Eq>},

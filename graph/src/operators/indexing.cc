@@ -2,7 +2,7 @@
 #include "operators/indexing.h"
 
 #include "hone/ir/simplify.h"
-#include "operators/wide_integers.h"
+#include "operators/scatter.h"
 
 namespace hone {
 
@@ -121,117 +121,40 @@ Tensors define_gather_nd(const Node& node, GraphBuilder& graph) {
   })};
 }
 
-/// A scatter, seen from its result: each target looks through the updates that could be its own.
-struct Scatter {
-  Shape targets;     // the leading dimensions of the data, which the indices address
-  Shape candidates;  // the updates that could go to one target
-  ReducedFormula is_hit;
-  ReducedFormula update;
-
-  [[nodiscard]] Tensor define(const Node& node, GraphBuilder& graph) const {
-    require_same_type({node.input(0), node.input(2)});
-    const std::string how = node.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
-    if (is_empty(node.input(2).shape())) return node.input(0);
-    if (how == "none") return replace(node.input(0), graph);
-    if (how == "mean") return average(node.input(0), graph);
-    if (how == "add") return combine(node.input(0), graph, Reducer::Sum);
-    if (how == "mul") return combine(node.input(0), graph, Reducer::Product);
-    return combine(node.input(0), graph, how == "min" ? Reducer::Min : Reducer::Max);
-  }
-
-  /// The last hit wins. Which that is depends on the indices alone, so it is a constant if they
-  /// are.
-  [[nodiscard]] Tensor replace(const Tensor& x, GraphBuilder& graph) const {
-    const Tensor winners =
-        graph.reduce(targets, Reducer::Max, candidates, [&](const Indices& i, const Indices& k) {
-          return select(is_hit(i, k), cast(DType::I64, flatten(k, candidates)),
-                        cast(DType::I64, -1));
-        });
-    return graph.compute(x.shape(), [&](const Indices& i) {
-      const Expr winner = cast(DType::Index, winners(slice(i, 0, targets.size())));
-      const Expr offset = binary(BinaryOp::Checked, winner, element_count(candidates));
-      return select(winner < 0, x(i), update(i, unflatten(offset, candidates)));
-    });
-  }
-
-  /// Reads the reduction of `term` over each element of `x` and the updates that hit it.
-  [[nodiscard]] Formula reduced(const Tensor& x, GraphBuilder& graph, Reducer reducer,
-                                const ExprFunction& term) const {
-    const Tensor total =
-        graph.reduce(x.shape(), reducer, candidates, [&](const Indices& i, const Indices& k) {
-          const Expr value = term(widen(update(i, k)));
-          return select(is_hit(slice(i, 0, targets.size()), k), value,
-                        identity(reducer, value.type()));
-        });
-    return [=](const Indices& i) { return binary(combiner(reducer), term(widen(x(i))), total(i)); };
-  }
-
-  [[nodiscard]] Tensor combine(const Tensor& x, GraphBuilder& graph, Reducer reducer) const {
-    if (reducer == Reducer::Sum || reducer == Reducer::Product) require_numbers({x});
-    const Formula total = reduced(x, graph, reducer, std::identity());
-    return graph.compute(x.shape(), [&](const Indices& i) { return cast(x.type(), total(i)); });
-  }
-
-  [[nodiscard]] Tensor average(const Tensor& x, GraphBuilder& graph) const {
-    require_numbers({x});
-    const Tensor hits = graph.reduce(
-        targets, Reducer::Sum, candidates,
-        [&](const Indices& i, const Indices& k) { return cast(DType::I64, is_hit(i, k)); });
-    const auto count = [&](const Indices& i) {
-      return hits(slice(i, 0, targets.size())) + cast(DType::I64, 1);
-    };
-    const auto sum_of = [&](const ExprFunction& term) {
-      return reduced(x, graph, Reducer::Sum, term);
-    };
-    if (!is_float(x.type())) {
-      return graph.compute(x.shape(), integer_mean(x.type(), sum_of, count,
-                                                   element_count(candidates) + 1, Rounding::Down));
-    }
-    const Formula sum = sum_of(std::identity());
-    return graph.compute(x.shape(), [&](const Indices& i) {
-      return cast(x.type(), sum(i) / cast(widen(x.type()), count(i)));
-    });
-  }
-};
-
 Tensors define_scatter_elements(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
-  const Tensor& updates = node.input(2);
   const size_t axis = elements_axis(node);
-  require_shape(updates, indices.shape());
-  const auto is_hit = [&](const Indices& i, const Indices& k) {
-    Expr covered = boolean(true);
+  require_shape(node.input(2), indices.shape());
+  // Along an axis that the indices cover, each slice of the data has writes of its own.
+  const auto is_covered = [&](size_t dim) {
+    return dim != axis && provably_equal(indices.dim(dim), x.dim(dim));
+  };
+  Shape writes;
+  for (size_t dim = 0; dim < x.rank(); ++dim)
+    writes.push_back(is_covered(dim) ? 1 : indices.dim(dim));
+  return {scatter(node, graph, writes, [&](const Indices& i, const Indices& k) {
+    Indices from = i;
+    Indices to = i;
     for (size_t dim = 0; dim < x.rank(); ++dim) {
-      if (dim != axis) covered = covered && i[dim] < indices.dim(dim);
+      if (is_covered(dim)) continue;
+      from[dim] = k[dim];
+      to[dim] = binary(BinaryOp::Checked, k[dim], x.dim(dim));
     }
-    const Expr position = checked_position(indices(with(i, axis, k[0])), x.dim(axis));
-    // As indices, they could be proved equal on a unit axis, and the check would be lost.
-    return select(covered, equal(cast(DType::I64, position), cast(DType::I64, i[axis])),
-                  boolean(false));
-  };
-  const auto update = [&](const Indices& i, const Indices& k) {
-    return updates(with(i, axis, k[0]));
-  };
-  return {Scatter{x.shape(), {indices.dim(axis)}, is_hit, update}.define(node, graph)};
+    return Write{with(to, axis, checked_position(indices(from), x.dim(axis))), node.input(2)(from)};
+  })};
 }
 
 Tensors define_scatter_nd(const Node& node, GraphBuilder& graph) {
   const Tensor& indices = node.input(1);
   const Tensor& updates = node.input(2);
   const Shape targets = addressed_extents(node, 0);
-  const Shape candidates = slice(indices.shape(), 0, indices.rank() - 1);
-  require_shape(updates, concat(candidates, slice(node.input(0).shape(), targets.size())));
-  const Tensor offsets = graph.compute(candidates, [&](const Indices& k) {
-    return cast(DType::I64, flatten(tuple_at(indices, k, targets), targets));
-  });
-  const auto is_hit = [&](const Indices& i, const Indices& k) {
-    return equal(offsets(k), cast(DType::I64, flatten(i, targets)));
-  };
-  const auto update = [&](const Indices& i, const Indices& k) {
-    return updates(concat(k, slice(i, targets.size())));
-  };
-  return {Scatter{targets, candidates, is_hit, update}.define(node, graph)};
+  const Shape writes = slice(indices.shape(), 0, indices.rank() - 1);
+  require_shape(updates, concat(writes, slice(node.input(0).shape(), targets.size())));
+  return {scatter(node, graph, writes, [&](const Indices& i, const Indices& k) {
+    const Indices rest = slice(i, targets.size());
+    return Write{concat(tuple_at(indices, k, targets), rest), updates(concat(k, rest))};
+  })};
 }
 
 Tensors define_trilu(const Node& node, GraphBuilder& graph) {

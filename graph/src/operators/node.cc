@@ -56,9 +56,7 @@ const OnnxGraph& Node::subgraph(const std::string& name) const {
 }
 
 void Node::ignore_precision(std::string_view name) const {
-  constexpr int64_t bfloat16 = 16;
-  require(get<int64_t>(name, 0) == bfloat16 || is_float(type(name, DType::F32)),
-          "its {} is not a float type", name);
+  require(is_float(type(name, DType::F32)), "its {} is not a float type", name);
 }
 
 void Node::require_all_read() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "hone/core/narrow_types.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
@@ -75,7 +76,7 @@ Expr equal_part(const Expr& extent, int64_t count, std::string_view parts) {
   return simplify(extent / count);
 }
 
-DType widen(DType type) { return type == DType::F16 ? DType::F32 : type; }
+DType widen(DType type) { return is_half(type) ? DType::F32 : type; }
 
 Expr widen(const Expr& value) { return cast(widen(value.type()), value); }
 

@@ -137,33 +137,43 @@ Tensors define_arg(const Node& node, GraphBuilder& graph) {
   })};
 }
 
-/// The sums of `x` along `axis` up to each element, widened. A long axis is cut into blocks, and
-/// each element adds the start of its own block to the running sum of the blocks before it.
-Tensor running_sum(GraphBuilder& graph, const Tensor& x, size_t axis, bool exclusive,
-                   bool may_be_long) {
-  constexpr int block = 16;
+/// The sums of `term` along `axis` up to each element.
+Tensor prefix_sums(GraphBuilder& graph, const Shape& shape, size_t axis, DType type,
+                   const Formula& term) {
+  return graph.scan(shape, axis, type,
+                    [&](const Indices& i, const Expr& before) { return before + term(i); });
+}
+
+/// Reads the same for the widened elements of `x`. A long axis is cut into blocks, which threads
+/// can share, and in which floats cannot drift far. So are the blocks' totals, for `cuts` levels.
+Formula running_sum(GraphBuilder& graph, const Tensor& x, size_t axis, int cuts) {
+  constexpr int block = 256;
+  const DType type = widen(x.type());
   const Expr& length = x.dim(axis);
-  const Expr zero = constant(widen(x.type()), 0.0);
-  const auto term = [&](const Indices& i, const Expr& position, const Expr& end) {
-    return select(position < end, widen(x(with(i, axis, position))), zero);
+  const Expr zero = constant(type, 0.0);
+  if (cuts == 0 || length.range().max <= block)
+    return widened(prefix_sums(graph, x.shape(), axis, type, widened(x)));
+
+  const auto in_block = [axis](const Indices& i, const Expr& which, const Expr& within) {
+    return concat(concat(slice(i, 0, axis), {which, within}), slice(i, axis + 1));
   };
-  const int own = exclusive ? 0 : 1;
-  if (length.as_int() ? length.as_int() <= 4 * block : !may_be_long) {
-    return graph.reduce(x.shape(), Reducer::Sum, {length}, [&](const Indices& i, const Indices& k) {
-      return term(i, k[0], i[axis] + own);
-    });
-  }
-  const Tensor totals = graph.reduce(
-      with(x.shape(), axis, ceil_div(length, block)), Reducer::Sum, {block},
-      [&](const Indices& i, const Indices& k) { return term(i, i[axis] * block + k[0], length); });
-  const Tensor before = running_sum(graph, totals, axis, true, false);
-  const Tensor within =
-      graph.reduce(x.shape(), Reducer::Sum, {block}, [&](const Indices& i, const Indices& k) {
-        return term(i, i[axis] / block * block + k[0], i[axis] + own);
+  const Shape blocks = with(x.shape(), axis, ceil_div(length, block));
+  const Expr longest = minimum(length, block);
+  const Tensor within = prefix_sums(
+      graph, in_block(blocks, blocks[axis], longest), axis + 1, type, [&](const Indices& i) {
+        const Expr position = i[axis] * block + i[axis + 1];
+        return select(position < length,
+                      widen(x(concat(concat(slice(i, 0, axis), {position}), slice(i, axis + 2)))),
+                      zero);
       });
-  return graph.compute(x.shape(), [&](const Indices& i) {
-    return before(with(i, axis, i[axis] / block)) + within(i);
+  const Tensor previous_totals = graph.compute(blocks, [&](const Indices& i) {
+    return select(i[axis] > 0, within(in_block(i, i[axis] - 1, longest - 1)), zero);
   });
+  const Tensor before = graph.compute(blocks, running_sum(graph, previous_totals, axis, cuts - 1));
+  return [=](const Indices& i) {
+    const Expr which = i[axis] / block;
+    return before(with(i, axis, which)) + within(in_block(i, which, i[axis] % block));
+  };
 }
 
 Tensors define_cum_sum(const Node& node, GraphBuilder& graph) {
@@ -178,8 +188,13 @@ Tensors define_cum_sum(const Node& node, GraphBuilder& graph) {
       return tensor(with(i, axis, x.dim(axis) - 1 - i[axis]));
     });
   };
-  const Tensor sums = running_sum(graph, oriented(x), axis, node.flag("exclusive"), true);
-  return {converted(graph, oriented(sums), x.type())};
+  // Three cuts leave the last scan 256 floats of 2^32.
+  const Formula sums = running_sum(graph, oriented(x), axis, is_float(x.type()) ? 3 : 1);
+  const int skipped = node.flag("exclusive") ? 1 : 0;
+  return {oriented(graph.compute(x.shape(), [&](const Indices& i) {
+    return select(i[axis] >= skipped, cast(x.type(), sums(with(i, axis, i[axis] - skipped))),
+                  constant(x.type(), 0.0));
+  }))};
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "formula.h"
+#include "hone/ir/product.h"
 #include "passes/passes.h"
 
 namespace hone {
@@ -10,9 +9,9 @@ void mark_exact_convolutions(Graph& graph) {
   for (Definition& definition : graph.definitions) {
     Stage& stage = definition.stage;
     // The mark is part of a key, so it is kept to the sums that a schedule could transform.
-    const bool is_3x3 =
-        stage.reduced.size() > 2 && std::ranges::count(extents_of(stage.reduced), Expr(3)) >= 2;
-    stage.term_by_term = is_3x3 && exact.contains(stage.tensor) && is_product(stage);
+    const std::optional<Product> product = as_product(stage);
+    stage.term_by_term =
+        product && product->has_3x3_window && exact.contains(stage.tensor) && !is_statistic(stage);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "formula.h"
+#include "hone/ir/product.h"
 #include "hone/ir/simplify.h"
 #include "passes/passes.h"
 
@@ -46,14 +47,10 @@ class IntegerRewriter {
   void add(Definition definition) {
     origin_ = definition.origin;
     const Stage& stage = definition.stage;
-    const auto* term = stage.value.as<Binary>();
     const bool can_be_exact =
         stage.tensor.type() == DType::I32 ||
         (stage.is_reduction() && can_prove(element_count(extents_of(stage.reduced)) <= max_terms));
-    if (stage.is_reduction() && stage.reducer == Reducer::Sum && term != nullptr &&
-        term->op == BinaryOp::Mul && can_be_exact) {
-      rewrite_product(definition, *term);
-    }
+    if (as_product(stage) && can_be_exact) rewrite_product(definition, *stage.value.as<Binary>());
     definitions_.push_back(std::move(definition));
   }
 
@@ -123,7 +120,7 @@ class IntegerRewriter {
     if (position == positions_.end() || distance > max_distance) return {};
     Stage stage = graph_.definitions[position->second].stage;
     const auto* padding = is_padding(stage) ? stage.value.as<Select>() : nullptr;
-    if (stage.is_reduction() ||
+    if (!is_elementwise(stage) ||
         (padding != nullptr && padding->if_false != constant(load.tensor.type(), int64_t{0}))) {
       return {};
     }

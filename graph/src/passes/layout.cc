@@ -59,11 +59,12 @@ class LayoutChooser {
   explicit LayoutChooser(const Graph& graph)
       : graph_(graph), constants_(graph.constants()), depths_(graph.depths()) {}
 
-  /// The order in which `axes` walk through the main tensor that `value` reads. An axis that does
+  /// The order in which `axes` walk through the main tensor that `stage` reads. An axis that does
   /// not index it stays behind the one before.
-  DimOrder follow(const Expr& value, const std::vector<Var>& axes) {
+  DimOrder follow(const Stage& stage, const std::vector<Var>& axes) {
     DimOrder order = onnx_order(axes.size());
-    const std::vector<Load> loads = loads_in(value);
+    std::vector<Load> loads = loads_in(stage.value);
+    std::erase_if(loads, [&](const Load& load) { return load.tensor == stage.tensor; });
     if (loads.empty()) return order;
     const Load& main = *std::ranges::max_element(
         loads, {}, [&](const Load& load) { return importance(load, axes); });
@@ -130,8 +131,9 @@ void choose_layouts(Graph& graph) {
   const auto summed = summed_dimensions(graph);
   for (Definition& definition : graph.definitions) {
     Stage& stage = definition.stage;
-    if (!definition.order) definition.order = chooser.follow(stage.value, stage.axes);
-    stage.reduced = permuted(stage.reduced, chooser.follow(stage.value, stage.reduced));
+    if (!definition.order) definition.order = chooser.follow(stage, stage.axes);
+    if (!is_update(stage))
+      stage.reduced = permuted(stage.reduced, chooser.follow(stage, stage.reduced));
     DimOrder stored = *definition.order;
     if (summed.contains(stage.tensor)) stored = gathered(stored, summed.at(stage.tensor));
     graph.stored_orders.emplace(stage.tensor, stored);  // an output's is already fixed

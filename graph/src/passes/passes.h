@@ -29,6 +29,13 @@ void fold_scales_and_shifts(Graph& graph);
 ///   sum(x * w)   ->   h = f16(x);  v = f16(w);  sum(f32(h) * f32(v))
 void halve_product_operands(Graph& graph);
 
+/// Puts the formula that dequantises a 4-bit constant into its readers, through any constant steps
+/// between them, so that the floats are neither prepared nor stored. A gather does so for any
+/// table.
+///   v = f32(w) * s;  sum(x * v)   ->   sum(x * (f32(w) * s))
+/// Leaves dead definitions.
+void keep_weights_packed(Graph& graph);
+
 /// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
 /// elementwise reader come to share plain axes, which a kernel joins again wherever it can.
 ///   y[i] = f(x[i / 8, i % 8])   ->   y'[a, b] = f(x[a, b]),  and y is a view of y'

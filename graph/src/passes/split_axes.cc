@@ -97,7 +97,7 @@ void split_readers(Graph& graph) {
     Definition direct = definition;
     direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
     Split split(direct);
-    while (cut_at_a_division(split)) {
+    while (!has_fixed_axes(direct.stage) && cut_at_a_division(split)) {
     }
     const bool is_plain = count_divisions(split.stage().value) == 0;
     if (is_plain) definition = direct;
@@ -115,7 +115,7 @@ using Cuts = std::vector<Shape>;
 /// How `reader` divides the dimensions of what it reads elementwise at `load`; else nothing.
 Cuts cuts_of(const Load& load, const Stage& reader) {
   Cuts cuts;
-  if (reader.is_reduction()) return cuts;
+  if (!is_elementwise(reader)) return cuts;
   for (const std::vector<Var>& axes : as_bijection(load, reader.axes).value_or(AxesOfDim{})) {
     cuts.push_back(extents_of(axes));
   }
@@ -131,7 +131,7 @@ void split_producers(Graph& graph) {
   for (size_t position = graph.definitions.size(); position-- > 0;) {
     const Stage& stage = graph.definitions[position].stage;
     Split split(graph.definitions[position]);
-    const Cuts own = wanted[stage.tensor];
+    const Cuts own = has_fixed_axes(stage) ? Cuts{} : wanted[stage.tensor];
     for (size_t dim = 0; dim < own.size(); ++dim) {
       if (own[dim].size() > 1) split.cut(stage.axes[dim], own[dim]);
     }

@@ -86,10 +86,19 @@ class Tensor {
  public:
   /// `strides` count elements; with none given the tensor is dense and row-major.
   Tensor(std::string name, DType type, Shape shape, std::vector<Expr> strides = {});
+  /// Each element is a tuple of `fields`.
+  static Tensor of_tuples(std::string name, std::vector<DType> fields, Shape shape,
+                          std::vector<Expr> strides = {});
+  /// A dense tensor whose elements are of the type of `value`.
+  static Tensor holding(std::string name, const Expr& value, Shape shape);
+  /// A new tensor with elements of the same type.
+  [[nodiscard]] Tensor alike(std::string name, Shape shape, std::vector<Expr> strides = {}) const;
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] uint64_t id() const;
   [[nodiscard]] DType type() const;
+  /// Empty unless its type is `Tuple`.
+  [[nodiscard]] const std::vector<DType>& fields() const;
   [[nodiscard]] const Shape& shape() const;
   [[nodiscard]] const std::vector<Expr>& strides() const;
   [[nodiscard]] size_t rank() const { return shape().size(); }
@@ -110,6 +119,9 @@ class Tensor {
   bool operator==(const Tensor&) const = default;
 
  private:
+  Tensor(std::string name, DType type, std::vector<DType> fields, Shape shape,
+         std::vector<Expr> strides);
+
   std::shared_ptr<const TensorNode> node_;
 };
 
@@ -133,6 +145,8 @@ enum class UnaryOp : uint8_t {
 /// - `Div` and `Mod` round down on Index. On other integers they truncate, as in C, and a zero
 ///   divisor gives 0. `Mod` on floats is C's fmod.
 /// - `Min` and `Max` give NaN if either side is NaN. `Pow` takes floats only.
+/// - The bitwise operations take integers. A shift moves in zeros, or to the right a signed
+///   integer's sign; a count that is negative or too large for the type moves every bit out.
 /// - `And` and `Or` evaluate both sides.
 /// - `Checked(i, n)` is `i` if 0 <= i < n. Otherwise it is 0, and the kernel reports a failure.
 enum class BinaryOp : uint8_t {
@@ -145,6 +159,11 @@ enum class BinaryOp : uint8_t {
   Max,
   Pow,
   Checked,
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,
+  ShiftRight,
   And,
   Or,
   Eq,
@@ -167,6 +186,11 @@ Expr binary(BinaryOp op, const Expr& a, const Expr& b);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 /// Converts as a `Scalar` is converted. Any non-zero value is a true Bool.
 Expr cast(DType type, const Expr& value);
+
+/// Several values as one, none of them a tuple or an index. A tuple can be stored, selected and
+/// reduced, and has no arithmetic.
+Expr tuple_of(std::vector<Expr> fields);
+Expr field(const Expr& tuple, size_t position);
 
 inline Expr boolean(bool value) { return constant(DType::Bool, int64_t{value ? 1 : 0}); }
 inline Expr operator-(const Expr& a) { return unary(UnaryOp::Neg, a); }

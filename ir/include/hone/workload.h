@@ -2,6 +2,7 @@
 // What a kernel computes, as formulas.
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,7 +11,24 @@
 
 namespace hone {
 
-enum class Reducer : uint8_t { Sum, Product, Min, Max };
+/// `Custom` is a stage's own `Combiner`. `Last`, which keeps the latest term, is for updates alone.
+enum class Reducer : uint8_t { Sum, Product, Min, Max, Custom, Last };
+
+/// An associative and commutative way to make one value, or one tuple, of two.
+class Combiner {
+ public:
+  /// `combine` may use nothing but its arguments and constants. With `identity`, a constant, on one
+  /// side, it must give the other.
+  Combiner(Expr identity, const std::function<Expr(const Expr& a, const Expr& b)>& combine);
+
+  [[nodiscard]] const Expr& identity() const { return identity_; }
+  [[nodiscard]] Expr operator()(const Expr& a, const Expr& b) const;
+
+ private:
+  Expr identity_;
+  Tensor a_, b_;
+  Expr result_;  // in terms of those two
+};
 
 /// The formula for every element of one tensor:
 ///   tensor[axes] = value                          if `reduced` is empty
@@ -25,11 +43,15 @@ struct Stage {
   /// A later kernel compares or rounds what follows from this sum, so no schedule may trade its
   /// terms for others, as Winograd does.
   bool term_by_term = false;
+  /// There if `reducer` is `Custom`.
+  std::optional<Combiner> combiner;
+  /// The axis along which it recurs, if it is a scan.
+  std::optional<Var> scan_axis;
 
   [[nodiscard]] bool is_reduction() const { return !reduced.empty(); }
   /// The formula with `indices` in place of the axes, not simplified.
   [[nodiscard]] Expr value_at(const Indices& indices) const;
-  /// Each distinct tensor that it reads, in order of appearance.
+  /// Each distinct tensor but its own that it reads, in order of appearance.
   [[nodiscard]] std::vector<Tensor> inputs() const;
 };
 
@@ -41,6 +63,33 @@ Stage compute(std::string name, const Shape& shape,
 /// It accumulates in the formula's type.
 Stage reduce(std::string name, const Shape& shape, Reducer reducer, const Shape& extents,
              const std::function<Expr(const Indices& i, const Indices& k)>& formula);
+
+/// The same with a combiner of your own. If the formula gives tuples, so does the stage.
+Stage reduce(std::string name, const Shape& shape, const Combiner& combiner, const Shape& extents,
+             const std::function<Expr(const Indices& i, const Indices& k)>& formula);
+
+/// Makes `stage` a scan: it defines `state`, one step after another along dimension `axis`.
+/// Its formula may read `state` at the step before, `i[axis] - 1`, behind a guard for the first.
+/// Scans that follow one another may read each other at the step before, too, and the earlier ones
+/// at the same step. They then take each step together, as the gates of an LSTM do.
+Stage scan(const Tensor& state, size_t axis, Stage stage);
+
+/// Where one term of an update goes.
+struct Write {
+  Indices at;
+  Expr value;
+};
+
+/// A stage whose element at `i` starts as `initial(i)`. Then, for each `k` within `extents` in
+/// turn, `write(i, k)` is combined into the element that it names. Each of its indices is either
+/// that of `i`, so that a whole slice is written, or computed, and in bounds; only the former kind
+/// of `i` may be used. Its time is that of the elements plus that of the writes.
+/// If `initial` just reads an operand, and the caller passes the same memory for that operand and
+/// for the result, the stage does only the writes.
+Stage update(std::string name, const Shape& shape,
+             const std::function<Expr(const Indices& i)>& initial, Reducer reducer,
+             const Shape& extents,
+             const std::function<Write(const Indices& i, const Indices& k)>& write);
 
 /// A tensor that a workload is given.
 struct Operand {

@@ -64,7 +64,7 @@ class Schedule {
   auto apply(const Primitive& step) {
     trace_.steps.emplace_back(step);
     try {
-      return step.apply(*draft_);
+      return step.apply(*state_);
     } catch (const Refusal& refusal) {
       withdraw_last_step(refusal);
     }
@@ -97,12 +97,12 @@ class Schedule {
   [[nodiscard]] bool takes_defaults() const {
     return sampler_.random == nullptr && sampler_.decisions.empty();
   }
-  [[nodiscard]] const Draft& draft() const { return *draft_; }
+  [[nodiscard]] const ScheduleState& state() const { return *state_; }
 
  private:
   [[noreturn]] void withdraw_last_step(const Refusal& refusal);
 
-  std::unique_ptr<Draft> draft_;
+  std::unique_ptr<ScheduleState> state_;
   Sampler sampler_;
   Trace trace_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 // The schedule primitives. Each is a struct listed in `Step`; recording, replay, JSON and printing
 // follow from its name and fields. Stored traces hold these names, so none may change.
+// Fields beyond the first `required_fields` are left out of a trace while they are empty.
 // Give one to `Schedule::apply`, which returns what its own `apply` does. That function, and all
 // that HONE_FIELDS declares, are Hone's own and no promise.
 #include <cstdint>
@@ -11,6 +12,8 @@
 #include <variant>
 #include <vector>
 
+#include "hone/memory_scope.h"
+
 /// Lists a step's fields, by name and by reference.
 #define HONE_FIELDS(...)                                        \
   static constexpr std::string_view field_names = #__VA_ARGS__; \
@@ -19,7 +22,7 @@
 
 namespace hone {
 
-class Draft;
+class ScheduleState;
 
 /// A loop of a stage, written "t1.i0". A stage starts with one loop for each axis, of the same
 /// name.
@@ -39,7 +42,7 @@ struct Sample {
   std::vector<int64_t> options;  // neighbours are alike
   int64_t value = 0;
   HONE_FIELDS(decision, options, value)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// How the short last tile of a split is run.
@@ -56,7 +59,7 @@ struct Split {
   int64_t factor = 1;
   Tail tail = Tail::Clamp;
   HONE_FIELDS(loop, factor, tail)
-  std::pair<LoopRef, LoopRef> apply(Draft& draft) const;
+  std::pair<LoopRef, LoopRef> apply(ScheduleState& state) const;
 };
 
 /// Joins adjacent loops into one.
@@ -65,7 +68,7 @@ struct Fuse {
   static constexpr std::string_view name = "fuse";
   std::vector<LoopRef> loops;
   HONE_FIELDS(loops)
-  LoopRef apply(Draft& draft) const;
+  LoopRef apply(ScheduleState& state) const;
 };
 
 /// Puts loops of one stage in the given order, in the places that they held.
@@ -74,7 +77,7 @@ struct Reorder {
   static constexpr std::string_view name = "reorder";
   std::vector<LoopRef> loops;
   HONE_FIELDS(loops)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Shares a loop's iterations among threads.
@@ -82,7 +85,7 @@ struct Parallel {
   static constexpr std::string_view name = "parallel";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Runs a stage's innermost loop as the lanes of one vector.
@@ -90,7 +93,7 @@ struct Vectorize {
   static constexpr std::string_view name = "vectorize";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Repeats a loop's body once for each iteration.
@@ -98,19 +101,29 @@ struct Unroll {
   static constexpr std::string_view name = "unroll";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
-/// Runs up to four steps of a sum of 8-bit products as one dot-product instruction for each vector.
-/// That takes `loop` directly around the vectorized loop, one operand contiguous along it, and the
-/// other packed as [..., lane, 4]. On a GPU it takes 32 bytes' worth of steps, of 8-bit or 16-bit
-/// products from shared memory, and runs them on tensor cores. Where the
-/// loops are not so, it is merely unrolled.
+/// Runs `loop`, and the unrolled or vectorized loops inside it, as instructions from the target's
+/// table. `loop` is a step of a sum, or the innermost loop of a copy.
+/// - A CPU's dot products take a few steps of a sum, as many as the row says: four, of bytes. One
+///   operand is contiguous along the sum, and the other is packed as [..., lane, steps].
+/// - A GPU's tensor cores take 32 bytes' worth of steps, of 8-bit or 16-bit products.
+/// - A GPU's asynchronous copies take 4, 8 or 16 bytes from global to shared memory.
+///
+/// With no `instruction`, it takes the quickest that match, and if none does, the loop is merely
+/// unrolled, or as a copy vectorized. With one, loops that differ from it are refused when they are
+/// lowered for a target. `loads` then names, for each operand that the instruction takes in
+/// registers, the one that brings it there; otherwise plain loads do. A loop of one iteration
+/// is left plain.
 struct Tensorize {
   static constexpr std::string_view name = "tensorize";
+  static constexpr size_t required_fields = 1;
   LoopRef loop;
-  HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  std::string instruction{};
+  std::vector<std::string> loads{};
+  HONE_FIELDS(loop, instruction, loads)
+  void apply(ScheduleState& state) const;
 };
 
 /// Replaces each read of a stage by its formula.
@@ -118,7 +131,7 @@ struct Inline {
   static constexpr std::string_view name = "inline";
   std::string stage;
   HONE_FIELDS(stage)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Computes, in each iteration of `loop`, just the part of `stage` that the iteration reads.
@@ -127,7 +140,7 @@ struct ComputeAt {
   std::string stage;
   LoopRef loop;
   HONE_FIELDS(stage, loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// One dimension of a packed tensor: the source's index along `dim`, divided by `block`, and
@@ -147,7 +160,7 @@ struct CacheRead {
   std::string tensor;
   Layout layout;
   HONE_FIELDS(stage, tensor, layout)
-  std::string apply(Draft& draft) const;
+  std::string apply(ScheduleState& state) const;
 };
 
 /// A `CacheRead` of a layout-free operand whose copy is made once, while weights are prepared.
@@ -157,7 +170,7 @@ struct RewriteLayout {
   std::string tensor;
   Layout layout;
   HONE_FIELDS(stage, tensor, layout)
-  std::string apply(Draft& draft) const;
+  std::string apply(ScheduleState& state) const;
 };
 
 /// Makes a reduction accumulate in a local tile, in registers if its loops are unrolled or
@@ -166,7 +179,7 @@ struct CacheWrite {
   static constexpr std::string_view name = "cache_write";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Turns a reduction axis into `factor` interleaved partial results, which can be vector lanes or
@@ -177,11 +190,11 @@ struct FactorReduction {
   LoopRef loop;
   int64_t factor = 1;
   HONE_FIELDS(loop, factor)
-  std::string apply(Draft& draft) const;
+  std::string apply(ScheduleState& state) const;
 };
 
-/// In each iteration of `loop`, asks for the `lines` cache lines of `tensor` that lie `distance`
-/// elements beyond the first one that the iteration reads.
+/// Each iteration of `loop` asks for `lines` cache lines of `tensor`, `distance` elements beyond
+/// the first that it reads; or of an update's own tensor, at what is written so many writes later.
 struct PrefetchAhead {
   static constexpr std::string_view name = "prefetch";
   LoopRef loop;
@@ -189,7 +202,7 @@ struct PrefetchAhead {
   int64_t distance = 0;
   int64_t lines = 1;
   HONE_FIELDS(loop, tensor, distance, lines)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Spreads requests for the next panel of `tensor` evenly over the time for which this one is in
@@ -200,7 +213,7 @@ struct PrefetchNext {
   LoopRef loop;
   std::string tensor;
   HONE_FIELDS(loop, tensor)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Gives `loop` a second body without the guards of padding, for the iterations that need none.
@@ -208,7 +221,7 @@ struct Specialize {
   static constexpr std::string_view name = "specialize";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// The stages that `Winograd` adds, in order. `p` counts the tiles of all images, row by row, and
@@ -241,16 +254,17 @@ struct Winograd {
   std::string stage;
   int64_t tile = 2;
   HONE_FIELDS(stage, tile)
-  WinogradStages apply(Draft& draft) const;
+  WinogradStages apply(ScheduleState& state) const;
 };
 
 /// Shares a stage's outermost loop among the blocks of a GPU. A stage that is computed at that loop
-/// lies in shared memory, or in registers if no thread reads what another wrote.
+/// lies in shared memory, or in registers if no thread reads what another wrote, unless `StoreIn`
+/// says which.
 struct BindBlocks {
   static constexpr std::string_view name = "bind_blocks";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Shares a loop's iterations among the threads of a GPU block.
@@ -258,7 +272,7 @@ struct BindThreads {
   static constexpr std::string_view name = "bind_threads";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Lets a stage's loops run past its bounds, so that every tile is whole and tails are predicated.
@@ -270,7 +284,7 @@ struct Pad {
   std::string stage;
   std::vector<int64_t> multiples;
   HONE_FIELDS(stage, multiples)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Makes the left (0) or right (1) factor of a sum of products a stage of its own, and returns it.
@@ -283,7 +297,7 @@ struct CacheFactor {
   int64_t factor = 0;
   std::vector<std::string> axes;
   HONE_FIELDS(stage, factor, axes)
-  std::string apply(Draft& draft) const;
+  std::string apply(ScheduleState& state) const;
 };
 
 /// Leaves a gap after each row of a stage in scratch memory, so that rows start in different banks.
@@ -292,15 +306,35 @@ struct SpaceRows {
   std::string stage;
   int64_t gap = 0;  // in elements
   HONE_FIELDS(stage, gap)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
-/// Computes the stages at `loop` one iteration ahead, into a second copy of their memory.
+/// Keeps a stage that is computed at a loop in a GPU block's shared memory, or in registers. If it
+/// cannot lie there, lowering for a target refuses, and says why.
+struct StoreIn {
+  static constexpr std::string_view name = "store_in";
+  std::string stage;
+  MemoryScope scope = MemoryScope::Shared;
+  HONE_FIELDS(stage, scope)
+  void apply(ScheduleState& state) const;
+};
+
+/// Computes the stages at `loop` `depth - 1` iterations ahead, into a ring of `depth` copies of
+/// their memory. Asynchronous copies are waited for only when their iteration comes.
+struct Pipeline {
+  static constexpr std::string_view name = "pipeline";
+  LoopRef loop;
+  int64_t depth = 2;
+  HONE_FIELDS(loop, depth)
+  void apply(ScheduleState& state) const;
+};
+
+/// A `Pipeline` of depth 2.
 struct DoubleBuffer {
   static constexpr std::string_view name = "double_buffer";
   LoopRef loop;
   HONE_FIELDS(loop)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
 };
 
 /// Hands the pattern that ends in `stage` to a backend's library. See docs/offload.md.
@@ -310,14 +344,56 @@ struct Offload {
   std::string pattern;
   std::string backend;
   HONE_FIELDS(stage, pattern, backend)
-  void apply(Draft& draft) const;
+  void apply(ScheduleState& state) const;
+};
+
+/// The stages that `OnlineSoftmax` adds, in order. `b` counts the blocks of keys, `r` the keys in
+/// one, and `rows` stands for the axes of the batch, the heads and the queries.
+struct OnlineSoftmaxStages {
+  std::string keys, values;  // [b, ..., r, ...], with zeros after the last key
+  std::string dots;          // [b, rows, r]: the first product
+  std::string scores;        // [b, rows, r], scaled and masked
+  std::string maxima;        // [b, rows]
+  std::string powers;        // [b, rows, r] = exp(scores - maxima)
+  std::string totals;        // [b, rows]: their sums
+  std::string mixes;         // [b, rows, e]: the second product
+  std::string running;       // [rows, e]: tuples of a maximum, a total and a mix, reduced over b
+};
+
+/// Computes attention for `block` keys at a time, so that no row of scores is ever stored whole.
+/// `stage` is the second product, and becomes the final division.
+///   t[i, e] = sum(j) softmax(score[i, j]) * v[j, e]
+///     ->   running[i, e] = reduce(b) (maxima[b, i], totals[b, i], mixes[b, i, e]);  t = mix /
+///     total
+/// The combiner rescales both sides to the larger maximum. Compute the stages of a block at the
+/// loop over `b`: lowering then skips the blocks that a causal mask or a window hides from a whole
+/// tile.
+struct OnlineSoftmax {
+  static constexpr std::string_view name = "online_softmax";
+  std::string stage;
+  int64_t block = 1;
+  HONE_FIELDS(stage, block)
+  OnlineSoftmaxStages apply(ScheduleState& state) const;
+};
+
+/// Finds a mean and a variance in one pass over memory. `stage` sums the squared deviations from a
+/// mean. Each block of `block` steps of its first reduced axis is summed, and then, while it is
+/// still in cache, so are its deviations from a centre of its own. Returns the new stage that holds
+/// these for each block, along its first axis. The result is as exact as that of two passes.
+struct OnePassVariance {
+  static constexpr std::string_view name = "one_pass_variance";
+  std::string stage;
+  int64_t block = 1;
+  HONE_FIELDS(stage, block)
+  std::string apply(ScheduleState& state) const;
 };
 
 /// Later releases may add to these.
 using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
                           ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
                           PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd, BindBlocks,
-                          BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload>;
+                          BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload,
+                          OnlineSoftmax, OnePassVariance, StoreIn, Pipeline>;
 
 }  // namespace hone
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <memory>
 #include <span>
 
@@ -29,8 +30,8 @@ struct Thread {
   ucontext_t context{};
   std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(stack_bytes);
   const Instruction* waiting = nullptr;
-  /// They land only when they are waited for.
-  std::vector<Copy> copies;
+  /// They land only when their group is waited for. The last group has yet to be committed.
+  std::deque<std::vector<Copy>> groups;
 };
 
 class Block final : public Machine {
@@ -43,6 +44,7 @@ class Block final : public Machine {
     running = this;
     for (Thread& thread : threads_) {
       thread.state = Thread::State::Ready;
+      thread.groups.assign(1, {});
       getcontext(&thread.context);
       thread.context.uc_stack = {thread.stack.get(), 0, stack_bytes};
       thread.context.uc_link = &scheduler_;
@@ -76,9 +78,12 @@ class Block final : public Machine {
     Thread& thread = threads_[current_];
     if (instruction.is("cvt.")) {
       convert(instruction);
-    } else if (instruction.is("cp.async.wait_all")) {
-      for (const auto& [to, from, bytes] : thread.copies) std::memcpy(to, from, bytes);
-      thread.copies.clear();
+    } else if (instruction.is("cp.async.commit_group")) {
+      thread.groups.emplace_back();
+    } else if (instruction.is("cp.async.wait_group")) {
+      for (; std::ssize(thread.groups) > instruction.literal + 1; thread.groups.pop_front()) {
+        for (const auto& [to, from, bytes] : thread.groups.front()) std::memcpy(to, from, bytes);
+      }
     } else if (instruction.is("cp.async.")) {
       const Thread::Copy copy{shared() + instruction.at<int32_t>(0),
                               instruction.at<const std::byte*>(1),
@@ -91,7 +96,7 @@ class Block final : public Machine {
               0) {
         fail("{} has a wrong size or alignment", instruction.opcode);
       }
-      thread.copies.push_back(copy);
+      thread.groups.back().push_back(copy);
     } else {
       thread.waiting = &instruction;
       wait(Thread::State::AtWarpInstruction);
@@ -107,7 +112,6 @@ class Block final : public Machine {
       block.failure_ = error.what();
     }
     block.threads_[block.current_].state = Thread::State::Done;
-    block.threads_[block.current_].copies.clear();
   }
 
   static bool all_are(Thread::State state, std::span<const Thread> threads) {

@@ -21,6 +21,7 @@ static emulation::Machine* machine;
 #define __cvta_generic_to_shared(address) machine->shared_address(address)
 #define __cvta_generic_to_global(address) reinterpret_cast<size_t>(address)
 #define __int_as_float(bits) __builtin_bit_cast(float, bits)
+#define __float_as_int(value) __builtin_bit_cast(int, value)
 
 template <class Value>
 emulation::Operand operand(const char* constraint, const Value& value) {

@@ -41,6 +41,9 @@ enum class CodeForm : uint8_t {
 [[nodiscard]] std::string generate(const Unit& unit, const Target& target,
                                    CodeForm form = CodeForm::Object);
 
+/// The `cuda_version` of the NVRTC that compiles for `target`, or 0 unless that is CUDA.
+int nvrtc_version_for(const Target& target);
+
 /// Links object files, in this process, into the bytes of a shared library. It may leave functions
 /// of the C maths library undefined, for the program that loads it to supply.
 [[nodiscard]] std::string link_library(const std::vector<std::string>& objects);

@@ -35,7 +35,7 @@ class Database {
   static Database load(const std::filesystem::path& folder);
   /// Reads only what concerns `keys`. Other keys' lines are not parsed, so cost next to nothing.
   static Database load(const std::filesystem::path& folder, const std::set<std::string>& keys);
-  /// Reads only what the keys stand for, and no record.
+  /// Reads each key's workload, and no record.
   static Database load_workloads(const std::filesystem::path& folder);
   /// Reads all that `load` does, but only as many keys at a time as fit in memory. A skipped line
   /// may be in several parts.

@@ -38,17 +38,18 @@ struct Record {
   int64_t runs = 0;
   std::vector<int64_t> sizes;  // the values of the workload's symbols
 
-  /// The hash of the schedule that it was timed against, if any.
-  std::string rival;
-  double rival_ratio = 0;
+  /// The hash of the schedule that it was timed in alternation with, if any. Stored as "rival".
+  std::string control;
+  double control_ratio = 0;
 
-  /// The hash of the schedule that all of this key's and target's ratios refer to. The anchor's own
-  /// record names itself here.
-  std::string anchor;
-  double anchor_ratio = 0;
-  /// Whether `anchor_ratio` was timed afresh, rather than estimated through the rival.
+  /// The hash of the schedule that all of this key's and target's ratios refer to. The baseline's
+  /// own record names itself here. Stored as "anchor".
+  std::string baseline;
+  double baseline_ratio = 0;
+  /// Whether the control was the baseline. If not, `baseline_ratio` is only an estimate: the
+  /// product of `control_ratio` and the control's own ratio.
   bool confirmed = false;
-  /// What the cost model expected `anchor_ratio` to be, before the schedule was first measured.
+  /// What the cost model expected `baseline_ratio` to be, before the schedule was first measured.
   double predicted_ratio = 0;
 
   // `DatabaseWriter` fills in those of these that are empty.
@@ -59,8 +60,9 @@ struct Record {
   [[nodiscard]] bool is_for(const Target& other) const {
     return target == other.name && threads == other.threads;
   }
-  [[nodiscard]] bool is_anchor() const { return hash == anchor; }
-  [[nodiscard]] bool is_confirmed() const { return confirmed || is_anchor(); }
+  [[nodiscard]] bool is_ok() const { return status == RecordStatus::Ok; }
+  [[nodiscard]] bool is_baseline() const { return hash == baseline; }
+  [[nodiscard]] bool is_confirmed() const { return confirmed || is_baseline(); }
   [[nodiscard]] std::string day() const { return date.substr(0, date.find('T')); }
   auto operator<=>(const Record&) const = default;
 };
@@ -73,7 +75,7 @@ inline bool is_older(const Record& a, const Record& b) {
 /// A record with its key, target, features, threads, trace, hash and date filled in.
 Record make_record(const std::string& key, const Target& target, const Trace& trace);
 
-/// What a key stands for.
+/// The workload that has a key.
 struct WorkloadEntry {
   std::string key;
   std::string name;  // for people

@@ -1,6 +1,6 @@
 #pragma once
-// What keeps a shared database in order. Each is safe beside writers, readers and the others, and
-// when killed. Each throws `Error`, having changed nothing, if a file has a newer format.
+// Merging, compacting and checking a database. Each may run beside writers, readers and the others,
+// and may be killed. Each throws `Error`, having changed nothing, if a file has a newer format.
 #include <filesystem>
 #include <vector>
 

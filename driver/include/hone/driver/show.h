@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ enum class View : uint8_t { Workload, Trace, Loops, Source, Assembly };
 size_t find_task(const Job& job, const std::string& prefix);
 
 /// A text for each of the tasks at `positions`, with the schedule that `compile` would take.
-std::vector<std::string> show(const Job& job, const std::vector<size_t>& positions, View view);
+/// Loops are as the schedule gives them, or as they are `after` a pass.
+std::vector<std::string> show(const Job& job, const std::vector<size_t>& positions, View view,
+                              const std::optional<std::string>& after = {});
 
 }  // namespace hone

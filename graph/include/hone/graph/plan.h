@@ -70,7 +70,7 @@ struct Storage {
 /// tensor, though perhaps in another shape. A call's constant operands are the layout-free ones.
 struct Argument {
   Storage storage;
-  Expr offset;  // in elements
+  Expr offset;  // in elements, and a whole number of bytes
 };
 
 /// Computes constants from constants, once, on the compiling machine. It has no symbols.
@@ -90,7 +90,8 @@ struct Task {
 struct Call {
   size_t task = 0;
   std::vector<Argument> operands;
-  std::vector<Argument> results;   // Output or Arena; none overlaps another argument
+  /// Output or Arena. None overlaps another argument, but an update may lie on its operand.
+  std::vector<Argument> results;
   std::vector<Expr> symbols;       // the value of each workload symbol, in the model's symbols
   std::vector<std::string> nodes;  // the ONNX nodes that it covers, but for free views
 };

@@ -23,7 +23,7 @@ std::vector<Array> interpret(const Workload& workload, const std::vector<Array>&
                              std::span<const int64_t> sizes = {});
 
 /// Runs `nest` on `buffers`. An access out of bounds, or a read of an allocated element that was
-/// never written, throws `Bug`.
+/// never written or is still on its way, throws `Bug`.
 void interpret(const LoopNest& nest, std::vector<Array>& buffers,
                std::span<const int64_t> sizes = {});
 

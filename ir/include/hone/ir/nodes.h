@@ -9,6 +9,9 @@
 namespace hone {
 
 constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
+constexpr bool is_bitwise(BinaryOp op) {
+  return op >= BinaryOp::BitAnd && op <= BinaryOp::ShiftRight;
+}
 constexpr bool is_additive(BinaryOp op) { return op == BinaryOp::Add || op == BinaryOp::Sub; }
 
 constexpr bool is_transcendental(UnaryOp op) { return op >= UnaryOp::Exp && op <= UnaryOp::Cos; }
@@ -39,8 +42,36 @@ struct Cast {
   Expr value;
 };
 
+struct Tuple {
+  std::vector<Expr> fields;
+};
+/// One field of a load from a tensor of tuples.
+struct Field {
+  Expr tuple;
+  size_t position;
+};
+/// The whole formula of a stage that `update` made. Each element starts as `initial`. For each
+/// value of the reduced axes, `term` goes to the element whose `axes` equal `positions`.
+struct Update {
+  Expr initial;
+  Indices axes, positions;
+  Expr term;
+};
+/// Whether two loads would read the same memory. Neither is read. It is for loop nests alone.
+struct SameAddress {
+  Expr a, b;
+};
+
+Expr make_update(Update update);
+Expr same_address(const Expr& a, const Expr& b);
+/// The types within a tuple; empty for any other expression.
+std::vector<DType> fields_of(const Expr& expr);
+/// Whether both have one type, field for field.
+bool have_same_type(const Expr& a, const Expr& b);
+
 struct ExprNode {
-  using Kind = std::variant<Constant, Variable, Unary, Binary, Select, Cast, Load>;
+  using Kind = std::variant<Constant, Variable, Unary, Binary, Select, Cast, Load, Tuple, Field,
+                            Update, SameAddress>;
   Kind kind;
   DType type;
   Interval range;

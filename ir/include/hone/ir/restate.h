@@ -10,6 +10,11 @@ struct Restatement {
   Substitution values;
   /// Applied to each element that is read, written or prefetched, after its indices.
   std::function<Load(const Load&)> element = [](const Load& same) { return same; };
+  /// May edit each allocation, before anything in its body is met.
+  std::function<void(Allocate&)> allocation = [](Allocate&) {};
+  /// Whether to write a loop out, with a copy of its body for each iteration. It is asked once the
+  /// loop's extent has been restated.
+  std::function<bool(const For&)> unrolls = [](const For&) { return false; };
 };
 
 /// `stmt` with the changes made, and simplified. A loop whose extent changes gets a new variable.

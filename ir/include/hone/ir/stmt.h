@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "hone/ir/stage.h"
+#include "hone/memory_scope.h"
 
 namespace hone {
 
+struct Instruction;
 struct StmtNode;
 
 /// A handle on an immutable statement. The default one does nothing.
@@ -32,8 +34,8 @@ class Stmt {
 /// - Parallel loops that are directly nested run as one launch; none other may be inside them.
 /// - A Vectorized or Unrolled loop's extent may vary, but has a constant upper bound.
 /// - A Vectorized loop holds no other loop.
-/// - A Tensorized loop is an Unrolled one that code generation may turn, with the loops inside it,
-///   into dot-product or tensor-core instructions.
+/// - A Tensorized loop, with the loops inside it, is to become instructions. It means what an
+///   Unrolled one does.
 /// - GpuBlock loops are a kernel's grid. Each nest of GpuThread loops inside them is shared out
 ///   among a block's threads, and ends before the next statement begins.
 enum class LoopKind : uint8_t {
@@ -48,21 +50,17 @@ enum class LoopKind : uint8_t {
 
 constexpr bool is_gpu_loop(LoopKind kind) { return kind >= LoopKind::GpuBlock; }
 
-/// How many products a dot-product instruction sums in each lane.
-inline constexpr int64_t dot_product_terms = 4;
-
-/// The two loads of `value`, if it is `i32(a[...]) * i32(b[...])` on 8-bit integers, or
-/// `f32(a[...]) * f32(b[...])` on halves.
-std::optional<std::pair<Load, Load>> narrow_factors(const Expr& value);
-/// The same, for the integers alone.
-std::optional<std::pair<Load, Load>> byte_factors(const Expr& value);
-
 /// Runs `body` for each value of `var`, from 0 up to its extent.
 struct For {
   static constexpr bool is_statement = true;
   Var var;
   LoopKind kind;
   Stmt body;
+  /// For a Serial loop, how many iterations the pipeline pass is to overlap.
+  int64_t depth = 1;
+  /// For a Tensorized loop, the instruction and then those that load its operands. With none named,
+  /// any will do.
+  std::vector<std::string> instructions;
 };
 /// `tensor[indices] = value`, or with a reducer, `tensor[indices] += value` and the like.
 struct Store {
@@ -81,11 +79,28 @@ struct If {
   Expr condition;
   Stmt then, otherwise;
 };
+/// Where each element of an allocation lies, in place of its strides. No two that are used may
+/// meet.
+struct IndexMap {
+  /// The element's indices, which are all that `slot` and `owner` depend on.
+  std::vector<Var> axes;
+  Expr slot;
+  int64_t slots = 0;
+  /// The GPU thread that computes the element. With one, each thread has `slots` of its own.
+  std::optional<Expr> owner;
+
+  /// `slot` or `owner` for one element, not simplified.
+  [[nodiscard]] Expr at(const Expr& part, const Indices& indices) const;
+};
+
 /// Uninitialised storage for the duration of `body`. Its shape depends on symbols at most.
+/// A pass may move a Global one closer. Each thread has its own copy of one in registers.
 struct Allocate {
   static constexpr bool is_statement = true;
   Tensor tensor;
   Stmt body;
+  MemoryScope scope = MemoryScope::Global;
+  std::optional<IndexMap> map;
 };
 /// A hint that an element will be read soon. It may be out of bounds.
 struct Prefetch {
@@ -98,6 +113,32 @@ struct Barrier {
   static constexpr bool is_statement = true;
 };
 
+/// What one thread passes for an operand: `element` for each value of `slot`.
+struct Slice {
+  Var slot;
+  Load element;
+
+  /// The element in one slot, simplified.
+  [[nodiscard]] Load at(const Expr& position) const;
+};
+/// Runs one machine instruction, whose result comes first. A slice may be shorter than the operand:
+/// the rest then reads as zeros, and is not written. If one is empty, nothing happens.
+struct Intrinsic {
+  static constexpr bool is_statement = true;
+  const Instruction* instruction;
+  std::vector<Slice> operands;
+};
+/// Makes a group, which may be empty, of the asynchronous instructions since the last one.
+struct Commit {
+  static constexpr bool is_statement = true;
+};
+/// Each thread waits for the results of all its groups but the latest `pending`. Other threads see
+/// them after a barrier.
+struct Wait {
+  static constexpr bool is_statement = true;
+  int64_t pending = 0;
+};
+
 /// What the code of a library call must be specialised for, by name.
 using Settings = std::map<std::string, std::string>;
 
@@ -108,7 +149,7 @@ struct Invoke {
   Settings settings;    // none for a kernel
   std::vector<Load> addresses;
   std::vector<Expr> numbers;
-  /// Loops with the same effect, for a library call.
+  /// The kernel's loops, or loops with the same effect as the library call.
   Stmt definition;
 
   [[nodiscard]] bool calls_library() const { return !settings.empty(); }
@@ -119,7 +160,8 @@ struct Block {
 };
 
 struct StmtNode {
-  std::variant<Block, For, Store, If, Allocate, Prefetch, Barrier, Invoke> kind;
+  std::variant<Block, For, Store, If, Allocate, Prefetch, Barrier, Intrinsic, Commit, Wait, Invoke>
+      kind;
 };
 
 template <class Kind>
@@ -143,6 +185,8 @@ struct LoopNest {
 /// The statements in order, with nested blocks flattened.
 Stmt sequence(const std::vector<Stmt>& statements);
 bool is_empty(const Stmt& stmt);
+/// Null unless `stmt` is a loop of that kind.
+const For* as_loop(const Stmt& stmt, LoopKind kind);
 
 /// `stmt` with `function` applied to each statement directly inside it.
 Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& function);

@@ -19,7 +19,7 @@ struct RunnerDeadlines {
   double connect = 10;
   /// For a sign of life from a runner that has a request.
   double silence = 10;
-  /// For one call of a candidate or rival.
+  /// For one call of a candidate or control.
   double kernel = 10;
   /// For one call of a reference.
   double reference = 120;
@@ -43,11 +43,11 @@ class RunnerClient {
 
   [[nodiscard]] const RunnerInfo& info() const;
 
-  /// Checks `candidate` in every case, then times it in alternation with `rival`, which may be
+  /// Checks `candidate` in every case, then times it in alternation with `control`, which may be
   /// null. What goes wrong with either is in the result. Throws Error if the task is malformed or
   /// its reference fails, and ConnectionError if the runner is lost.
   Measurement measure(const RunnerTask& task, const RunnerProgram& candidate,
-                      const RunnerProgram* rival = nullptr, Effort effort = Effort::Search);
+                      const RunnerProgram* control = nullptr, Effort effort = Effort::Search);
 
  private:
   struct State;

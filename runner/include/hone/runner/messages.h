@@ -1,6 +1,6 @@
 #pragma once
 // What a runner is asked, and what it answers. A request stands alone: the runner recognises a
-// task or rival that it has seen by its content, so there is nothing to register or release.
+// task or control that it has seen by its content, so there is nothing to register or release.
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -54,7 +54,7 @@ struct OperandSpec {
 
   /// Evicted from every cache before each timed run.
   bool cold = false;
-  /// A GPU's kernel is given its address on the host.
+  /// A GPU kernel is given its address on the host.
   bool by_value = false;
   Filling filling = Filling::Uniform;
   bool operator==(const OperandSpec&) const = default;
@@ -114,8 +114,8 @@ struct RunnerTask {
   /// A shared library with a KernelFunction for each result, on the operands and `spots` Spots.
   std::string spot_checks;
   int64_t spots = 0;
-  /// Hard cases, which are spot checked. A candidate meets them before it may lead: when it runs
-  /// alone, or wins a race to confirm it.
+  /// Cases with hard operands, which are spot checked. A candidate must pass them before it can
+  /// become the best: when it runs alone, or beats its control with `Effort::Confirm`.
   std::vector<RunnerCase> probes;
   bool operator==(const RunnerTask&) const = default;
 };
@@ -143,35 +143,35 @@ enum class Effort : uint8_t {
 struct Measurement {
   enum class Status : uint8_t {
     Ok,
-    Wrong,        // a wrong result, or a write next to a buffer
-    Crashed,      // a signal: so is a touch of a guard page, or a write to an operand
-    TimedOut,     // one call outlasted its deadline
-    Failed,       // it or the rival did not load, memory ran out, or the worker was killed
-    RivalFailed,  // the rival was wrong, crashed or timed out
+    Wrong,          // a wrong result, or a write next to a buffer
+    Crashed,        // a signal: so is a touch of a guard page, or a write to an operand
+    TimedOut,       // one call outlasted its deadline
+    Failed,         // it or the control did not load, memory ran out, or the worker was killed
+    ControlFailed,  // the control was wrong, crashed or timed out
   };
 
   Status status = Status::Ok;
   /// What went wrong.
   std::string detail;
   /// Median times of one run. These and the ratio are geometric means over the timed cases, and 0
-  /// when there is no such case, no rival, or a status other than Ok.
+  /// when there is no such case, no control, or a status other than Ok.
   double seconds = 0;
-  double rival_seconds = 0;
-  /// The median of the paired ratios, candidate over rival: below 1, the candidate is faster.
+  double control_seconds = 0;
+  /// The median of the paired ratios, candidate over control: below 1, the candidate is faster.
   double ratio = 0;
   /// The timed samples of the candidate.
   int runs = 0;
-  /// Only for RivalFailed: Wrong, Crashed or TimedOut.
-  Status rival_status = Status::Crashed;
+  /// Only for ControlFailed: Wrong, Crashed or TimedOut.
+  Status control_status = Status::Crashed;
   /// The runner's, which a RunnerPool fills in.
   std::string machine;
   bool operator==(const Measurement&) const = default;
 };
 
-inline Measurement rival_failure(Measurement::Status how, const std::string& what) {
-  return {.status = Measurement::Status::RivalFailed,
-          .detail = "the rival " + what,
-          .rival_status = how};
+inline Measurement control_failure(Measurement::Status how, const std::string& what) {
+  return {.status = Measurement::Status::ControlFailed,
+          .detail = "the control " + what,
+          .control_status = how};
 }
 
 /// "ok", "wrong", "crashed", "timed out", "failed", "rival failed".

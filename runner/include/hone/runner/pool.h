@@ -46,12 +46,12 @@ class RunnerPool {
   /// Those that answered and fitted at the start.
   [[nodiscard]] const std::vector<Member>& members() const;
   /// How many threads keep all the runners busy, if each builds and measures by turns.
-  [[nodiscard]] int lanes() const;
+  [[nodiscard]] int concurrency() const;
 
   /// Does `RunnerClient::measure` on the next free runner, or on another if that refuses. Throws
   /// `ConnectionError` if the runner is lost, and `Halt` if all are and none returns in time.
   Measurement measure(const RunnerTask& task, const RunnerProgram& candidate,
-                      const RunnerProgram* rival = nullptr, Effort effort = Effort::Search);
+                      const RunnerProgram* control = nullptr, Effort effort = Effort::Search);
 
  private:
   class State;

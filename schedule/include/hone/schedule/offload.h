@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hone/schedule/draft.h"
+#include "hone/schedule/state.h"
 
 namespace hone {
 
@@ -27,7 +27,7 @@ struct LibraryCall {
 std::vector<std::string> pattern_names();
 
 /// The call that computes the `pattern` that ends in `stage`, if one does.
-std::optional<LibraryCall> match_pattern(const Draft& draft, const std::string& stage,
+std::optional<LibraryCall> match_pattern(const ScheduleState& state, const std::string& stage,
                                          const std::string& pattern);
 
 /// The statement that makes `call`. It passes the extents, then each operand's strides.

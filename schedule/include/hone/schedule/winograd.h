@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "hone/schedule/draft.h"
+#include "hone/schedule/state.h"
 
 namespace hone {
 
@@ -16,10 +16,10 @@ struct Convolution3x3 {
   Var channel;
   std::array<Var, 2> taps;
 };
-std::optional<Convolution3x3> match_convolution_3x3(const Draft& draft, const Stage& stage);
+std::optional<Convolution3x3> match_convolution_3x3(const ScheduleState& state, const Stage& stage);
 
 /// Whether the sum is later compared or rounded. Winograd is not exact on whole numbers, so it
 /// would doubt every tile.
-bool needs_direct_sum(const Draft& draft, const Stage& stage);
+bool needs_direct_sum(const ScheduleState& state, const Stage& stage);
 
 }  // namespace hone

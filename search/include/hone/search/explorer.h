@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "hone/schedule/lower.h"
+#include "hone/lower/lower.h"
 #include "hone/search.h"
 #include "hone/search/task.h"
 
@@ -36,8 +36,8 @@ class SpaceExplorer final : public Explorer {
   bool claim(const std::string& hash) { return claimed_.insert(hash).second; }
   /// The point where every decision has its default. A refusal names the task.
   [[nodiscard]] Trace default_trace() const;
-  [[nodiscard]] Features features_of(const Kernel& kernel) const;
-  /// Why a point was refused, if one was and nothing but the default has been claimed.
+  [[nodiscard]] Features features_of(const LoweredKernel& kernel) const;
+  /// If the space gave nothing but its default: why the first other point was refused. Else empty.
   [[nodiscard]] std::string only_refusal() const { return claimed_.size() > 1 ? "" : refusal_; }
 
  private:
@@ -50,7 +50,7 @@ class SpaceExplorer final : public Explorer {
   Setup setup_;
   Random random_;
   std::unordered_set<std::string> claimed_;
-  /// Saves lowering a schedule again. One that was refused has no features.
+  /// The features of recent schedules by hash, to save lowering them again. None if it was refused.
   std::unordered_map<std::string, std::optional<Features>> examined_;
   std::string refusal_;
   /// The branches that `enumerate` has yet to take: each is the first decisions of a trace.

@@ -12,8 +12,8 @@
 
 namespace hone {
 
-/// The options of a run, with what its caller knows besides. With neither budget, it lasts until no
-/// space has more.
+/// The user's options for a run, and what the driver adds to them. With neither budget, the run
+/// lasts until every space is exhausted.
 struct TuningSetup : TuningOptions {
   Target target;
   /// The name of the runners' GPU, if the target is one.
@@ -26,12 +26,12 @@ struct TuningSetup : TuningOptions {
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
   /// Whether a task that cannot be tuned is given up, rather than ending the run.
   bool keep_going = false;
-  /// Whether the leaders of earlier runs are timed afresh, outside the budgets.
-  bool race_leaders = true;
+  /// Whether the best schedules of earlier runs are timed afresh, outside the budgets.
+  bool retime_best = true;
 };
 
 /// Checks, times and records each task's default schedule, unless `database` has it; then searches
-/// for faster ones, starting from the database's leaders. Tasks must differ in key or in sizes.
+/// for faster ones, starting from the database's best. Tasks must differ in key or in sizes.
 /// Throws `Error` if a default schedule is wrong or fails.
 TuningSummary tune_tasks(const std::vector<TuningTask>& tasks, const TuningSetup& options,
                          const Database& database, DatabaseWriter& writer, Measurer& measurer);

@@ -1,1 +1,0 @@
-hone_module(gpu PUBLIC hone_ir)

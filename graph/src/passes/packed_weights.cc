@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "evaluator.h"
+#include "formula.h"
+#include "hone/core/narrow_types.h"
+#include "hone/ir/simplify.h"
+#include "passes/passes.h"
+
+namespace hone {
+namespace {
+
+/// A formula can double with each step that reads the one before twice. Beyond this, it is stored.
+constexpr size_t max_inlined_nodes = 256;
+
+/// Whether `stage` makes wider elements of 4-bit ones, each by itself, as DequantizeLinear does.
+bool unpacks_nibbles(const Stage& stage) {
+  return !stage.is_reduction() && !has_fixed_axes(stage) && !is_nibble(stage.tensor.type()) &&
+         std::ranges::any_of(stage.inputs(), is_nibble, &Tensor::type);
+}
+
+}  // namespace
+
+void keep_weights_packed(Graph& graph) {
+  if (std::ranges::none_of(graph.definitions, unpacks_nibbles, &Definition::stage)) return;
+  const std::unordered_set<Tensor> constants = graph.constants();
+  std::unordered_map<Tensor, const Stage*> unpackers;
+  for (Definition& definition : graph.definitions) {
+    Stage& stage = definition.stage;
+    const bool is_constant = constants.contains(stage.tensor);
+    const bool reads_nibbles_itself = unpacks_nibbles(stage);
+    const Expr inlined = replace_loads(stage.value, [&](const Load& load) -> std::optional<Expr> {
+      const auto unpacker = unpackers.find(load.tensor);
+      if (unpacker == unpackers.end() || !(constants.contains(load.tensor) || is_gather(stage)))
+        return std::nullopt;
+      return unpacker->second->value_at(load.indices);
+    });
+    if (!inlined.is(stage.value)) stage.value = simplify(inlined);
+    if ((is_constant ? unpacks_nibbles(stage) : reads_nibbles_itself) &&
+        node_count(stage.value) <= max_inlined_nodes) {
+      unpackers.emplace(stage.tensor, &stage);
+    }
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,1 @@
+hone_module(lower PUBLIC hone_schedule hone_target)

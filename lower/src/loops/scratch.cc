@@ -1,0 +1,74 @@
+#include "scratch.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "hone/core/cache_line.h"
+#include "hone/core/fail.h"
+#include "hone/ir/simplify.h"
+
+namespace hone {
+namespace {
+
+/// The dimensions from the outermost. Sums are updated over and over, so their lanes lie side by
+/// side whichever axis they run along.
+std::vector<size_t> stored_order(const StageSchedule& schedule) {
+  std::vector<size_t> order(schedule.stage.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!schedule.stage.is_reduction()) return order;
+  LoopId axis = schedule.order.back();
+  if (schedule.loops[axis].kind != LoopKind::Vectorized) return order;
+  while (const auto whole = schedule.loops[axis].split_from) axis = *whole;
+  if (std::erase(order, axis) > 0) order.push_back(axis);
+  return order;
+}
+
+/// Rows that lie a large power of two apart would all fall into the same few sets of a cache.
+Expr staggered(const Expr& stride, DType type) {
+  constexpr int64_t crowding_bytes = 512;
+  const bool crowds = simplify(stride * size_of(type) % crowding_bytes) == 0;
+  return crowds ? stride + cache_line_bytes / size_of(type) : stride;
+}
+
+/// The most that a padded extent can be. The tensor's own is no limit to it.
+Expr padded_bound(const Expr& extent, const std::string& stage) {
+  if (extent.range().has_max()) return std::max<int64_t>(extent.range().max, 0);
+  require(std::ranges::all_of(variables_in(extent), &Var::is_symbol),
+          "the part of padded stage {} that is needed has no bound", stage);
+  return maximum(extent, 0);
+}
+
+}  // namespace
+
+Scratch scratch_for(const StageSchedule& producer, const Region& region, const std::string& name) {
+  const Tensor& tensor = producer.stage.tensor;
+  Shape shape;
+  Indices origin;
+  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+    const Expr& extent = region[dim].extent;
+    shape.push_back(producer.is_padded() ? padded_bound(extent, tensor.name())
+                                         : upper_bound(extent, tensor.dim(dim)));
+    origin.push_back(region[dim].min);
+  }
+  const std::vector<size_t> order = stored_order(producer);
+  std::vector<Expr> strides(shape.size());
+  Expr next = 1;
+  for (size_t i = order.size(); i-- > 0;) {
+    const size_t dim = order[i];
+    strides[dim] = next;
+    if (shape[dim] == 1) continue;
+    const bool is_row = next == 1;
+    next = next * shape[dim];
+    next = producer.row_gap ? next + (is_row ? *producer.row_gap : 0)
+                            : staggered(next, field_types(tensor).front());
+  }
+  return {tensor.alike(name, shape, strides), origin};
+}
+
+Indices relative(Indices indices, const Scratch& scratch) {
+  for (size_t dim = 0; dim < indices.size(); ++dim)
+    indices[dim] = simplify(indices[dim] - scratch.origin[dim]);
+  return indices;
+}
+
+}  // namespace hone

@@ -1,0 +1,15 @@
+#pragma once
+#include "hone/ir/stmt.h"
+
+namespace hone {
+
+/// Fills what the body of a pipelined loop allocates `depth - 1` iterations ahead of its use. Each
+/// allocation becomes a ring, with a slot for each iteration that is under way.
+///   for i < n depth 3: allocate a[8]; fill(a, i); commit; wait 0; use(a, i)
+///   ->   allocate a[3, 8]; fill(a[0], 0); commit; fill(a[1], 1); commit
+///        for i < n: wait 1; if i + 2 < n: fill(a[(i + 2) % 3], i + 2); commit; use(a[i % 3], i)
+/// A loop that allocates nothing, or whose fill needs an earlier iteration's result, stays as it
+/// is.
+[[nodiscard]] Stmt expand_pipelines(const Stmt& body);
+
+}  // namespace hone

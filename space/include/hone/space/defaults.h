@@ -1,0 +1,20 @@
+#pragma once
+// Particular points of the built-in space.
+#include <optional>
+
+#include "hone/codegen/backend.h"
+#include "hone/schedule/state.h"
+#include "hone/space.h"
+
+namespace hone {
+
+/// The point of the built-in space where every decision has its default.
+[[nodiscard]] Trace default_trace(const Workload& workload, const SpaceContext& context);
+
+/// The trace that hands `backend` all that it takes, and leaves the rest to the defaults. None if
+/// it takes nothing.
+[[nodiscard]] std::optional<Trace> offloaded_trace(const Workload& workload,
+                                                   const SpaceContext& context,
+                                                   const Backend& backend);
+
+}  // namespace hone

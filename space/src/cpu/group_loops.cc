@@ -1,0 +1,369 @@
+// A group's loops, from the outermost:
+//   parallel tasks
+//     blocks of the reduction, if its operands would not stay in the first-level cache
+//       register tiles
+//         the reduction
+//           unrolled rows, unrolled vectors, lanes
+#include "group_loops.h"
+
+#include <algorithm>
+
+#include "hone/core/arithmetic.h"
+#include "hone/target/instructions.h"
+
+namespace hone {
+namespace {
+
+/// The reduced axes by falling stride in the operands that cannot be rearranged.
+std::vector<Var> reduction_order(const ScheduleState& state, const Sizer& size, const Stage& core) {
+  const auto stride = [&](const Var& axis) {
+    int64_t sum = 0;
+    for (const Load& load : loads_in(core.value)) {
+      if (!state.is_layout_free(load.tensor)) sum += std::abs(size.stride(load, axis).value_or(0));
+    }
+    return sum;
+  };
+  std::vector<Var> order = core.reduced;
+  std::ranges::stable_sort(order, std::greater{}, stride);
+  return order;
+}
+
+struct DotProduct {
+  const Instruction* row;
+  int64_t terms;
+  /// The factor that must be packed for it.
+  Tensor columns;
+};
+
+/// A group whose vectors lie along a spatial axis, and so need no combining.
+class TiledGroup {
+ public:
+  TiledGroup(Schedule& schedule, const Sizer& size, const Group& group, Tiles tiles)
+      : schedule_(schedule),
+        size_(size),
+        group_(group),
+        core_(group.core),
+        tiles_(std::move(tiles)),
+        reduced_(reduction_order(schedule.state(), size, core_)),
+        block_(choose_block()),
+        dot_(choose_dot_product()) {}
+
+  std::optional<TaskLoop> apply() {
+    const Stage& head = group_.head;
+    const std::vector<std::string> packed = pack_operands();
+    Loops axes = axis_loops(head, head.axes);
+    const Loops tasks = tiles_.task.empty() ? Loops{}
+                                            : split_axes(schedule_, axes, tiles_.task_order,
+                                                         tiles_.task, Tail::Clamp);
+    const Loops tiles =
+        split_axes(schedule_, axes, tiles_.tile_order, tiles_.registers, Tail::Peel);
+    if (group_.has_epilogue() || !core_.is_reduction()) {
+      finish(joined({tasks, tiles}), axes);
+    } else {
+      reduce(tasks, tiles, axes, packed);
+    }
+    std::optional<TaskLoop> parallel;
+    if (!tasks.empty()) parallel = parallelise(schedule_, size_, head, tasks, tiles_.task);
+    // A blocked reduction keeps a whole task's sums in memory between its blocks.
+    const bool per_task = group_.has_epilogue() && block_ && parallel;
+    if (!per_task) specialize(tiles);
+    if (!group_.has_epilogue()) return parallel;
+
+    Loops core_axes = axis_loops(core_, core_.axes);
+    schedule_.apply(ComputeAt{core_.tensor.name(), per_task ? parallel->loop : tiles.back()});
+    const Loops core_tiles =
+        per_task ? split_axes(schedule_, core_axes, tiles_.tile_order, tiles_.registers, Tail::Peel)
+                 : Loops{};
+    reduce({}, core_tiles, core_axes, packed);
+    return parallel;
+  }
+
+ private:
+  [[nodiscard]] const Var& vector_axis() const { return core_.axes[tiles_.vector_axis]; }
+  [[nodiscard]] int64_t columns() const { return tiles_.registers[tiles_.vector_axis]; }
+
+  /// The quickest instruction that sums several terms in each lane, if the factors suit one: x0
+  /// contiguous along the sum, and x1 such that it can be packed.
+  [[nodiscard]] std::optional<DotProduct> choose_dot_product() const {
+    std::optional<DotProduct> best;
+    if (!core_.is_reduction()) return best;
+    const auto cycles = [&](const Instruction& row) {
+      return row.cycles * static_cast<double>(ceil_div(tiles_.lanes, row.operands[0].slot_count()));
+    };
+    for (const Instruction* row : instructions_of(size_.target())) {
+      for (const std::vector<Load>& factors : row->unify(core_)) {
+        if (factors.size() != 2 || (best && cycles(*best->row) <= cycles(*row))) continue;
+        const Load& shared = factors[0];
+        const Load& columns = factors[1];
+        if (!depends_on(shared, vector_axis()) && size_.stride(shared, reduced_.back()) == 1 &&
+            shared.tensor != columns.tensor && is_packable(core_, columns, vector_axis()) &&
+            dimension_of(columns, reduced_.back())) {
+          best = {row, row->share_of(row->formula().reduced.back()), columns.tensor};
+        }
+      }
+    }
+    return best;
+  }
+
+  /// How much of the innermost reduced axis is summed at a time, if not all of it.
+  std::optional<int64_t> choose_block() {
+    if (tiles_.task.empty() || !is_contraction(core_, vector_axis())) return std::nullopt;
+    const int64_t extent = size_.extent(reduced_.back());
+    const double panel_bytes =
+        size_.volume(reduced_) * static_cast<double>(columns() * size_of(core_.tensor.type()));
+    if (panel_bytes <= static_cast<double>(size_.target().l1_bytes)) return std::nullopt;
+    std::vector<int64_t> options{extent};
+    int64_t preferred = extent;
+    const double step_bytes = panel_bytes / static_cast<double>(extent);
+    for (int64_t parts = 2; extent / parts >= 8; parts *= 2) {
+      const int64_t block = round_up(ceil_div(extent, parts), 8);
+      if (block == options.back() || step_bytes * static_cast<double>(4 * block) <
+                                         static_cast<double>(size_.target().l1_bytes))
+        continue;
+      options.push_back(block);
+      if (step_bytes * static_cast<double>(4 * preferred) >
+          static_cast<double>(size_.target().l2_bytes))
+        preferred = block;
+    }
+    const int64_t block =
+        schedule_.sample_category(decision_of(group_.head, "block"), options, preferred);
+    return block == extent ? std::nullopt : std::optional(block);
+  }
+
+  /// Panels of one register tile's columns, each laid out in the order in which it is read.
+  [[nodiscard]] Layout panel_layout(const Load& load) const {
+    const int64_t column = dimension_of(load, vector_axis()).value();
+    const auto summed = dimension_of(load, reduced_.back());
+    Layout layout;
+    if (block_ && summed) layout = {{column, tiles_.task[tiles_.vector_axis]}, {*summed, *block_}};
+
+    for (const size_t axis : tiles_.tile_order) {
+      const auto dim = dimension_of(load, core_.axes[axis]);
+      if (dim) layout.push_back({*dim, *dim == column ? columns() : 1});
+    }
+    for (const Var& axis : reduced_) {
+      const auto dim = dimension_of(load, axis);
+      if (dim) layout.push_back({*dim, dot_ && dim == summed ? dot_->terms : 1});
+    }
+    layout.push_back({column, 1});
+    if (dot_) layout.push_back({summed.value(), 1});
+    for (auto dim = static_cast<int64_t>(load.indices.size()); dim-- > 0;) {
+      if (std::ranges::count(layout, dim, &PackedDim::dim) == 0)
+        layout.insert(layout.begin(), {dim, 1});
+    }
+    // A task of one panel names the same block twice.
+    if (const auto twin = std::ranges::find(layout, PackedDim{column, columns()});
+        std::count(twin, layout.end(), *twin) > 1) {
+      layout.erase(std::find(twin + 1, layout.end(), *twin));
+    }
+    return layout;
+  }
+
+  /// Returns the constants that were rewritten.
+  std::vector<std::string> pack_operands() {
+    std::vector<std::string> rewritten;
+    const std::vector<Load> loads = loads_in(core_.value);
+    for (const Load& load : loads) {
+      if (!is_packable(core_, load, vector_axis())) continue;
+      const std::string& name = load.tensor.name();
+      const bool read_once = std::ranges::count(loads, load.tensor, &Load::tensor) == 1;
+      if (schedule_.state().is_layout_free(load.tensor) && read_once) {
+        rewritten.push_back(
+            schedule_.apply(RewriteLayout{core_.tensor.name(), name, panel_layout(load)}));
+        const Stage copy = schedule_.state().stage(rewritten.back()).stage;
+        schedule_.apply(Parallel{
+            schedule_.apply(Fuse{{loop_of(copy, copy.axes[0]), loop_of(copy, copy.axes[1])}})});
+        continue;
+      }
+      // Packing a varying operand pays when it removes a gather, or when the copy is read often.
+      const double reuse =
+          size_.iterations(core_) / static_cast<double>(size_(element_count(load.tensor.shape())));
+      const bool gathers = dot_ || size_.stride(load, vector_axis()) != 1;
+      const bool is_large = size_.bytes(load.tensor) > static_cast<double>(size_.target().l1_bytes);
+      if (read_once && reuse > 1 &&
+          schedule_.sample_flag(decision_of(group_.head, "pack_" + name),
+                                gathers || (is_large && reuse > 64))) {
+        schedule_.apply(CacheRead{core_.tensor.name(), name, panel_layout(load)});
+      }
+    }
+    return rewritten;
+  }
+
+  /// Puts the loops of one register tile, `axes`, inside `outer`.
+  void finish(const Loops& outer, const Loops& axes, const Loops& terms = {}) {
+    const auto [vectors, lanes] = schedule_.apply(Split{axes[tiles_.vector_axis], tiles_.lanes});
+    Loops unrolled = axes;
+    std::erase(unrolled, axes[tiles_.vector_axis]);
+    unrolled.push_back(vectors);
+    schedule_.apply(Reorder{joined({outer, unrolled, terms, {lanes}})});
+    for (const LoopRef& loop : unrolled) schedule_.apply(Unroll{loop});
+    schedule_.apply(Vectorize{lanes});
+    for (const LoopRef& loop : terms) {
+      if (schedule_.state().stage(core_.tensor.name()).reads(dot_->columns)) {
+        schedule_.apply(Unroll{loop});  // It was not worth packing.
+      } else {
+        schedule_.apply(Tensorize{loop, dot_->row->name});
+      }
+    }
+  }
+
+  void reduce(const Loops& tasks, const Loops& tiles, const Loops& axes,
+              const std::vector<std::string>& packed) {
+    Loops steps = axis_loops(core_, reduced_);
+    Shape extents = extents_of(reduced_);
+    Loops blocks;
+    if (block_) {
+      const auto [outer, inner] = schedule_.apply(Split{steps.back(), *block_});
+      blocks = {outer};
+      steps.back() = inner;
+      if (size_(extents.back()) % *block_ == 0 && extents.back().as_int()) extents.back() = *block_;
+    }
+    Loops terms;
+    if (dot_) {
+      const auto [groups, inner] = schedule_.apply(Split{steps.back(), dot_->terms, Tail::Peel});
+      steps.back() = groups;
+      terms = {inner};
+      extents.back() = ceil_div(extents.back(), dot_->terms);
+    }
+    const size_t serial = unroll_reduction(steps, extents);
+    finish(joined({tasks, blocks, tiles, steps}), axes, terms);
+    if (!tiles.empty()) schedule_.apply(CacheWrite{steps.front()});
+    if (serial > 0) prefetch(steps[serial - 1], packed);
+  }
+
+  /// Unrolls from the innermost of `steps`. Returns how many stay serial.
+  size_t unroll_reduction(Loops& steps, const Shape& extents) {
+    constexpr int64_t most_operations = 200;  // bounds the code, and the time to compile it
+    constexpr int64_t window = 7;
+    const int64_t accumulators = product_of(tiles_.registers) / tiles_.lanes;
+    const int64_t last = extents.back().as_int().value_or(-1);
+    const bool is_window = 0 < last && last <= window;
+    std::vector<int64_t> options{1};
+    if (is_window) {
+      for (size_t i = extents.size(); i-- > 0 && extents[i].as_int() > 1;)
+        options.push_back(options.back() * size_(extents[i]));
+    } else {
+      while (options.back() < 4 && last % (options.back() * 2) == 0)
+        options.push_back(options.back() * 2);
+    }
+    std::erase_if(options, [&](int64_t count) {
+      return count > 1 && count * accumulators > most_operations;
+    });
+    // A product is busy enough with one line of its window. Other windows are all overhead.
+    const size_t lines = is_contraction(core_, vector_axis()) ? 1 : options.size();
+    const int64_t preferred = is_window ? options[std::min(lines, options.size() - 1)]
+                                        : options[std::min<size_t>(1, options.size() - 1)];
+    const int64_t copies =
+        schedule_.sample_category(decision_of(group_.head, "unroll"), options, preferred);
+
+    size_t serial = steps.size();
+    if (is_window) {
+      for (int64_t made = 1; made < copies; made *= size_(extents[serial]))
+        schedule_.apply(Unroll{steps[--serial]});
+    } else if (copies > 1) {
+      const auto [outer, inner] = schedule_.apply(Split{steps.back(), copies});
+      schedule_.apply(Unroll{inner});
+      steps.back() = outer;
+      steps.push_back(inner);
+    }
+    return serial;
+  }
+
+  /// Panels are read from start to end, and large ones come from far away.
+  void prefetch(const LoopRef& loop, std::vector<std::string> packed) {
+    const auto bytes = [&](const std::string& name) {
+      return size_.bytes(schedule_.state().stage(name).stage.tensor);
+    };
+    std::erase_if(packed, [&](const std::string& name) {
+      return bytes(name) <= static_cast<double>(size_.target().l1_bytes);
+    });
+    if (packed.empty()) return;
+    const double largest = bytes(std::ranges::max(packed, {}, bytes));
+    const bool is_far = 4 * largest > static_cast<double>(size_.target().l2_bytes);
+    if (!schedule_.sample_flag(decision_of(group_.head, "prefetch"), is_far)) return;
+    for (const std::string& name : packed) schedule_.apply(PrefetchNext{loop, name});
+  }
+
+  /// Where padding is read in place, most of `tiles` need no guard.
+  void specialize(const Loops& tiles) {
+    constexpr int64_t enough_for_an_interior = 4;
+    if (!core_.is_reduction() || !has_guards(core_.value)) return;
+    constexpr int64_t nowhere = -1;
+    std::vector<int64_t> places{nowhere};
+    int64_t preferred = nowhere;
+    for (int64_t place = 0; place < std::ssize(tiles); ++place) {
+      const size_t axis = tiles_.tile_order[place];
+      if (axis == tiles_.vector_axis) continue;
+      places.push_back(place);
+      if (size_.extent(core_.axes[axis]) >= enough_for_an_interior * tiles_.registers[axis])
+        preferred = place;
+    }
+    const int64_t place =
+        schedule_.sample_category(decision_of(group_.head, "specialize"), places, preferred);
+    if (place != nowhere) schedule_.apply(Specialize{tiles[place]});
+  }
+
+  Schedule& schedule_;
+  const Sizer& size_;
+  const Group& group_;
+  const Stage& core_;
+  Tiles tiles_;
+  std::vector<Var> reduced_;
+  std::optional<int64_t> block_;
+  std::optional<DotProduct> dot_;
+};
+
+/// A group whose vectors lie along a reduced axis: each element sums lanes, then combines them.
+std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer& size,
+                                                 const Group& group, size_t position, bool tasks) {
+  const auto& [head, core] = group;
+  const Var& axis = core.reduced[position];
+  const int64_t lanes = size.lanes(core, axis);
+  std::vector<int64_t> widths{lanes};
+  int64_t preferred = lanes;
+  while (widths.back() < 4 * lanes && 2 * widths.back() <= size.extent(axis)) {
+    widths.push_back(2 * widths.back());
+    if (size.extent(axis) % widths.back() == 0 || size.extent(axis) > 8 * widths.back())
+      preferred = widths.back();
+  }
+  const int64_t width = schedule.sample_category(decision_of(head, "width"), widths, preferred);
+  const std::string name = schedule.apply(FactorReduction{loop_of(core, axis), width});
+  const Stage partial = schedule.state().stage(name).stage;
+  const Stage total = schedule.state().stage(core.tensor.name()).stage;
+  const LoopRef partial_lanes = loop_of(partial, partial.axes.back());
+  schedule.apply(Reorder{joined({axis_loops(partial, partial.reduced), {partial_lanes}})});
+  schedule.apply(Vectorize{partial_lanes});
+  if (!total.combiner) schedule.apply(Vectorize{loop_of(total, total.reduced[0])});
+  if (head.axes.empty()) return std::nullopt;
+
+  Loops axes = axis_loops(head, head.axes);
+  std::optional<TaskLoop> parallel;
+  if (tasks) {
+    const std::vector<int64_t> task = choose_row_tasks(schedule, size, group);
+    const Loops outer =
+        split_axes(schedule, axes, order_with(axes.size(), 0, 0), task, Tail::Clamp);
+    schedule.apply(Reorder{joined({outer, axes})});
+    parallel = parallelise(schedule, size, head, outer, task);
+  }
+  if (group.has_epilogue()) schedule.apply(ComputeAt{core.tensor.name(), axes.back()});
+  schedule.apply(ComputeAt{name, axes.back()});
+  return parallel;
+}
+
+}  // namespace
+
+std::optional<TaskLoop> schedule_group(Schedule& schedule, const Sizer& size, const Group& group,
+                                       bool tasks) {
+  const auto axis = choose_vector_axis(schedule, size, group);
+  if (!axis) return std::nullopt;
+  if (axis->reduces) return schedule_along_reduction(schedule, size, group, axis->position, tasks);
+  return schedule_tiles(schedule, size, group,
+                        choose_tiles(schedule, size, group, axis->position, tasks));
+}
+
+std::optional<TaskLoop> schedule_tiles(Schedule& schedule, const Sizer& size, const Group& group,
+                                       Tiles tiles) {
+  return TiledGroup(schedule, size, group, std::move(tiles)).apply();
+}
+
+}  // namespace hone

@@ -1,0 +1,236 @@
+#include "tiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "groups.h"
+#include "hone/core/arithmetic.h"
+#include "hone/cost_model/estimates.h"
+#include "loops.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t tasks_per_thread = 8;  // enough for stealing to even out the threads
+
+std::vector<int64_t> up_to(int64_t last) {
+  std::vector<int64_t> numbers(std::max<int64_t>(last, 1));
+  std::iota(numbers.begin(), numbers.end(), 1);
+  return numbers;
+}
+
+/// Counts the gathers that vectors along `choice` would need.
+VectorAxisEstimate estimate_for(const ScheduleState& state, const Sizer& size, const Group& group,
+                                VectorAxis choice) {
+  const auto& [head, core] = group;
+  const Var& axis = (choice.reduces ? core.reduced : core.axes)[choice.position];
+  VectorAxisEstimate estimate{.extent = size.extent(axis),
+                              .lanes = size.lanes(core, axis),
+                              .reduces = choice.reduces,
+                              .terms = size.volume(core.reduced),
+                              .iterations = size.iterations(core)};
+  for (const Load& load : loads_in(core.value)) {
+    if (!size.gathers(load, axis, estimate.lanes)) continue;
+    if (choice.reduces || !is_packable(core, load, axis)) {
+      estimate.gathered.push_back(estimate.iterations);
+    } else if (!state.is_layout_free(load.tensor)) {
+      // A constant would be packed ahead of time, for free.
+      estimate.gathered.push_back(static_cast<double>(size(element_count(load.tensor.shape()))));
+    }
+  }
+  if (choice.reduces) return estimate;
+
+  std::vector<Load> per_result = group.has_epilogue() ? loads_in(head.value) : std::vector<Load>{};
+  std::erase_if(per_result, [&](const Load& load) { return load.tensor == group.core.tensor; });
+  per_result.push_back({head.tensor, as_indices(head.axes)});
+  estimate.gathers_per_result = std::ranges::count_if(per_result, [&](const Load& load) {
+    return size.gathers(load, group.head.axes[choice.position], estimate.lanes);
+  });
+  return estimate;
+}
+
+/// The other axes, innermost first, and before all those along which a loaded vector is reused.
+std::vector<size_t> row_axes(const Sizer& size, const Stage& core, size_t vector_axis) {
+  const std::vector<Load> loads = loads_in(core.value);
+  std::vector<size_t> reusing;
+  std::vector<size_t> others;
+  for (size_t axis = core.axes.size(); axis-- > 0;) {
+    if (axis == vector_axis || size.extent(core.axes[axis]) == 1) continue;
+    const bool reuses = std::ranges::any_of(loads, [&](const Load& load) {
+      return depends_on(load, core.axes[vector_axis]) && !depends_on(load, core.axes[axis]);
+    });
+    (reuses ? reusing : others).push_back(axis);
+  }
+  return reusing.empty() ? others : reusing;
+}
+
+std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
+                                      size_t vector_axis) {
+  const Stage& core = group.core;
+  const int64_t lanes = size.lanes(core, core.axes[vector_axis]);
+  const int64_t width = ceil_div(size.extent(core.axes[vector_axis]), lanes);
+  std::vector<int64_t> tile(core.axes.size(), 1);
+  if (!core.is_reduction()) {
+    // Without accumulators, unrolling only saves counting. Copies gain too little to search.
+    const int64_t vectors = std::min<int64_t>(width, operation_cost(core.value) > 8 ? 2 : 4);
+    const bool is_copy = !schedule.state().is_result(core.tensor);
+    tile[vector_axis] =
+        lanes * (is_copy ? vectors
+                         : schedule.sample_category(decision_of(group.head, "vectors"),
+                                                    up_to(std::min<int64_t>(width, 8)), vectors));
+    return tile;
+  }
+
+  const std::vector<size_t> rows = row_axes(size, core, vector_axis);
+  const RegisterTileEstimate estimate{rows.empty() ? 1 : size.extent(core.axes[rows[0]]), width,
+                                      size.target().vector_registers(),
+                                      is_contraction(core, core.axes[vector_axis])};
+  const int64_t most_vectors = std::min(width, estimate.height > 2 ? estimate.registers / 4 : 12);
+  const int64_t vectors =
+      sample_by_cost(schedule, decision_of(group.head, "vectors"), up_to(most_vectors),
+                     [&](int64_t v) { return estimate.least_cost(v); });
+  tile[vector_axis] = vectors * lanes;
+  if (rows.empty()) return tile;
+
+  const int64_t count =
+      sample_by_cost(schedule, decision_of(group.head, "rows"), up_to(estimate.most_rows(vectors)),
+                     [&](int64_t r) { return estimate.cost(r, vectors); });
+  tile[rows[0]] = count;
+  // A short axis leaves registers for the next one.
+  if (rows.size() > 1 && core.axes[rows[0]].extent() == count) {
+    RegisterTileEstimate both = estimate;
+    both.height *= size.extent(core.axes[rows[1]]);
+    tile[rows[1]] = sample_by_cost(
+        schedule, decision_of(group.head, "planes"), up_to(both.most_rows(vectors) / count),
+        [&](int64_t planes) { return both.cost(planes * count, vectors); });
+  }
+  return tile;
+}
+
+/// Cuts the axes in `order` until there are `wanted` tasks. `unit` is the least that a task takes.
+std::vector<int64_t> sample_tasks(Schedule& schedule, const Sizer& size, const Stage& head,
+                                  const std::vector<size_t>& order,
+                                  const std::vector<int64_t>& unit, int64_t wanted) {
+  std::vector<int64_t> task(unit.size());
+  for (const size_t axis : order) {
+    const int64_t units = ceil_div(size.extent(head.axes[axis]), unit[axis]);
+    const int64_t preferred = ceil_div(units, wanted);
+    const std::string decision = decision_of(head, "task_" + head.axes[axis].name());
+    task[axis] = unit[axis] * schedule.sample_tile(decision, units, preferred);
+    // A symbolic axis that is typically short, such as a batch, is often 1.
+    if (!head.axes[axis].extent().as_int() && units < wanted && unit[axis] == 1) continue;
+    // An axis that is nearly enough is left at that, rather than cutting the next in two.
+    wanted = std::max<int64_t>(1, wanted / ceil_div(units, preferred));
+  }
+  return task;
+}
+
+/// Enough to balance the threads and to keep each task's data in its core's cache.
+int64_t wanted_tasks(const Sizer& size, const Group& group) {
+  double bytes = size.bytes(group.head.tensor);
+  for (const Tensor& input : group.core.inputs()) bytes += size.bytes(input);
+  const double for_cache = bytes / static_cast<double>(size.target().l2_bytes) * 4;
+  const auto for_threads = static_cast<double>(size.target().threads * tasks_per_thread);
+  const double most = worthwhile_tasks(group.core.value, size.iterations(group.core));
+  return std::llround(std::max(1.0, std::min(std::max(for_cache, for_threads), most)));
+}
+
+/// Whether the operands that are loaded as vectors are larger than those that are broadcast.
+bool vectors_outweigh_rows(const Sizer& size, const Stage& core, const Var& vector_axis) {
+  double excess = 0;
+  for (const Load& load : loads_in(core.value)) {
+    excess += size.bytes(load.tensor) * (depends_on(load, vector_axis) ? 1 : -1);
+  }
+  return excess > 0;
+}
+
+}  // namespace
+
+bool is_contraction(const Stage& stage, const Var& vector_axis) {
+  const std::vector<Load> loads = loads_in(stage.value);
+  const auto along_reduction = [&](const Load& load) {
+    return std::ranges::any_of(stage.reduced,
+                               [&](const Var& axis) { return depends_on(load, axis); });
+  };
+  const auto has = [&](bool as_vector) {
+    return std::ranges::any_of(loads, [&](const Load& load) {
+      return along_reduction(load) && depends_on(load, vector_axis) == as_vector;
+    });
+  };
+  return has(true) && has(false);
+}
+
+bool is_packable(const Stage& stage, const Load& load, const Var& vector_axis) {
+  return stage.is_reduction() && load.tensor.fields().empty() && load.tensor != stage.tensor &&
+         dimension_of(load, vector_axis) &&
+         std::ranges::any_of(stage.reduced,
+                             [&](const Var& axis) { return dimension_of(load, axis).has_value(); });
+}
+
+std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& size,
+                                             const Group& group) {
+  std::vector<VectorAxis> axes;
+  for (size_t i = group.core.axes.size(); i-- > 0;) axes.push_back({i, false});
+  for (size_t k = group.core.reduced.size(); k-- > 0;) axes.push_back({k, true});
+  if (axes.empty()) return std::nullopt;
+
+  std::vector<double> costs;
+  costs.reserve(axes.size());
+  for (const VectorAxis axis : axes)
+    costs.push_back(estimate_for(schedule.state(), size, group, axis).cost());
+  std::vector<int64_t> contenders;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (costs[i] <= 1.5 * std::ranges::min(costs)) contenders.push_back(i);
+  }
+  return axes[sample_by_cost(schedule, decision_of(group.head, "vector_axis"), contenders,
+                             [&](int64_t i) { return costs[i]; })];
+}
+
+Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,
+                   bool tasks) {
+  const Stage& core = group.core;
+  const size_t rank = core.axes.size();
+  const auto innermost = static_cast<int64_t>(rank) - 1;
+  Tiles tiles{vector_axis, size.lanes(core, core.axes[vector_axis]),
+              choose_registers(schedule, size, group, vector_axis)};
+  tiles.task_order = tiles.tile_order = order_with(rank, vector_axis, innermost);
+
+  // The larger operand is divided among the tasks, so that it is read from afar only once.
+  const bool contraction = is_contraction(core, core.axes[vector_axis]);
+  if (core.is_reduction() && rank > 1) {
+    std::vector<int64_t> places(rank);
+    std::iota(places.begin(), places.end(), 0);
+    tiles.tile_order =
+        order_with(rank, vector_axis,
+                   schedule.sample_category(decision_of(group.head, "tile_order"), places,
+                                            contraction ? 0 : innermost - 1));
+    // Rows that come from earlier reductions, as attention's do, can be made in their own tasks.
+    const bool by_columns = contraction &&
+                            vectors_outweigh_rows(size, core, core.axes[vector_axis]) &&
+                            earlier_reductions(schedule.state(), {core, core}).empty();
+    if (tasks && schedule.sample_flag(decision_of(group.head, "columns_first"), by_columns))
+      tiles.task_order = order_with(rank, vector_axis, 0);
+  }
+  if (tasks) {
+    int64_t wanted = wanted_tasks(size, group);
+    if (contraction && tiles.task_order[0] == vector_axis) {
+      // Cutting the rows as well would read each panel of columns again.
+      const int64_t panels =
+          ceil_div(size.extent(core.axes[vector_axis]), tiles.registers[vector_axis]);
+      wanted =
+          std::min(wanted, std::max<int64_t>(panels, size.target().threads * tasks_per_thread));
+    }
+    tiles.task =
+        sample_tasks(schedule, size, group.head, tiles.task_order, tiles.registers, wanted);
+  }
+  return tiles;
+}
+
+std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group) {
+  const size_t rank = group.head.axes.size();
+  return sample_tasks(schedule, size, group.head, order_with(rank, 0, 0),
+                      std::vector<int64_t>(rank, 1), wanted_tasks(size, group));
+}
+
+}  // namespace hone

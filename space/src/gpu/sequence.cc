@@ -1,0 +1,25 @@
+#include "rules.h"
+#include "sequences.h"
+
+namespace hone {
+
+void schedule_sequence_on_gpu(Schedule& schedule, const Sizer& size, const Stage& stage) {
+  constexpr int64_t usual_threads = 128;
+  const auto [independent, steps, within, terms] = SequenceLoops(schedule.state(), stage);
+  schedule.apply(Reorder{joined({independent, steps, within, terms})});
+  const int64_t threads = sample_threads(schedule, size, stage, usual_threads);
+  if (!independent.empty()) {
+    one_thread_each(schedule, independent, threads);
+    return;
+  }
+  // A lone thread shares nothing, and keeps each step in its registers.
+  if (threads == 1) return;
+  if (!within.empty()) take_turns(schedule, within, threads);
+  for (const Stage& member : schedule.stages()) {
+    if (schedule.state().stage(member.tensor.name()).location == steps.front() &&
+        !member.axes.empty())
+      take_turns(schedule, axis_loops(member, member.axes), threads);
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,12 @@
+#pragma once
+// The table of instructions, in parts. `Instruction` says what each field of a row means.
+#include <vector>
+
+#include "hone/ir/instruction.h"
+
+namespace hone {
+
+std::vector<Instruction> cpu_instructions();
+std::vector<Instruction> cuda_instructions();
+
+}  // namespace hone

@@ -1,0 +1,89 @@
+#pragma once
+// Every row of the table of instructions is tried in the same way, so a new one needs no new code.
+#include "hone/target/instructions.h"
+#include "support/run_kernel.h"
+
+namespace hone {
+
+/// Loops that pass the tensors of a row's meaning to it, as its layouts say, and what they must
+/// give.
+class InstructionTrial {
+ public:
+  explicit InstructionTrial(const Instruction& row)
+      : operands(samples::small_integers(row.meaning, {}, 1)),
+        results(interpret(row.meaning, operands)),
+        row_(row),
+        lane_("lane", row.threads()) {
+    const std::vector<Load> formal = row.elements();
+    Intrinsic call{&row};
+    std::vector<Stmt> statements;
+    std::vector<Allocate> copies;
+    Stmt store_result;
+    for (size_t i = 0; i < formal.size(); ++i) {
+      const Tensor& whole = formal[i].tensor;
+      const OperandLayout& layout = row.operands[i];
+      const Var slot("s", layout.slot_count());
+      const Load element{whole, layout.element(lane_, slot, whole.rank())};
+      Load passed = element;
+      if (layout.scope != MemoryScope::Global) {
+        const bool is_own = layout.scope == MemoryScope::Registers;
+        const Shape shape = is_own ? extents_of({lane_, slot}) : whole.shape();
+        passed = {whole.alike(whole.name() + "_near", shape),
+                  is_own ? Indices{lane_, slot} : element.indices};
+        Allocate& near = copies.emplace_back(Allocate{passed.tensor, {}, layout.scope});
+        if (is_own) {
+          const std::vector<Var> axes = make_axes("i", shape);
+          near.map = IndexMap{axes, axes[1], layout.slot_count(), axes[0]};
+        }
+        statements.push_back(copy(passed, element, slot));
+        if (i == 0) store_result = copy(element, passed, slot);
+      }
+      call.operands.push_back({slot, passed});
+      nest.buffers.insert(nest.buffers.end() - (i == 0 ? 0 : 1), whole);
+    }
+    // A sum is added twice, to show that it adds.
+    statements.push_back(
+        in_threads(row.formula().is_reduction() ? Stmt(Block{{call, call}}) : call));
+    for (int64_t i = 0; row.formula().is_reduction() && i < results[0].size(); ++i)
+      results[0].set(i, 2 * to_double(results[0].get(i)));
+    statements.push_back(store_result);
+    nest.body = sequence(statements);
+    for (const Allocate& near : copies)
+      nest.body = Allocate{near.tensor, nest.body, near.scope, near.map};
+    if (row.needs.device != DeviceKind::Cpu)
+      nest.body = For{Var("block", 1), LoopKind::GpuBlock, nest.body};
+  }
+
+  LoopNest nest;
+  Arrays operands, results;
+
+ private:
+  [[nodiscard]] Stmt in_threads(const Stmt& body) const {
+    return row_.needs.device == DeviceKind::Cpu ? body : For{lane_, LoopKind::GpuThread, body};
+  }
+  [[nodiscard]] Stmt copy(const Load& to, const Load& from, const Var& slot) const {
+    return in_threads(
+        For{slot, LoopKind::Unrolled, Store{to.tensor, to.indices, from.tensor(from.indices)}});
+  }
+
+  const Instruction& row_;
+  Var lane_;
+};
+
+inline std::vector<const Instruction*> instructions_on(DeviceKind device) {
+  std::vector<const Instruction*> rows;
+  for (const Instruction& row : all_instructions()) {
+    if (row.needs.device == device) rows.push_back(&row);
+  }
+  return rows;
+}
+
+inline void PrintTo(const Instruction* row, std::ostream* stream) { *stream << row->name; }
+
+inline std::string name_of_instruction(const testing::TestParamInfo<const Instruction*>& row) {
+  std::string name = row.param->name;
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+}  // namespace hone
