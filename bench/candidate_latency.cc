@@ -30,7 +30,7 @@ void report_latency(const char* model) {
     for (int draw = 0; draw < draws_per_task; ++draw) {
       try {
         Schedule schedule(task.workload, {.random = &random});
-        built_in_space(schedule, {job.target(), typical_sizes(task)});
+        built_in_space(schedule, {job.target(), task.sizes});
         const auto start = std::chrono::steady_clock::now();
         const RunnerProgram program = measurer.build(schedule);
         const auto taken = std::chrono::steady_clock::now() - start;

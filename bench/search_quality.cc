@@ -76,7 +76,7 @@ double held_out_correlation(std::span<const Trial> trials) {
 class Experiment {
  public:
   Experiment(const TuningTask& task, const Target& target, Measurer& measurer)
-      : task_(task), context_{target, typical_sizes(task)}, measurer_(measurer) {}
+      : task_(task), context_{target, task.sizes}, measurer_(measurer) {}
 
   Trials sample_randomly(uint64_t seed) {
     const auto unused = make_analytic_model();
@@ -178,9 +178,8 @@ void report_quality(const char* model) {
   const LocalRunner process;
   RunnerPool runners(process.access());
   RunnerMeasurer measurer(runners, job.target());
-  const TuningTask& task = *std::ranges::max_element(job.tasks(), {}, [](const TuningTask& one) {
-    return one.workload.flops(typical_sizes(one));
-  });
+  const TuningTask& task = *std::ranges::max_element(
+      job.tasks(), {}, [](const TuningTask& one) { return one.workload.flops(one.sizes); });
   Experiment experiment(task, job.target(), measurer);
 
   std::vector<double> correlations;

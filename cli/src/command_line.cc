@@ -126,7 +126,10 @@ class CommandLine {
     add_database_flag(command);
     add_threads(command, model_.threads, "The threads to run on (all that this process may use)");
     add_list(command, "--dim", "NAME=SIZE", model_.dims,
-             "Fix a symbolic extent (batch=8), or give its range (batch=1..64)");
+             "Fix a symbolic extent (batch=8), give its range (batch=1..64), or list the sizes to "
+             "tune it for (batch=1,8,64)");
+    add_list(command, "--input", "NAME=FILE.npy", model_.sample,
+             "An input of a sample, whose sizes are tuned for");
     command.add_option("--precision", model_.precision, "Round the operands of products to fp16")
         ->option_text("fp16")
         ->check(CLI::IsMember(precision_names()));
@@ -219,7 +222,8 @@ class CommandLine {
         add_command(app_, "report", "Write an HTML page on a model's records, or on all",
                     [this] { return report_command(model_, report_); });
     CLI::Option* model = add_model_flags(command);
-    for (const char* flag : {"--target", "--threads", "--dim", "--precision", "--offload"}) {
+    for (const char* flag :
+         {"--target", "--threads", "--dim", "--input", "--precision", "--offload"}) {
       command.get_option(flag)->needs(model);
     }
     command.add_option("-o,--output", report_, "The page")->option_text("REPORT.html")->required();

@@ -24,6 +24,8 @@ struct ModelFlags {
   std::vector<std::string> dims;
   std::string precision;
   std::vector<std::string> backends;
+  /// The `--input` flags.
+  std::vector<std::string> sample;
 };
 
 /// What `tune MODEL` and `tune nightly` have in common.

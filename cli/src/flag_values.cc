@@ -1,6 +1,7 @@
 #include "hone/cli/flag_values.h"
 
 #include <optional>
+#include <ranges>
 
 #include "hone/core/fail.h"
 #include "hone/core/parse_number.h"
@@ -13,9 +14,18 @@ std::optional<Interval> parse_range(std::string_view text) {
   const auto least = parse_number<int64_t>(text.substr(0, dots));
   const auto most =
       dots == std::string_view::npos ? least : parse_number<int64_t>(text.substr(dots + 2));
-  if (!least || !most || *least > *most || *most > INT32_MAX) return std::nullopt;
-  if (*least < (*least == *most ? 0 : 1)) return std::nullopt;
+  if (!least || !most || *least < 0 || *least > *most || *most > INT32_MAX) return std::nullopt;
   return Interval{*least, *most};
+}
+
+std::optional<std::vector<int64_t>> parse_list(std::string_view text) {
+  std::vector<int64_t> sizes;
+  for (const auto part : std::views::split(text, ',')) {
+    const auto size = parse_number<int64_t>(std::string_view(part.begin(), part.end()));
+    if (!size || *size < 0 || *size > INT32_MAX) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -35,23 +45,35 @@ std::chrono::duration<double> parse_duration(std::string_view text) {
   return std::chrono::duration<double>(*count * unit->second);
 }
 
-std::map<std::string, Interval> parse_dims(const std::vector<std::string>& flags) {
-  std::map<std::string, Interval> dims;
+DimFlags parse_dims_and_lists(const std::vector<std::string>& flags) {
+  DimFlags dims;
   for (const std::string& flag : flags) {
     const size_t equals = flag.rfind('=');
-    const bool named = equals != std::string::npos && equals > 0;
-    const auto range = named ? parse_range(flag.substr(equals + 1)) : std::nullopt;
-    if (!range) {
+    const std::string name = equals == std::string::npos ? "" : flag.substr(0, equals);
+    const std::string value = flag.substr(equals + 1);
+    if (dims.ranges.contains(name) || dims.lists.contains(name))
+      fail<UsageError>("--dim names '{}' twice", name);
+    const auto range = parse_range(value);
+    const auto list = parse_list(value);
+    if (name.empty() || value.empty() || (!range && !list)) {
       fail<UsageError>(
-          "--dim {}: expected NAME=8 or NAME=1..512, with sizes up to {}; a range starts at 1 or "
-          "more",
-          flag, INT32_MAX);
+          "--dim {}: expected NAME=8, NAME=1..512 or NAME=1,128,512, with sizes from 0 to {}", flag,
+          INT32_MAX);
     }
-    if (!dims.emplace(flag.substr(0, equals), *range).second) {
-      fail<UsageError>("--dim names '{}' twice", flag.substr(0, equals));
+    if (range) {
+      dims.ranges.emplace(name, *range);
+    } else {
+      dims.lists.emplace(name, *list);
     }
   }
   return dims;
+}
+
+std::map<std::string, Interval> parse_dims(const std::vector<std::string>& flags) {
+  DimFlags dims = parse_dims_and_lists(flags);
+  if (!dims.lists.empty())
+    fail<UsageError>("--dim {} needs one size here, not a list", dims.lists.begin()->first);
+  return std::move(dims.ranges);
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 
 #include "console.h"
 #include "hone/cli/flag_values.h"
+#include "hone/cli/npy.h"
 #include "hone/core/parse_number.h"
 #include "hone/core/wording.h"
 
@@ -36,6 +37,18 @@ void set_deadline(RunnerDeadlines& deadlines, const std::string& flag) {
 std::optional<int> slurm_number(const std::string& name) {
   const char* text = std::getenv(("SLURM_ARRAY_TASK_" + name).c_str());
   return text == nullptr ? std::nullopt : parse_number<int>(text);
+}
+
+/// Takes the shape of the array that `flag`, "NAME=FILE.npy", gives.
+void add_to_sample(JobOptions& options, const std::string& flag) {
+  const size_t equals = flag.find('=');
+  if (equals == std::string::npos || equals == 0)
+    fail<UsageError>("--input {}: expected NAME=FILE.npy", flag);
+  const std::string name = flag.substr(0, equals);
+  const std::filesystem::path file = flag.substr(equals + 1);
+  if (!options.sample.emplace(name, read_npy(file, DType::BF16).shape).second)
+    fail<UsageError>("--input names '{}' twice", name);
+  options.files.push_back(absolute(file));
 }
 
 }  // namespace
@@ -75,16 +88,19 @@ Shard slurm_shard() {
 Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
              const std::atomic<bool>* stop, TargetResolver& targets,
              const std::string& token_file) {
+  const DimFlags dims = parse_dims_and_lists(flags.dims);
   JobOptions options = targets.resolve(
       {.target = flags.target,
        .threads = flags.threads,
-       .dims = parse_dims(flags.dims),
+       .dims = dims.ranges,
        .precision = flags.precision,
        .offload = flags.backends,
        .token_file = token_file,
        .on_notice = [](const std::string& notice) { print_message("note", notice); },
-       .stop = stop});
+       .stop = stop,
+       .tuned_sizes = dims.lists});
   options.database = database;
+  for (const std::string& input : flags.sample) add_to_sample(options, input);
   return {flags.model, std::move(options)};
 }
 

@@ -57,7 +57,11 @@ std::vector<std::string> dims_of(const Json& value) {
   std::vector<std::string> dims;
   for (const auto& dim : value.items()) {
     const Json& size = dim.value();
-    dims.push_back(dim.key() + "=" + (size.is_string() ? size.get<std::string>() : size.dump()));
+    std::string text = size.is_string() ? size.get<std::string>() : size.dump();
+    if (size.is_array()) text = text.substr(1, text.size() - 2);
+    // One number alone would fix the extent.
+    if (size.is_array() && size.size() == 1) text += "," + text;
+    dims.push_back(dim.key() + "=" + text);
   }
   std::ranges::sort(dims);
   return dims;

@@ -156,7 +156,7 @@ Report tasks_command(const ModelFlags& model) {
   Table table({"key", "task", ">uses", ">MFLOP", "shapes (* is layout-free)"});
   Json tasks = Json::array();
   for (const TuningTask& task : job.tasks()) {
-    const double flops = task.workload.flops(typical_sizes(task));
+    const double flops = task.workload.flops(task.sizes);
     table.add({short_key(task.workload.key()), task.name, std::to_string(task.uses),
                fmt::format("{:.2f}", flops / 1e6), signature(task.workload)});
     tasks.push_back({{"key", task.workload.key()},

@@ -15,6 +15,7 @@
 #include "hone/core/fail.h"
 #include "hone/target/llvm_targets.h"
 #include "hone/target/names.h"
+#include "llvm/dispatcher.h"
 #include "llvm/function.h"
 #include "llvm/routines.h"
 
@@ -43,6 +44,7 @@ void fill(llvm::Module& module, const Unit& unit, Routines& routines, const Targ
   for (const auto& [symbol, nest] : routines.host_functions()) {
     emit_kernel(module, symbol, nest, routines);
   }
+  for (const Dispatcher& dispatcher : unit.dispatchers) emit_dispatcher(module, dispatcher);
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     function.setDoesNotThrow();

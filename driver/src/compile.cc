@@ -1,5 +1,7 @@
 #include "hone/driver/compile.h"
 
+#include <algorithm>
+
 #include "hone/core/output_file.h"
 #include "hone/core/overwrite_guard.h"
 #include "hone/runtime/weights.h"
@@ -17,13 +19,20 @@ namespace fs = std::filesystem;
 std::string build_library(const Job& job, const std::vector<Selection>& selections,
                           const Manifest& manifest) {
   std::vector<NamedNest> functions;
-  functions.reserve(selections.size());
+  Unit rest{.texts = {{manifest_symbol, to_json(manifest)}}};
   for (size_t i = 0; i < selections.size(); ++i) {
-    functions.push_back({kernel_symbol(job.plan().tasks[i]), selections[i].kernel.run});
+    const Unit own = unit_of(job.plan().tasks[i], selections[i]);
+    std::ranges::copy(own.functions, std::back_inserter(functions));
+    std::ranges::copy(own.dispatchers, std::back_inserter(rest.dispatchers));
   }
   std::vector<std::string> objects = generate_objects(job, functions, job.target());
-  objects.push_back(generate({.texts = {{manifest_symbol, to_json(manifest)}}}, job.target()));
+  objects.push_back(generate(rest, job.target()));
   return link_library(objects);
+}
+
+CompiledKernel describe(const Selection& selection) {
+  return {selection.main().source.has_value(), selection.trials, selection.kernel.rewritten,
+          selection.main().trace.backend()};
 }
 
 }  // namespace
@@ -53,11 +62,8 @@ Compilation compile(const Job& job, const CompileOptions& options) {
   model.commit();
 
   Compilation compilation{.files = {options.library, weights_path(options.library)}};
-  for (const Selection& selection : selections) {
-    compilation.kernels.push_back({selection.source.has_value(),
-                                   selection.source ? selection.source->trials() : 0,
-                                   selection.kernel.rewritten, selection.trace.backend()});
-  }
+  for (size_t task = 0; task < job.tasks().size(); ++task)
+    compilation.kernels.push_back(describe(selections[job.position_in_plan(task)]));
   return compilation;
 }
 

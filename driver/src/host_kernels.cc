@@ -30,7 +30,7 @@ std::vector<Array> allocate_all(const std::vector<Tensor>& tensors, std::vector<
 
 }  // namespace
 
-std::vector<LoopNest> preparation_steps(const LoweredKernel& kernel) {
+std::vector<LoopNest> preparation_steps(const BandedKernel& kernel) {
   if (!kernel.prepare) return {};
   const auto* block = kernel.prepare->body.as<Block>();
   if (block == nullptr) return {*kernel.prepare};
@@ -56,7 +56,7 @@ HostKernels::HostKernels(const Job& job, const std::vector<Selection>& selection
   for (size_t i = 0; i < selections.size(); ++i) {
     const std::vector<LoopNest> steps = preparation_steps(selections[i].kernel);
     for (size_t step = 0; step < steps.size(); ++step) {
-      functions.push_back({prepare_symbol(job.tasks()[i].workload, step), steps[step]});
+      functions.push_back({prepare_symbol(job.plan().tasks[i].workload, step), steps[step]});
     }
   }
   if (functions.empty()) return;

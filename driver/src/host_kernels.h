@@ -12,7 +12,7 @@
 namespace hone {
 
 /// A kernel's `prepare` as nests to run in order, so that its buffers need not all exist at once.
-std::vector<LoopNest> preparation_steps(const LoweredKernel& kernel);
+std::vector<LoopNest> preparation_steps(const BandedKernel& kernel);
 
 /// The code that prepares a job's weights, compiled for this machine whatever the target.
 class HostKernels {

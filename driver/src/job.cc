@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hone/database/folder.h"
+#include "sample_runs.h"
 #include "tuning_tasks.h"
 
 namespace hone {
@@ -26,17 +27,14 @@ JobOptions fitted_to_target(JobOptions options) {
 }  // namespace
 
 Job::Job(const std::filesystem::path& model, JobOptions options)
-    : options_(fitted_to_target(std::move(options))),
-      plan_(make_plan(model, options_.plan)),
-      tasks_(tuning_tasks(plan_, options_.target)) {
-  announce_symbols();
+    : options_(fitted_to_target(std::move(options))), plan_(make_plan(model, options_.plan)) {
+  list_tasks();
 }
 
 Job::Job(const std::string& name, const Workload& workload, JobOptions options)
     : options_(fitted_to_target(std::move(options))),
-      plan_(make_plan(workload, name, options_.plan)),
-      tasks_(tuning_tasks(plan_, options_.target)) {
-  announce_symbols();
+      plan_(make_plan(workload, name, options_.plan)) {
+  list_tasks();
 }
 
 Job Job::with_database(std::optional<std::filesystem::path> database) const {
@@ -54,14 +52,17 @@ std::vector<std::filesystem::path> Job::input_files() const {
   return files;
 }
 
-void Job::announce_symbols() const {
-  for (const ModelSymbol& symbol : plan_.symbols) {
-    if (symbol.range) continue;
-    const Interval sizes = tuned_sizes(symbol, plan_);
-    options_.on_notice(fmt::format(
-        "the extent '{}' stays symbolic, and schedules are chosen for {}..{}; --dim changes that",
-        symbol.var.name(), sizes.min, sizes.max));
+void Job::list_tasks() {
+  timed_sizes_ = hone::timed_sizes(plan_, options_);
+  const bool cold = has_cold_weights(plan_, options_.target);
+  for (size_t position = 0; position < plan_.tasks.size(); ++position) {
+    if (timed_sizes_[position].empty()) continue;
+    const Task& task = plan_.tasks[position];
+    tasks_.push_back({task.workload, task.name, task.uses, timed_sizes_[position].front(), cold});
+    positions_.push_back(position);
   }
+  for (const std::string& notice : describe_unnamed_extents(plan_, options_))
+    options_.on_notice(notice);
 }
 
 void Job::check_stop() const {

@@ -58,7 +58,7 @@ std::string nearest_records(const TuningTask& task, const JobOptions& options,
         !options.device.empty() && !record.device.empty() && record.device != options.device;
     if (record.is_for(target) && !is_elsewhere) {
       return fmt::format("none of its recorded schedules works{}",
-                         task.ranges.empty() ? "" : " at these sizes");
+                         task.sizes.empty() ? "" : " at these sizes");
     }
     const std::string name = record.target == target.name ? "this target" : record.target;
     others.insert(record.device.empty()

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "tuning_session.h"
+#include "tuning_tasks.h"
 
 namespace hone {
 namespace {
@@ -25,8 +27,7 @@ struct Campaign {
   /// Returns the task's position.
   size_t add(const TuningTask& task) {
     const auto same = std::ranges::find_if(tasks, [&](const TuningTask& other) {
-      return other.workload.key() == task.workload.key() &&
-             typical_sizes(other) == typical_sizes(task);
+      return other.workload.key() == task.workload.key() && other.sizes == task.sizes;
     });
     if (same != tasks.end()) {
       same->uses += task.uses;
@@ -83,9 +84,9 @@ class NightlyRun {
       placement.campaign->setting = job.options();
       double all_work = 0;
       double own_work = 0;
-      for (const TuningTask& task : job.tasks()) {
+      for (const TuningTask& task : bands_to_tune(job)) {
         const double work =
-            static_cast<double>(task.uses) * (1 + task.workload.flops(typical_sizes(task)));
+            static_cast<double>(task.uses) * task.frequency * (1 + task.workload.flops(task.sizes));
         all_work += work;
         if (!options_.shard.has(task.workload.key())) continue;
         own_work += work;
@@ -151,7 +152,8 @@ class NightlyRun {
       if (campaign == nullptr || !campaign->session) continue;
       double model_seconds = 0;
       for (const auto& [task, times] : uses) {
-        model_seconds += static_cast<double>(times) * campaign->figures[task].seconds;
+        model_seconds += static_cast<double>(times) * campaign->tasks[task].frequency *
+                         campaign->figures[task].seconds;
       }
       if (model_seconds <= 0) continue;
       for (const auto& [task, times] : uses) {
@@ -187,6 +189,7 @@ class NightlyRun {
       figures.uses = times;
       if (outcome.error.empty()) outcome.error = figures.error;
     }
+    outcome.tasks = figures_by_task(outcome.tasks);
     return outcome;
   }
 
@@ -194,8 +197,9 @@ class NightlyRun {
     Night night{.seconds = elapsed(), .interrupted = stopped()};
     for (const Placement& placement : placements_) night.jobs.push_back(outcome_of(placement));
     for (const Campaign& campaign : campaigns_) {
+      std::set<std::string> keys;
       for (const TaskFigures& task : campaign.figures) {
-        ++night.tasks;
+        if (keys.insert(task.key).second) ++night.tasks;
         night.trials += task.trials;
         night.failed += task.failed;
         night.wrong += task.wrong;

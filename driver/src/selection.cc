@@ -2,22 +2,20 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
+#include "band_choice.h"
 #include "hone/core/host.h"
+#include "hone/core/parallel.h"
 #include "hone/core/wording.h"
+#include "hone/database/devices.h"
 #include "hone/runtime/device.h"
-#include "hone/search/other_sizes.h"
 #include "hone/space/defaults.h"
 #include "missing_records.h"
 
 namespace hone {
 namespace {
-
-Selection selection_of(const Workload& workload, Trace trace) {
-  LoweredKernel kernel = lower(replay(workload, trace));
-  return {std::move(trace), std::move(kernel)};
-}
 
 /// The schedule that today's space makes of an old trace's decisions.
 Trace remade(const Workload& workload, const Trace& old, const SpaceContext& context) {
@@ -39,27 +37,55 @@ std::string wanted_device(const Job& job, const Database& database) {
   return own && runs_capability(own->capability, job.target().gpu.capability) ? own->name : "";
 }
 
-Selection select_schedule(const Job& job, const TuningTask& task, const Database& database,
-                          const std::string& device) {
-  const std::string key = task.workload.key();
-  const Sizes sizes = typical_sizes(task);
-  const auto notify = [&](const std::string& notice) {
-    job.options().on_notice(fmt::format("{} {}: {}", task.name, short_key(key), notice));
-  };
-  for (const RecordGroup& group : look_up(database.records(key), {job.target(), device, sizes})) {
-    std::optional<Selection> best = best_that_replays(task.workload, sizes, group, notify);
-    if (!best) continue;
-    if (suits_sizes(task, best->trace, group.sizes, group.target)) return std::move(*best);
-    notify(fmt::format(
-        "passed over a schedule that was tuned for the sizes {}, and looks slow at these",
-        fmt::join(group.sizes, ", ")));
+using OnNotice = std::function<void(const std::string&)>;
+
+/// The sizes at which `tier`'s target has timed anything: the nearest to each of `wanted`, and then
+/// the latest, unless they add little. Each costs code, so there are only a few of those.
+std::vector<Sizes> recorded_sizes(std::span<const Record> records, const RecordGroup& tier,
+                                  const std::vector<Sizes>& wanted) {
+  constexpr size_t most_others = 4;
+  std::vector<Sizes> latest_first;
+  const std::vector<Record> on_device = records_on(records, tier.device);
+  for (const Record& record : std::views::reverse(on_device)) {
+    if (record.is_ok() && record.is_for(tier.target) &&
+        record.sizes.size() == wanted.front().size() &&
+        std::ranges::count(latest_first, record.sizes) == 0)
+      latest_first.push_back(record.sizes);
   }
-  const SpaceContext context{job.target(), sizes};
-  for (const Backend& backend : job.options().backends) {
-    if (auto trace = offloaded_trace(task.workload, context, backend))
-      return selection_of(task.workload, std::move(*trace));
+  if (latest_first.empty()) return {};
+  std::vector<Sizes> kept;
+  for (const Sizes& sizes : wanted) {
+    Sizes nearest = nearest_sizes(sizes, latest_first);
+    if (std::ranges::count(kept, nearest) == 0) kept.push_back(std::move(nearest));
   }
-  return selection_of(task.workload, default_trace(task.workload, context));
+  const size_t most = kept.size() + most_others;
+  for (const Sizes& sizes : latest_first) {
+    const auto serves_it = [&](const Sizes& other) { return are_within(sure_reach, other, sizes); };
+    if (kept.size() < most && std::ranges::none_of(kept, serves_it)) kept.push_back(sizes);
+  }
+  return kept;
+}
+
+/// The best schedule at each recorded size, from the first target and device that has any.
+std::vector<Choice> recorded_choices(const Job& job, size_t position,
+                                     const std::vector<Sizes>& centres, const Database& database,
+                                     const std::string& device, const OnNotice& notify) {
+  const Workload& workload = job.plan().tasks[position].workload;
+  const std::vector<Sizes>& timed = job.timed_sizes(position);
+  if (timed.empty()) return {};
+  const std::span<const Record> records = database.records(workload.key());
+  std::vector<Choice> choices;
+  for (const RecordGroup& tier : look_up(records, {job.target(), device, timed.front()})) {
+    for (const Sizes& sizes : recorded_sizes(records, tier, timed)) {
+      if (!may_serve(job.plan(), centres, sizes)) continue;
+      const RecordGroup group =
+          sizes == tier.sizes ? tier : exact_group(records, {tier.target, tier.device, sizes});
+      if (auto best = best_that_replays(workload, group, notify))
+        choices.push_back(std::move(*best));
+    }
+    if (!choices.empty()) break;
+  }
+  return choices;
 }
 
 bool needs_other_backend(const JobOptions& options, const Record& record) {
@@ -75,32 +101,33 @@ bool needs_other_backend(const JobOptions& options, const Record& record) {
 
 void announce_fallbacks(const Job& job, const std::vector<Selection>& selections) {
   std::map<std::string, int> tasks_by_fallback;
-  for (const Selection& selection : selections) {
+  for (size_t task = 0; task < job.tasks().size(); ++task) {
+    const Selection& selection = selections[job.position_in_plan(task)];
     if (selection.was_tuned_for(job.target())) continue;
     ++tasks_by_fallback[describe_fallback(job, selection)];
   }
   for (const auto& [fallback, count] : tasks_by_fallback) {
     job.options().on_notice(fmt::format(
         "no record for {} of {} on this target{}; using {}", count,
-        counted(std::ssize(selections), "task"),
+        counted(std::ssize(job.tasks()), "task"),
         job.target().is_gpu() ? "" : " with " + counted(job.target().threads, "thread"), fallback));
   }
 }
 
 bool is_from_other_device(const Selection& selection, const std::string& wanted) {
-  return selection.source && !selection.source->device.empty() &&
-         selection.source->device != wanted;
+  return selection.main().source && !selection.main().source->device.empty() &&
+         selection.main().source->device != wanted;
 }
 
 void announce_other_devices(const Job& job, const std::vector<Selection>& selections,
                             const std::string& wanted) {
   std::map<std::string, int> tasks_by_device;
   for (const Selection& selection : selections) {
-    if (is_from_other_device(selection, wanted)) ++tasks_by_device[selection.source->device];
+    if (is_from_other_device(selection, wanted)) ++tasks_by_device[selection.main().source->device];
   }
   for (const auto& [device, count] : tasks_by_device) {
     job.options().on_notice(fmt::format("using the records of the device {} for {} of {}; {}",
-                                        device, count, counted(std::ssize(selections), "task"),
+                                        device, count, counted(std::ssize(job.tasks()), "task"),
                                         wanted.empty()
                                             ? "to prefer another's, end the target in ,device=NAME"
                                             : wanted + " has none"));
@@ -110,10 +137,11 @@ void announce_other_devices(const Job& job, const std::vector<Selection>& select
 void require_exact_records(const Job& job, const std::vector<Selection>& selections,
                            const Database& database) {
   std::vector<const TuningTask*> missing;
-  for (size_t i = 0; i < selections.size(); ++i) {
+  for (size_t i = 0; i < job.tasks().size(); ++i) {
+    const Selection& selection = selections[job.position_in_plan(i)];
     const std::string& named = job.options().device;
-    if (!selections[i].was_tuned_for(job.target()) ||
-        (!named.empty() && is_from_other_device(selections[i], named)))
+    if (!selection.was_tuned_for(job.target()) ||
+        (!named.empty() && is_from_other_device(selection, named)))
       missing.push_back(&job.tasks()[i]);
   }
   if (!missing.empty()) throw Error(explain_missing_records(job, missing, database));
@@ -121,17 +149,29 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
 
 }  // namespace
 
-std::optional<Selection> best_that_replays(
-    const Workload& workload, const Sizes& sizes, const RecordGroup& group,
-    const std::function<void(const std::string&)>& on_notice) {
-  std::optional<Selection> best;
+Choice choice_of(const Workload& workload, Trace trace) {
+  LoweredKernel kernel = lower(replay(workload, trace));
+  return {std::move(trace), std::move(kernel)};
+}
+
+size_t Selection::add(Choice choice) {
+  const auto same = std::ranges::find(schedules, choice.trace.hash(),
+                                      [](const Choice& other) { return other.trace.hash(); });
+  if (same != schedules.end()) return same - schedules.begin();
+  schedules.push_back(std::move(choice));
+  return schedules.size() - 1;
+}
+
+std::optional<Choice> best_that_replays(const Workload& workload, const RecordGroup& group,
+                                        const std::function<void(const std::string&)>& on_notice) {
+  std::optional<Choice> best;
   std::vector<std::string> refusals;
   for (const RankedSchedule& ranked : group.ranking) {
     try {
       Trace trace = parse_trace(ranked.trace);
       if (group.unguarded.contains(ranked.hash))
-        trace = remade(workload, trace, {group.target, sizes});
-      best = selection_of(workload, std::move(trace));
+        trace = remade(workload, trace, {group.target, group.sizes});
+      best = choice_of(workload, std::move(trace));
       best->source = group;
       break;
     } catch (const Error& error) {
@@ -147,10 +187,10 @@ std::optional<Selection> best_that_replays(
 }
 
 std::string describe_fallback(const Job& job, const Selection& selection) {
-  if (!selection.source) {
+  if (!selection.main().source) {
     return job.options().backends.empty() ? "default schedules" : "libraries and default schedules";
   }
-  const Target& recorded = selection.source->target;
+  const Target& recorded = selection.main().source->target;
   const std::string threads = counted(recorded.threads, "thread");
   if (recorded.name == job.target().name) return "the records for " + threads;
   return "the records of the compatible target " + recorded.name +
@@ -178,11 +218,20 @@ std::vector<Selection> select_schedules(const Job& job, bool strict) {
 
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict) {
   const std::string wanted = wanted_device(job, database);
-  std::vector<Selection> selections;
-  for (const TuningTask& task : job.tasks()) {
+  const std::vector<Task>& tasks = job.plan().tasks;
+  const std::vector<std::vector<Sizes>> centres = centres_of_defaults(job);
+  std::vector<Selection> selections(tasks.size());
+  std::vector<std::vector<std::string>> notices(tasks.size());
+  parallel_for(tasks.size(), [&](size_t i) {
     job.check_stop();
-    selections.push_back(select_schedule(job, task, database, wanted));
-  }
+    const auto notify = [&](const std::string& notice) {
+      notices[i].push_back(
+          fmt::format("{} {}: {}", tasks[i].name, short_key(tasks[i].workload.key()), notice));
+    };
+    selections[i] = choose_bands(job, tasks[i], centres[i],
+                                 recorded_choices(job, i, centres[i], database, wanted, notify));
+  });
+  for (const std::string& notice : notices | std::views::join) job.options().on_notice(notice);
   if (strict) require_exact_records(job, selections, database);
   announce_fallbacks(job, selections);
   announce_other_devices(job, selections, wanted);

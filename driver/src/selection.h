@@ -1,42 +1,58 @@
 #pragma once
-// Which schedule each task is compiled with.
+// Which schedules each task is compiled with.
 #include <set>
 #include <vector>
 
 #include "hone/database/database.h"
 #include "hone/database/lookup.h"
 #include "hone/driver/job.h"
-#include "hone/lower/lower.h"
+#include "hone/lower/bands.h"
 
 namespace hone {
 
-struct Selection {
+/// One schedule of a task.
+struct Choice {
   Trace trace;
   LoweredKernel kernel;
   /// The records that it was the best of, or none for a default schedule.
   std::optional<RecordGroup> source;
+};
 
+Choice choice_of(const Workload& workload, Trace trace);
+
+struct Selection {
+  /// They all differ. Those from records come first, and have one target and device.
+  std::vector<Choice> schedules;
+  std::vector<Band> bands;
+  /// What `schedules` make together.
+  BandedKernel kernel;
+  /// The candidates on record that they were chosen from.
+  int64_t trials = 0;
+
+  /// The one that stands for the task: that of its most typical sizes, among any from records.
+  [[nodiscard]] const Choice& main() const { return schedules.front(); }
   [[nodiscard]] bool was_tuned_for(const Target& target) const {
-    return source && source->target == target;
+    return main().source && main().source->target == target;
   }
+  /// Returns the schedule's position, which may be that of an equal one.
+  size_t add(Choice choice);
 };
 
 /// The records of `tasks` and of `keys`, with a notice if some lines were unreadable.
 Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,
                       std::set<std::string> keys = {});
 
-/// For each of the job's tasks, the first schedule that `look_up` offers which still replays and
-/// suits the task's sizes; or else its default. A notice tells of each fallback. With `strict`,
-/// fallbacks are one `Error` instead, which names the tasks and their nearest records; but another
-/// device's records are accepted unless the job names its device.
+/// For each of the plan's tasks: the best records that `look_up` offers and that still replay, for
+/// the sizes near theirs; and defaults for all other sizes. A notice tells of each of the job's
+/// tasks that has no record for its target. With `strict`, those are one `Error` instead, which
+/// names them and their nearest records; but another device's records are accepted unless the job
+/// names its device.
 std::vector<Selection> select_schedules(const Job& job, bool strict);
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict);
 
-/// The best of `group` that still replays, with a notice if a better one does not. `sizes` are the
-/// typical ones.
-std::optional<Selection> best_that_replays(
-    const Workload& workload, const Sizes& sizes, const RecordGroup& group,
-    const std::function<void(const std::string&)>& on_notice);
+/// The best of `group` that still replays, with a notice if a better one does not.
+std::optional<Choice> best_that_replays(const Workload& workload, const RecordGroup& group,
+                                        const std::function<void(const std::string&)>& on_notice);
 
 /// What `selection` uses in place of records for the job's own target.
 std::string describe_fallback(const Job& job, const Selection& selection);

@@ -3,7 +3,7 @@
 #include "hone/codegen/codegen.h"
 #include "hone/ir/printer.h"
 #include "hone/lower/passes.h"
-#include "manifest_builder.h"
+#include "objects.h"
 #include "selection.h"
 
 namespace hone {
@@ -16,13 +16,32 @@ std::string show_loops(LoweredKernel kernel, const Target& target,
   return to_string(kernel);
 }
 
+/// The sizes that one of several schedules serves.
+std::string heading(const Selection& selection, size_t schedule) {
+  if (selection.schedules.size() == 1) return "";
+  std::vector<std::string> bands;
+  for (const Band& band : selection.bands) {
+    if (band.schedule == schedule) bands.push_back(to_string(band));
+  }
+  return fmt::format("# schedule {}, for sizes {}\n", schedule, fmt::join(bands, "; "));
+}
+
 std::string show_schedule(const Task& task, const Selection& selection, const Job& job, View view,
                           const std::optional<std::string>& after) {
-  if (view == View::Trace) return to_string(selection.trace);
-  if (view == View::Loops) return show_loops(selection.kernel, job.target(), after);
-  return generate({.functions = {{kernel_symbol(task), selection.kernel.run}},
-                   .backends = job.options().backends},
-                  job.target(), view == View::Source ? CodeForm::Source : CodeForm::Assembly);
+  if (view == View::Source || view == View::Assembly) {
+    Unit unit = unit_of(task, selection);
+    unit.backends = job.options().backends;
+    return generate(unit, job.target(),
+                    view == View::Source ? CodeForm::Source : CodeForm::Assembly);
+  }
+  std::string text;
+  for (size_t i = 0; i < selection.schedules.size(); ++i) {
+    const Choice& choice = selection.schedules[i];
+    text += heading(selection, i) + (view == View::Trace
+                                         ? to_string(choice.trace)
+                                         : show_loops(choice.kernel, job.target(), after));
+  }
+  return text;
 }
 
 }  // namespace
@@ -47,10 +66,11 @@ std::vector<std::string> show(const Job& job, const std::vector<size_t>& positio
   if (view != View::Workload) selections = select_schedules(job, /*strict=*/false);
   std::vector<std::string> texts;
   for (const size_t position : positions) {
-    const Task& task = job.plan().tasks.at(position);
-    texts.push_back(view == View::Workload
-                        ? task.workload.text()
-                        : show_schedule(task, selections[position], job, view, after));
+    const Task& task = job.plan().tasks[job.position_in_plan(position)];
+    texts.push_back(
+        view == View::Workload
+            ? task.workload.text()
+            : show_schedule(task, selections[job.position_in_plan(position)], job, view, after));
   }
   return texts;
 }

@@ -69,7 +69,8 @@ std::optional<Difference> structural_difference(const Manifest& library, const J
   for (size_t i = 0; i < calls.size(); ++i) {
     if (i == library.calls.size()) return difference(calls[i].nodes.front(), "it ends before that");
     const Manifest::Call& compiled = library.calls[i];
-    if (compiled.kernel.ends_with(short_key(job.tasks()[calls[i].task].workload.key()))) continue;
+    if (compiled.kernel.ends_with(short_key(job.plan().tasks[calls[i].task].workload.key())))
+      continue;
     const std::string& label = model.calls[i].label;
     return difference(
         first_unlisted(calls[i].nodes, compiled.label),

@@ -116,6 +116,7 @@ JobOptions TargetResolver::resolve(const CompilerOptions& options) {
   }
   JobOptions resolved{
       .plan = {.dims = options.dims, .half_precision = !options.precision.empty()},
+      .tuned_sizes = options.tuned_sizes,
       .on_notice = one_at_a_time(options.on_notice ? options.on_notice : print_notice),
       .stop = options.stop};
   for (const std::string& backend : options.offload)

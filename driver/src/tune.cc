@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tuning_session.h"
+#include "tuning_tasks.h"
 
 namespace hone {
 
@@ -21,10 +22,17 @@ TuningSummary tune(const Job& job, const TuningOptions& options, const RunnerAcc
   if (!options.space || !options.make_strategy || !options.make_cost_model) {
     fail<UsageError>("tuning needs a space, a strategy and a cost model");
   }
-  std::vector<TuningTask> tasks = job.tasks();
+  std::vector<TuningTask> tasks = bands_to_tune(job);
   std::erase_if(tasks, [&](const TuningTask& task) { return !shard.has(task.workload.key()); });
-  return TuningSession(job.options(), std::move(tasks), runners, /*all_must_fit=*/true)
-      .run({options});
+  const auto by_task = [](TuningSummary summary) {
+    summary.tasks = figures_by_task(summary.tasks);
+    return summary;
+  };
+  TuningSetup setup{options};
+  if (options.on_progress)
+    setup.on_progress = [&](const TuningSummary& now) { options.on_progress(by_task(now)); };
+  return by_task(
+      TuningSession(job.options(), std::move(tasks), runners, /*all_must_fit=*/true).run(setup));
 }
 
 }  // namespace hone

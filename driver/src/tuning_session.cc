@@ -18,7 +18,7 @@ RunnerDeadlines stretched(RunnerDeadlines deadlines, const std::vector<TuningTas
   constexpr double usual_flops = 2e10;
   double stretch = 1;
   for (const TuningTask& task : tasks) {
-    stretch = std::max(stretch, task.workload.flops(typical_sizes(task)) / usual_flops);
+    stretch = std::max(stretch, task.workload.flops(task.sizes) / usual_flops);
   }
   for (double* seconds : {&deadlines.kernel, &deadlines.reference, &deadlines.reply})
     *seconds *= stretch;

@@ -1,16 +1,24 @@
 #pragma once
+// A job's tasks as the search takes them: one for each band of sizes that is tuned.
 #include <vector>
 
-#include "hone/graph/plan.h"
-#include "hone/search/task.h"
-#include "hone/target.h"
+#include "hone/driver/job.h"
+#include "hone/search.h"
 
 namespace hone {
 
-/// The sizes at which a symbol is tuned.
-Interval tuned_sizes(const ModelSymbol& symbol, const Plan& plan);
+/// For each of the plan's tasks, the sizes at which it is timed, with the most typical first. None
+/// for a task that is not tuned.
+std::vector<std::vector<Sizes>> timed_sizes(const Plan& plan, const JobOptions& options);
 
-/// The plan's tasks, each with the sizes and the state of the caches that it will meet.
-std::vector<TuningTask> tuning_tasks(const Plan& plan, const Target& target);
+/// Whether the plan's weights will have left the caches by the time that they are read again.
+bool has_cold_weights(const Plan& plan, const Target& target);
+
+/// The bands of each task follow one another.
+std::vector<TuningTask> bands_to_tune(const Job& job);
+
+/// One entry for each task, of `bands` as `bands_to_tune` has them. Counts are added up, and times
+/// and gains are geometric means.
+std::vector<TaskFigures> figures_by_task(const std::vector<TaskFigures>& bands);
 
 }  // namespace hone

@@ -71,7 +71,7 @@ class WeightPreparer {
     check_built_in();
     for (const size_t position : order_of_calls()) {
       job_.check_stop();
-      weights_.calls[position] = prepare(job_.plan().calls[position]);
+      weights_.calls[position] = prepare_once(job_.plan().calls[position]);
     }
     weights_.hash = sha256(digests_);
     return std::move(weights_);
@@ -132,11 +132,23 @@ class WeightPreparer {
     return contents;
   }
 
+  /// Calls of one task with the same constants, as in the variants of a model, share their weights.
+  WeightOffsets prepare_once(const Call& call) {
+    std::vector<Storage> constants;
+    for (const Argument& operand : call.operands) {
+      if (operand.storage.is_constant()) constants.push_back(operand.storage);
+    }
+    const auto [entry, is_new] = prepared_.try_emplace({call.task, constants});
+    if (is_new) return entry->second = prepare(call);
+    for (const Storage& storage : constants) constants_.release(storage);
+    return entry->second;
+  }
+
   /// Stores the constant buffers that the call's kernel reads.
   WeightOffsets prepare(const Call& call) {
-    const LoweredKernel& kernel = selections_[call.task].kernel;
-    const std::vector<bool> needed = used_buffers(kernel.run);
-    const Workload& workload = job_.tasks()[call.task].workload;
+    const BandedKernel& kernel = selections_[call.task].kernel;
+    const std::vector<bool> needed = kernel.used_buffers();
+    const Workload& workload = job_.plan().tasks[call.task].workload;
     Origins other_than_factors;
     for (size_t i = 0; i < call.operands.size(); ++i) {
       if (!is_only_a_factor(workload, workload.operands()[i].tensor))
@@ -162,7 +174,7 @@ class WeightPreparer {
 
   /// Runs the kernel's preparation step by step, so that it holds one weight at a time however
   /// many it reads. Each buffer goes to `finish` after the last step that touches it.
-  void rewrite_layouts(const Call& call, const LoweredKernel& kernel,
+  void rewrite_layouts(const Call& call, const BandedKernel& kernel,
                        const std::function<void(size_t, const Array&, const Origins&)>& finish) {
     const std::vector<LoopNest> steps = preparation_steps(kernel);
     const std::map<size_t, size_t> last = last_steps(steps);
@@ -170,7 +182,7 @@ class WeightPreparer {
     std::map<size_t, Origins> origins;
     const auto array_of = [&](size_t buffer) -> const Array& {
       if (buffer < call.operands.size()) return constants_.fetch(call.operands[buffer].storage);
-      if (!made.contains(buffer)) made.emplace(buffer, allocate(kernel.run.buffers[buffer]));
+      if (!made.contains(buffer)) made.emplace(buffer, allocate(kernel.buffers()[buffer]));
       return made.at(buffer);
     };
     for (size_t i = 0; i < call.operands.size(); ++i) origins[i] = {call.operands[i].storage};
@@ -184,7 +196,7 @@ class WeightPreparer {
         buffers[buffer] = view_of(array_of(buffer)).data;
         read.insert(origins[buffer].begin(), origins[buffer].end());
       }
-      kernels_.prepare(job_.tasks()[call.task].workload, step, buffers);
+      kernels_.prepare(job_.plan().tasks[call.task].workload, step, buffers);
       for (size_t buffer = 0; buffer < used.size(); ++buffer) {
         if (!used[buffer]) continue;
         if (origins[buffer].empty()) origins[buffer] = read;
@@ -200,12 +212,12 @@ class WeightPreparer {
   /// merged, so that the file's layout does not depend on how the model was trained.
   int64_t store(const Array& array, const Origins& origins) {
     const std::string digest = digest_of(array);
-    const auto [entry, is_new] = offsets_.try_emplace({origins, digest});
+    const std::vector<size_t> sources = constants_.sources_of({origins.begin(), origins.end()});
+    const auto [entry, is_new] = offsets_.try_emplace({sources, digest});
     if (is_new) {
       std::vector<std::string> names;
-      for (const size_t source : constants_.sources_of({origins.begin(), origins.end()})) {
-        names.push_back(job_.plan().sources[source].info.name);
-      }
+      names.reserve(sources.size());
+      for (const size_t source : sources) names.push_back(job_.plan().sources[source].info.name);
       entry->second = store_(array, names);
       digests_ += digest;
     }
@@ -219,7 +231,8 @@ class WeightPreparer {
   HostKernels kernels_;
   Constants constants_;
   std::set<std::string> built_in_;
-  std::map<std::pair<Origins, std::string>, int64_t> offsets_;
+  std::map<std::pair<std::vector<size_t>, std::string>, int64_t> offsets_;  // by sources and digest
+  std::map<std::pair<size_t, std::vector<Storage>>, WeightOffsets> prepared_;  // by task too
   std::string digests_;
   PreparedWeights weights_;
 };

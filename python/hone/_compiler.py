@@ -1,12 +1,15 @@
 """Tuning and compiling, as the `tune` command does them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _runtime
 from ._errors import refuse_unknown
@@ -30,8 +33,10 @@ class ModelFlags(TypedDict, total=False):
     target: PathName | None
     db: PathName | None
     threads: int | None
-    dims: Mapping[str, int | tuple[int, int] | str] | None
-    """A size fixes a symbolic extent, and (least, most) gives its range."""
+    dims: Mapping[str, int | tuple[int, int] | Set[int] | str] | None
+    """A size fixes a symbolic extent, (least, most) gives its range, and a set the sizes to tune."""
+    inputs: Mapping[str, ArrayLike] | None
+    """A sample of some inputs, whose sizes are tuned for."""
     precision: Literal["fp16"] | None
     offload: PathName | Sequence[PathName] | None
 
@@ -138,13 +143,20 @@ def run_on(
     model: OnnxModel, command: list[str], arguments: list[str], flags: ModelFlags, quiet: bool
 ) -> dict[str, Any]:
     refuse_unknown("model flag", flags, ModelFlags.__annotations__)
-    dims = [
-        f"{name}={size[0]}..{size[1]}" if isinstance(size, tuple | list) else f"{name}={size}"
-        for name, size in (flags.get("dims") or {}).items()
-    ]
-    others = spelled(dim=dims, **{name: value for name, value in flags.items() if name != "dims"})
-    with as_file(model) as file:
+    dims = [f"{name}={spelled_size(size)}" for name, size in (flags.get("dims") or {}).items()]
+    plain = {name: value for name, value in flags.items() if name not in ("dims", "inputs")}
+    with as_file(model) as file, as_files(flags.get("inputs") or {}) as inputs:
+        others = spelled(dim=dims, input=inputs, **plain)
         return ask_tune([*command, file, *arguments, *others, "--json"], quiet)
+
+
+def spelled_size(size: int | Sequence[int] | Set[int] | str) -> str:
+    if isinstance(size, tuple | list) and len(size) == 2:
+        return f"{size[0]}..{size[1]}"
+    if isinstance(size, Set | tuple | list):
+        # One size alone would fix the extent, so it is said twice.
+        return ",".join(map(str, sorted(size) * (2 if len(size) == 1 else 1)))
+    return str(size)
 
 
 def spelled(**flags: object) -> list[str]:
@@ -168,6 +180,19 @@ def as_file(model: OnnxModel) -> Iterator[str]:
         file = folder / "model.onnx"
         file.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
         yield str(file)
+
+
+@contextmanager
+def as_files(arrays: Mapping[str, ArrayLike]) -> Iterator[list[str]]:
+    """Gives NAME=FILE.npy for each array."""
+    if not arrays:
+        yield []
+        return
+    with _runtime.TemporaryFolder() as folder:
+        files = {name: folder / f"input_{i}.npy" for i, name in enumerate(arrays)}
+        for name, file in files.items():
+            np.save(file, arrays[name])
+        yield [f"{name}={file}" for name, file in files.items()]
 
 
 def fields_for(kind: type, result: dict[str, Any]) -> dict[str, Any]:

@@ -11,37 +11,6 @@ namespace {
 
 constexpr double flops_of_a_second = 1e11;
 
-/// The value `position` of the way through each range, on a logarithmic scale. The very smallest
-/// sizes of a wide range are all overhead, so its scale starts a little above them.
-Sizes sizes_at(const std::vector<Interval>& ranges, double position) {
-  constexpr int64_t small = 8;
-  Sizes sizes;
-  for (const Interval& range : ranges) {
-    const auto low = static_cast<double>(std::max(range.min, std::min(small, range.max / 16)));
-    sizes.push_back(std::llround(low * std::pow(static_cast<double>(range.max) / low, position)));
-  }
-  return sizes;
-}
-
-bool is_prime(int64_t number) {
-  for (int64_t divisor = 2; divisor * divisor <= number; ++divisor) {
-    if (number % divisor == 0) return false;
-  }
-  return true;
-}
-
-/// Sizes that no tile divides. They differ where they can, so that a swap of two symbols shows.
-Sizes prime_sizes(const std::vector<Interval>& ranges) {
-  constexpr int64_t beyond_common_tiles = 67;
-  Sizes sizes;
-  for (const Interval& range : ranges) {
-    int64_t size = std::min(range.max, range.min + beyond_common_tiles);
-    while (size > 1 && (!is_prime(size) || std::ranges::count(sizes, size) > 0)) --size;
-    sizes.push_back(size);
-  }
-  return sizes;
-}
-
 /// The elements of `tensor`, or 0 if `sizes` leave it no room, as they may for a window.
 double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& sizes) {
   double elements = 1;
@@ -49,45 +18,6 @@ double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& 
     elements *= std::max(0.0, static_cast<double>(evaluate(extent, workload.symbols(), sizes)));
   }
   return elements;
-}
-
-/// Whether `sizes` leave every operand and stage some elements.
-bool fits(const Workload& workload, const Sizes& sizes) {
-  const auto has_room = [&](const Tensor& tensor) {
-    return elements_of(tensor, workload, sizes) > 0;
-  };
-  return std::ranges::all_of(workload.operands(), has_room, &Operand::tensor) &&
-         std::ranges::all_of(workload.stages(), has_room, &Stage::tensor);
-}
-
-/// The most elements of a tensor that grows with the symbols.
-double largest_tensor(const Workload& workload, const Sizes& sizes) {
-  double largest = 0;
-  const auto consider = [&](const Tensor& tensor) {
-    if (!element_count(tensor.shape()).as_int())
-      largest = std::max(largest, elements_of(tensor, workload, sizes));
-  };
-  for (const Operand& operand : workload.operands()) consider(operand.tensor);
-  for (const Stage& stage : workload.stages()) consider(stage.tensor);
-  return largest;
-}
-
-/// Halves the largest size until a run needs only about a second, and modest memory.
-Sizes within_reason(const Workload& workload, Sizes sizes, double most_elements) {
-  while (!sizes.empty() && std::ranges::max(sizes) > 1 &&
-         (largest_tensor(workload, sizes) > most_elements ||
-          workload.flops(sizes) > flops_of_a_second)) {
-    Sizes smaller = sizes;
-    *std::ranges::max_element(smaller) /= 2;
-    if (!fits(workload, smaller)) break;
-    sizes = std::move(smaller);
-  }
-  return sizes;
-}
-
-/// The sizes nearest to `wanted` at which the task can be run.
-Sizes usable(const TuningTask& task, const Sizes& wanted, double most_elements = 1 << 23) {
-  return nearest_sizes(within_reason(task.workload, wanted, most_elements), task.allowed_sizes);
 }
 
 RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
@@ -176,28 +106,46 @@ double flip_share(const Workload& workload) {
 
 }  // namespace
 
-Sizes typical_sizes(const TuningTask& task) { return usable(task, sizes_at(task.ranges, 0.5)); }
+double largest_tensor(const Workload& workload, const Sizes& sizes) {
+  double largest = 0;
+  const auto consider = [&](const Tensor& tensor) {
+    if (!element_count(tensor.shape()).as_int())
+      largest = std::max(largest, elements_of(tensor, workload, sizes));
+  };
+  for (const Operand& operand : workload.operands()) consider(operand.tensor);
+  for (const Stage& stage : workload.stages()) consider(stage.tensor);
+  return largest;
+}
+
+bool can_be_timed(const Workload& workload, const Sizes& sizes) {
+  constexpr double most_elements = 1 << 23;
+  return largest_tensor(workload, sizes) <= most_elements &&
+         workload.flops(sizes) <= flops_of_a_second;
+}
+
+bool are_within(int64_t factor, const Sizes& a, const Sizes& b) {
+  return std::ranges::equal(
+      a, b, [&](int64_t x, int64_t y) { return std::max(x, y) <= factor * std::min(x, y); });
+}
 
 std::vector<RunnerCase> make_cases(const TuningTask& task) {
-  std::vector<RunnerCase> cases;
-  const auto add = [&](const Sizes& wanted, bool timed) {
-    const Sizes sizes = usable(task, wanted);
-    if ((fits(task.workload, sizes) || cases.empty()) &&
-        std::ranges::count(cases, sizes, &RunnerCase::symbols) == 0) {
-      cases.push_back(make_case(task, sizes, timed));
-    }
-  };
-  for (const double position : {1.0, 0.5, 0.0}) add(sizes_at(task.ranges, position), true);
-  Sizes lower_bounds;
-  for (const Interval& range : task.ranges) lower_bounds.push_back(range.min);
-  for (const Sizes& sizes :
-       {Sizes(task.ranges.size(), 1), prime_sizes(task.ranges), lower_bounds}) {
-    add(sizes, false);
+  std::vector<RunnerCase> cases{make_case(task, task.sizes, true)};
+  for (const Sizes& sizes : task.checked_sizes) {
+    if (sizes != task.sizes) cases.push_back(make_case(task, sizes, false));
   }
   return cases;
 }
 
-Sizes probe_sizes(const TuningTask& task) { return usable(task, typical_sizes(task), 1 << 17); }
+Sizes probe_sizes(const TuningTask& task) {
+  constexpr double enough_elements = 1 << 17;
+  std::vector<Sizes> choices = task.checked_sizes;
+  choices.push_back(task.sizes);
+  // The largest within that bound, or else the least beyond it.
+  return std::ranges::max(choices, {}, [&](const Sizes& sizes) {
+    const double elements = largest_tensor(task.workload, sizes);
+    return elements <= enough_elements ? elements : -elements;
+  });
+}
 
 std::vector<RunnerCase> make_probes(const TuningTask& task) {
   RunnerCase plain = make_case(task, probe_sizes(task), false);
@@ -214,17 +162,6 @@ std::vector<RunnerCase> make_probes(const TuningTask& task) {
     probes.push_back(std::move(probe));
   }
   return probes;
-}
-
-double timed_flops(const TuningTask& task) {
-  double product = 1;
-  double count = 0;
-  for (const RunnerCase& one : make_cases(task)) {
-    if (!one.timed) continue;
-    product *= task.workload.flops(one.symbols);
-    ++count;
-  }
-  return std::pow(product, 1 / count);
 }
 
 Tolerance tolerance_for(const Workload& workload) {

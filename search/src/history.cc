@@ -12,10 +12,10 @@ namespace hone {
 
 std::vector<Record> own_records(const TuningTask& task, const Database& database,
                                 const std::string& device) {
-  const Sizes sizes = typical_sizes(task);
   std::vector<Record> own =
       without_unguarded(records_on(database.records(task.workload.key()), device));
-  std::erase_if(own, [&](const Record& record) { return record.is_ok() && record.sizes != sizes; });
+  std::erase_if(own,
+                [&](const Record& record) { return record.is_ok() && record.sizes != task.sizes; });
   return own;
 }
 
@@ -48,7 +48,7 @@ std::vector<Decisions> winners_of_similar_workloads(const TuningTask& task,
                                                     const Database& database,
                                                     const TuningSetup& setup) {
   std::vector<std::string> keys = similar_keys(task.workload.text(), database.workloads());
-  if (!task.ranges.empty()) keys.push_back(task.workload.key());  // at other sizes
+  if (!task.sizes.empty()) keys.push_back(task.workload.key());  // at other sizes
   std::vector<Decisions> winners;
   for (const std::string& key : keys) {
     const std::span<const Record> records = database.records(key);

@@ -80,7 +80,7 @@ RunnerTask RunnerMeasurer::make_runner_task(const TuningTask& task) const {
 
 const RunnerTask& RunnerMeasurer::describe(const TuningTask& task) {
   const std::scoped_lock lock(describing_);
-  const std::pair key(task.workload.key(), typical_sizes(task));
+  const std::pair key(task.workload.key(), task.sizes);
   if (!described_.contains(key)) described_[key] = make_runner_task(task);
   return described_.at(key);
 }

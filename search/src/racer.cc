@@ -134,7 +134,7 @@ Outcome Racer::outcome_of(const Build& build, const Measurement& measured) const
   record.seconds = measured.seconds;
   record.runs = measured.runs;
   record.device = options_.device;
-  record.sizes = typical_sizes(task_);
+  record.sizes = task_.sizes;
   record.baseline = records_.baseline().hash;
   record.predicted_ratio = build.predicted_ratio;
   record.machine = measured.machine;

@@ -18,7 +18,7 @@ constexpr double runs_per_trial = 10;
 
 Scheduler::Scheduler(std::span<const TuningTask> tasks) {
   for (const TuningTask& task : tasks) {
-    histories_.push_back({task.weight.value_or(static_cast<double>(task.uses))});
+    histories_.push_back({task.weight.value_or(static_cast<double>(task.uses)) * task.frequency});
   }
 }
 

@@ -48,7 +48,7 @@ TaskSearch::TaskSearch(const TuningTask& task, size_t position, TaskFigures& fig
       explorer_(task, context.model,
                 {.space = context.options.space,
                  .filter = context.options.filter,
-                 .context = {context.options.target, typical_sizes(task)},
+                 .context = {context.options.target, task.sizes},
                  .seed = seed,
                  .should_stop = [this] { return !context_.budget.allows(); }}),
       strategy_(std::move(strategy)),
@@ -113,7 +113,7 @@ void TaskSearch::measure_default(const Build& build) {
 
 void TaskSearch::measure_library(const Backend& backend) {
   const auto trace =
-      offloaded_trace(task_.workload, {context_.options.target, typical_sizes(task_)}, backend);
+      offloaded_trace(task_.workload, {context_.options.target, task_.sizes}, backend);
   if (!trace || !explorer_.claim(trace->hash())) return;
   const Build build = racer_.build(*trace);
   // That is a fault of this machine's set-up, and no record should hold it against the schedule.

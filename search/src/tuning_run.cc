@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cases.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
@@ -43,7 +42,8 @@ TuningRun::TuningRun(const std::vector<TuningTask>& tasks, const TuningSetup& op
       scheduler_(tasks),
       model_(make_guarded_model(options)) {
   for (const TuningTask& task : tasks)
-    summary_.tasks.push_back({task.workload.key(), task.name, task.uses, timed_flops(task)});
+    summary_.tasks.push_back(
+        {task.workload.key(), task.name, task.uses, task.workload.flops(task.sizes)});
   const SearchContext context{options, writer, measurer, budget_, threads_, scheduler_, *model_};
   Random seeds(options.seed);
   for (size_t i = 0; i < tasks.size(); ++i) {

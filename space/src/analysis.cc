@@ -10,13 +10,19 @@
 namespace hone {
 
 int64_t Sizer::operator()(const Expr& extent) const {
-  return std::max<int64_t>(1, evaluate(extent, workload_->symbols(), context_->sizes));
+  return std::max<int64_t>(1, evaluate(extent, workload_->symbols(), sizes_));
 }
 
 Sizer Sizer::narrowed(const Var& axis, int64_t extent) const {
   Sizer narrower = *this;
   narrower.narrowed_[axis] = extent;
   return narrower;
+}
+
+Sizer Sizer::for_all_bands(int64_t size) const {
+  Sizer common = *this;
+  std::ranges::fill(common.sizes_, size);
+  return common;
 }
 
 Sizer Sizer::for_one_step(const Group& group) const {
@@ -53,7 +59,7 @@ std::optional<int64_t> Sizer::stride(const Load& load, const Var& axis) const {
       !std::ranges::all_of(variables_in(*step), &Var::is_symbol)) {
     return std::nullopt;
   }
-  return evaluate(*step, workload_->symbols(), context_->sizes);
+  return evaluate(*step, workload_->symbols(), sizes_);
 }
 
 bool Sizer::gathers(const Load& load, const Var& axis, int64_t lanes) const {

@@ -12,13 +12,16 @@ namespace hone {
 class Sizer {
  public:
   Sizer(const Workload& workload, const SpaceContext& context)
-      : workload_(&workload), context_(&context) {}
+      : workload_(&workload), context_(&context), sizes_(context.sizes) {}
 
   [[nodiscard]] const SpaceContext& context() const { return *context_; }
   [[nodiscard]] const Target& target() const { return context_->target; }
   [[nodiscard]] int64_t operator()(const Expr& extent) const;
   /// For a stage that is computed a part at a time, of which `axis` has `extent` elements.
   [[nodiscard]] Sizer narrowed(const Var& axis, int64_t extent) const;
+  /// With every symbol at `size`, for the decisions that all bands of sizes must share. The default
+  /// is a multiple of most tiles.
+  [[nodiscard]] Sizer for_all_bands(int64_t size = 96) const;
   /// For a group of scans, which are computed a step at a time.
   [[nodiscard]] Sizer for_one_step(const Group& group) const;
   [[nodiscard]] int64_t extent(const Var& axis) const;
@@ -38,6 +41,7 @@ class Sizer {
  private:
   const Workload* workload_;
   const SpaceContext* context_;
+  std::vector<int64_t> sizes_;
   std::unordered_map<Var, int64_t> narrowed_;
 };
 

@@ -67,6 +67,12 @@ Trace default_trace(const Workload& workload, const SpaceContext& context) {
   return schedule.trace();
 }
 
+Trace plain_trace(const Workload& workload, const SpaceContext& context) {
+  Schedule schedule(workload);
+  (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context, {}, Ambition::Plain);
+  return schedule.trace();
+}
+
 std::optional<Trace> offloaded_trace(const Workload& workload, const SpaceContext& context,
                                      const Backend& backend) {
   Schedule schedule(workload);

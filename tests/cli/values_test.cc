@@ -91,10 +91,18 @@ TEST(FlagValues, Dims) {
               ElementsAre(Pair("batch", Interval{8, 8}), Pair("length", Interval{1, 512})));
   EXPECT_THAT(parse_dims({"past=0"}), ElementsAre(Pair("past", Interval{0, 0})));
   for (const char* flag :
-       {"n", "=8", "n=", "n=0..4", "n=-1", "n=8x", "n=9..8", "n=1..", "n=99999999999"}) {
+       {"n", "=8", "n=", "n=1,2", "n=-1", "n=8x", "n=9..8", "n=1..", "n=99999999999"}) {
     EXPECT_THROW(parse_dims({flag}), UsageError) << flag;
   }
   EXPECT_THROW(parse_dims({"n=1", "n=2"}), UsageError);
+}
+
+TEST(Dims, MayStartAtZeroOrListSizes) {
+  const DimFlags dims = parse_dims_and_lists({"past=0..4", "length=1,128,512"});
+  EXPECT_THAT(dims.ranges, ElementsAre(Pair("past", Interval{0, 4})));
+  EXPECT_THAT(dims.lists, ElementsAre(Pair("length", ElementsAre(1, 128, 512))));
+  for (const char* flag : {"n=1,", "n=,1", "n=1,,2", "n=1,-2", "n=1..2,3"})
+    EXPECT_THROW(parse_dims_and_lists({flag}), UsageError) << flag;
 }
 
 }  // namespace

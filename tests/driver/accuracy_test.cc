@@ -152,19 +152,16 @@ TEST_F(Accuracy, AWinogradRecordOfTheFirstReleaseGetsTheGuardAndKeepsItsDecision
   EXPECT_EQ(chosen_trace(), to_string(later));
 }
 
-TEST_F(Accuracy, ARecordTimedAtOtherSizesServesOnlyIfItKeepsUpWithTheDefault) {
+TEST_F(Accuracy, ASlowRecordServesOnlyTheSizesNearItsOwn) {
   const std::string x = model.input("x", DType::F32, {"n", 256});
   model.output(model.node("MatMul", {x, model.constant("w", filled({256, 256}, 1))}));
-  const TuningTask task = job_of(model).tasks().at(0);
   const Trace plain{{Split{{"t0", "i0"}, 2}}};
   record(plain, HONE_VERSION, {2});
-  EXPECT_NE(chosen_trace(), to_string(plain));
-  EXPECT_THAT(notices, Contains(HasSubstr("tuned for the sizes 2")));
-  EXPECT_THAT(error_of([&] { compile(job_of(model), {library, true}); }),
-              HasSubstr("at these sizes"));
-
-  record(default_trace(task.workload, {options.target, typical_sizes(task)}), HONE_VERSION, {4});
-  EXPECT_TRUE(compile(job_of(model), {library, true}).kernels.at(0).from_database);
+  EXPECT_THAT(chosen_trace(),
+              AllOf(StartsWith("# schedule 0, for sizes near 2, within 1..4\n" + to_string(plain)),
+                    HasSubstr("# schedule 1, for sizes near 512")));
+  for (const int64_t rows : {3, 5})
+    EXPECT_EQ(run(filled({rows, 256}, 1), /*strict=*/true), filled({rows, 256}, 256));
 }
 
 }  // namespace

@@ -48,12 +48,6 @@ TEST(Cases, KeepALongSumNearOne) {
   EXPECT_DOUBLE_EQ(operands[1].high, 0.1);
 }
 
-TEST(Cases, StandForAVastRangeByASizeThatCanBeRun) {
-  const TuningTask task{.workload = dense(Var::symbol("n"), 64, 64), .ranges = {{1, INT32_MAX}}};
-  EXPECT_LE(typical_sizes(task).at(0) * 64, 1 << 24);
-  for (const RunnerCase& one : make_cases(task)) EXPECT_LE(one.results[0].elements, 1 << 24);
-}
-
 /// y[i] = table[ids[i] + shift]
 Workload lookup(int64_t shift) {
   const Tensor table("table", DType::F32, {50});
@@ -94,27 +88,17 @@ TEST(Cases, LeaveRoomBetweenTheLimitsOfAClamp) {
   EXPECT_GT(operands[2].low, 0);
 }
 
-TEST(Cases, CoverASymbolicRange) {
+TEST(Cases, TimeOneSizeAndCheckTheOthers) {
   std::vector<std::pair<int64_t, bool>> sizes;
   for (const RunnerCase& one :
-       make_cases({dense(Var::symbol("n"), 8, 8), "", 1, {{4, 512}}, true})) {
+       make_cases({dense(Var::symbol("n"), 8, 8), "", 1, {64}, true, {{1}, {64}, {71}}})) {
     sizes.emplace_back(one.symbols.at(0), one.timed);
     EXPECT_EQ(one.operands[0].elements, one.symbols[0] * 8);
     EXPECT_FALSE(one.operands[0].cold);
     EXPECT_TRUE(one.operands[1].cold);
   }
   using testing::Pair;
-  EXPECT_THAT(sizes, ElementsAre(Pair(512, true), Pair(64, true), Pair(8, true), Pair(1, false),
-                                 Pair(71, false), Pair(4, false)));
-}
-
-TEST(Cases, LeaveOutTheSizesAtWhichAnOperandHasNoRoom) {
-  const Var n = Var::symbol("n");
-  const Tensor x("x", DType::F32, {8, n - 2});
-  const Stage top = reduce("top", {8}, Reducer::Max, {n - 2},
-                           [&](const Indices& i, const Indices& k) { return x(i[0], k[0]); });
-  const TuningTask task{.workload = {{{x}}, {top}, {top.tensor}, {n}}, .ranges = {{3, 100}}};
-  for (const RunnerCase& one : make_cases(task)) EXPECT_GT(one.operands[0].elements, 0);
+  EXPECT_THAT(sizes, ElementsAre(Pair(64, true), Pair(1, false), Pair(71, false)));
 }
 
 class RealRunner : public testing::Test {

@@ -55,7 +55,7 @@ class FakeMeasurer : public Measurer {
     before_measuring(task);
     const std::scoped_lock lock(mutex_);
     const Decisions tiles = parse_trace(candidate.library).decisions();
-    const double unit = task.workload.flops(typical_sizes(task)) * 1e-10 * (1 + 2 * random_.unit());
+    const double unit = task.workload.flops(task.sizes) * 1e-10 * (1 + 2 * random_.unit());
     Measurement result{.status = status(tiles), .seconds = unit * cost(tiles, effort), .runs = 5};
     if (control != nullptr) {
       const Decisions control_tiles = parse_trace(control->library).decisions();
@@ -394,10 +394,10 @@ TEST_F(Tuner, DoesNotSucceedWithADefaultThatCompilationWouldRefuse) {
   EXPECT_THAT(error_of([&] { tune(0); }), HasSubstr("recorded as wrong"));
 }
 
-TEST_F(Tuner, KeepsTheRecordsOfEachRangeApart) {
-  tasks = {{.workload = dense(Var::symbol("n"), 64, 64), .name = "any", .ranges = {{1, 4}}}};
+TEST_F(Tuner, KeepsTheRecordsOfEachBandApart) {
+  tasks = {{.workload = dense(Var::symbol("n"), 64, 64), .name = "any", .sizes = {2}}};
   tune();
-  tasks[0].ranges = {{1, 512}};
+  tasks[0].sizes = {64};
   measurer.cost = [](const Decisions& one, Effort) { return one == tiles(2, 1, 2) ? 0.9 : 1; };
   EXPECT_EQ(tune().trials, 26);
   const auto chosen_at = [&](int64_t size) {

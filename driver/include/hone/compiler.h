@@ -35,6 +35,8 @@ struct CompilerOptions {
   /// Once another thread or a signal handler sets it, tuning returns with everything measured
   /// recorded, and other work throws `Interrupted`.
   const std::atomic<bool>* stop = nullptr;
+  /// The sizes to tune some extents for. Those stay symbolic, and take any other size too.
+  std::map<std::string, std::vector<int64_t>> tuned_sizes;
 };
 
 /// Gives the contents of one of the model's constants, in its own type and shape, or nothing to

@@ -76,7 +76,7 @@ void add_times(TaskFindings& task, std::span<const Record> records,
 
 /// Adds all that `group` says of `selection`, and of the other schedules that were tried.
 void add_records(TaskFindings& task, const Workload& workload, const RecordGroup& group,
-                 const std::optional<Selection>& selection) {
+                 const std::optional<Choice>& selection) {
   const std::vector<RankedSchedule>& ranking = group.ranking;
   std::vector<Record> records = group.records;
   std::erase_if(records, [&](const Record& record) { return !record.is_for(group.target); });
@@ -126,7 +126,7 @@ TaskFindings findings_of(const Database& database, const std::string& key, const
     task.formulas = entry->second.text;
     const Workload workload = parse_workload(task.formulas);
     const auto remark = [&](const std::string& notice) { task.remark = notice; };
-    add_records(task, workload, group, best_that_replays(workload, sizes, group, remark));
+    add_records(task, workload, group, best_that_replays(workload, group, remark));
   } catch (const Error& error) {
     task.remark = error.what();
   }
@@ -144,19 +144,19 @@ TargetFindings findings_of(const Job& job) {
     const Workload& workload = own.workload;
     TaskFindings task{
         .key = workload.key(), .name = own.name, .formulas = workload.text(), .uses = own.uses};
-    const Selection& selection = selections[i];
+    const Selection& selection = selections[job.position_in_plan(i)];
     if (!selection.was_tuned_for(job.target()))
       task.remark = "no record for this target; using " + describe_fallback(job, selection);
     // A task that falls back to its default may still have failures to show.
-    const RecordGroup group =
-        selection.source
-            ? *selection.source
-            : exact_group(database.records(task.key), {job.target(), "", typical_sizes(own)});
-    add_records(task, workload, group, selection);
+    const RecordGroup group = selection.main().source ? *selection.main().source
+                                                      : exact_group(database.records(task.key),
+                                                                    {job.target(), "", own.sizes});
+    add_records(task, workload, group, selection.main());
+    for (const Call& call : job.plan().calls) {
+      if (call.task == job.position_in_plan(i))
+        std::ranges::copy(call.nodes, std::back_inserter(task.nodes));
+    }
     findings.tasks.push_back(std::move(task));
-  }
-  for (const Call& call : job.plan().calls) {
-    std::ranges::copy(call.nodes, std::back_inserter(findings.tasks[call.task].nodes));
   }
   finish(findings);
   return findings;

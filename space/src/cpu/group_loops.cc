@@ -135,11 +135,14 @@ class TiledGroup {
     const int64_t column = dimension_of(load, vector_axis()).value();
     const auto summed = dimension_of(load, reduced_.back());
     Layout layout;
-    if (block_ && summed) layout = {{column, tiles_.task[tiles_.vector_axis]}, {*summed, *block_}};
+    const bool is_shared = tiles_.shared_panel && schedule_.state().is_layout_free(load.tensor);
+    const int64_t width = is_shared ? *tiles_.shared_panel : columns();
+    if (block_ && summed && !is_shared)
+      layout = {{column, tiles_.task[tiles_.vector_axis]}, {*summed, *block_}};
 
     for (const size_t axis : tiles_.tile_order) {
       const auto dim = dimension_of(load, core_.axes[axis]);
-      if (dim) layout.push_back({*dim, *dim == column ? columns() : 1});
+      if (dim) layout.push_back({*dim, *dim == column ? width : 1});
     }
     for (const Var& axis : reduced_) {
       const auto dim = dimension_of(load, axis);
@@ -152,7 +155,7 @@ class TiledGroup {
         layout.insert(layout.begin(), {dim, 1});
     }
     // A task of one panel names the same block twice.
-    if (const auto twin = std::ranges::find(layout, PackedDim{column, columns()});
+    if (const auto twin = std::ranges::find(layout, PackedDim{column, width});
         std::count(twin, layout.end(), *twin) > 1) {
       layout.erase(std::find(twin + 1, layout.end(), *twin));
     }

@@ -65,8 +65,58 @@ std::vector<size_t> row_axes(const Sizer& size, const Stage& core, size_t vector
   return reusing.empty() ? others : reusing;
 }
 
+/// Whether vectors along `axis` read weights that are too large to keep in a layout for each band.
+bool shares_panels(const Schedule& schedule, const Sizer& size, const Stage& core,
+                   const Var& axis) {
+  if (schedule.workload().symbols().empty()) return false;
+  return std::ranges::any_of(loads_in(core.value), [&](const Load& load) {
+    return schedule.state().is_layout_free(load.tensor) && is_packable(core, load, axis) &&
+           size.bytes(load.tensor) > static_cast<double>(size.target().l1_bytes);
+  });
+}
+
+RegisterTileEstimate tile_estimate(const Sizer& size, const Stage& core, size_t vector_axis) {
+  const Var& axis = core.axes[vector_axis];
+  const std::vector<size_t> rows = row_axes(size, core, vector_axis);
+  return {rows.empty() ? 1 : size.extent(core.axes[rows[0]]),
+          ceil_div(size.extent(axis), size.lanes(core, axis)), size.target().vector_registers(),
+          is_contraction(core, axis)};
+}
+
+/// The widths of a register tile that are worth trying, in vectors.
+std::vector<int64_t> tile_widths(const RegisterTileEstimate& estimate) {
+  return up_to(std::min(estimate.width, estimate.height > 2 ? estimate.registers / 4 : 12));
+}
+
+/// The best of `axes` at moderate sizes, if it decides the layout of weights that bands share.
+std::optional<VectorAxis> shared_vector_axis(const Schedule& schedule, const Sizer& size,
+                                             const Group& group,
+                                             const std::vector<VectorAxis>& axes) {
+  const auto is_shared = [&](VectorAxis axis) {
+    return !axis.reduces &&
+           shares_panels(schedule, size, group.core, group.core.axes[axis.position]);
+  };
+  if (std::ranges::none_of(axes, is_shared)) return std::nullopt;
+  const VectorAxis best = std::ranges::min(axes, {}, [&](VectorAxis axis) {
+    return estimate_for(schedule.state(), size.for_all_bands(), group, axis).cost();
+  });
+  return is_shared(best) ? std::optional(best) : std::nullopt;
+}
+
+/// It is no decision, so that bands agree on it however they are tuned.
+std::optional<int64_t> shared_panel(const Schedule& schedule, const Sizer& size, const Stage& core,
+                                    size_t vector_axis) {
+  if (!shares_panels(schedule, size, core, core.axes[vector_axis])) return std::nullopt;
+  const RegisterTileEstimate estimate = tile_estimate(size.for_all_bands(), core, vector_axis);
+  // One width is favoured, so that kernels which read the same weights differently agree too.
+  const auto cost = [&](int64_t vectors) {
+    return estimate.least_cost(vectors) * (vectors == estimate.registers / 8 ? 0.97 : 1);
+  };
+  return size.lanes(core, core.axes[vector_axis]) * std::ranges::min(tile_widths(estimate), {}, cost);
+}
+
 std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
-                                      size_t vector_axis) {
+                                      size_t vector_axis, std::optional<int64_t> panel) {
   const Stage& core = group.core;
   const int64_t lanes = size.lanes(core, core.axes[vector_axis]);
   const int64_t width = ceil_div(size.extent(core.axes[vector_axis]), lanes);
@@ -83,13 +133,14 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
   }
 
   const std::vector<size_t> rows = row_axes(size, core, vector_axis);
-  const RegisterTileEstimate estimate{rows.empty() ? 1 : size.extent(core.axes[rows[0]]), width,
-                                      size.target().vector_registers(),
-                                      is_contraction(core, core.axes[vector_axis])};
-  const int64_t most_vectors = std::min(width, estimate.height > 2 ? estimate.registers / 4 : 12);
-  const int64_t vectors =
-      sample_by_cost(schedule, decision_of(group.head, "vectors"), up_to(most_vectors),
-                     [&](int64_t v) { return estimate.least_cost(v); });
+  const RegisterTileEstimate estimate = tile_estimate(size, core, vector_axis);
+  std::vector<int64_t> widths = tile_widths(estimate);
+  if (panel) {
+    std::erase_if(widths, [&](int64_t v) { return v * lanes % *panel != 0; });
+    if (widths.empty()) widths = {*panel / lanes};
+  }
+  const int64_t vectors = sample_by_cost(schedule, decision_of(group.head, "vectors"), widths,
+                                         [&](int64_t v) { return estimate.least_cost(v); });
   tile[vector_axis] = vectors * lanes;
   if (rows.empty()) return tile;
 
@@ -175,6 +226,7 @@ std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& si
   for (size_t k = group.core.reduced.size(); k-- > 0;) axes.push_back({k, true});
   if (axes.empty()) return std::nullopt;
 
+  if (const auto shared = shared_vector_axis(schedule, size, group, axes)) return shared;
   std::vector<double> costs;
   costs.reserve(axes.size());
   for (const VectorAxis axis : axes)
@@ -192,8 +244,10 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
   const Stage& core = group.core;
   const size_t rank = core.axes.size();
   const auto innermost = static_cast<int64_t>(rank) - 1;
-  Tiles tiles{vector_axis, size.lanes(core, core.axes[vector_axis]),
-              choose_registers(schedule, size, group, vector_axis)};
+  Tiles tiles{.vector_axis = vector_axis,
+              .lanes = size.lanes(core, core.axes[vector_axis]),
+              .shared_panel = shared_panel(schedule, size, core, vector_axis)};
+  tiles.registers = choose_registers(schedule, size, group, vector_axis, tiles.shared_panel);
   tiles.task_order = tiles.tile_order = order_with(rank, vector_axis, innermost);
 
   // The larger operand is divided among the tasks, so that it is read from afar only once.

@@ -22,6 +22,9 @@ struct Tiles {
   std::vector<int64_t> task;
   /// The axes from the outermost, among tasks and among the register tiles of a task.
   std::vector<size_t> task_order, tile_order;
+  /// The columns of a panel of weights, if all bands of sizes share their layout. It divides those
+  /// of a register tile.
+  std::optional<int64_t> shared_panel;
 };
 
 /// The axis along which the most lanes are used and the fewest loads gather. None for a scalar.

@@ -129,7 +129,8 @@ void schedule_doubts(Schedule& schedule, const Sizer& size, const WinogradStages
                  {.vector_axis = 1,
                   .lanes = products.lanes,
                   .registers = {products.registers[2], products.registers[3]},
-                  .tile_order = {1, 0}});
+                  .tile_order = {1, 0},
+ .shared_panel = products.shared_panel});
 }
 
 /// Panels of `columns` filters, laid out in the order in which the direct sums read them.
@@ -153,7 +154,7 @@ void schedule_direct(Schedule& schedule, const std::string& name, int64_t tile,
   const Stage direct = schedule.state().stage(name).stage;
   const size_t last = direct.axes.size() - 1;
   const int64_t columns = products.registers[3];
-  pack_filters(schedule, direct, columns);
+  pack_filters(schedule, direct, products.shared_panel.value_or(columns));
 
   // Four results of a row, or two by two, unless the products' own tile is lower.
   const int64_t results = products.registers[2] >= 4 ? 4 : 2;
@@ -186,8 +187,13 @@ std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& siz
   // With few channels, zeros from a ReLU leave many tiles in doubt, which random operands hide.
   constexpr int64_t fewest_channels = 16;
   if (size.extent(convolution->channel) < fewest_channels) return std::nullopt;
+  // Each tile has its own transformed filters, so all bands of sizes choose for one usual image.
+  constexpr int64_t usual_side = 224;
+  Sizer common = size.for_all_bands(usual_side);
+  if (group.core.axes.size() > 3 && !group.core.axes[0].extent().as_int())
+    common = common.narrowed(group.core.axes[0], 1);
   const auto cost = [&](int64_t tile) {
-    return Tiling(size, group.core, tile).estimate.cycles(size.target());
+    return Tiling(common, group.core, tile).estimate.cycles(size.target());
   };
   std::vector<int64_t> tiles{direct, 2, 4};
   const double least = cost(std::ranges::min(tiles, {}, cost));

@@ -13,7 +13,13 @@ namespace hone {
 /// "90" or "90s", "1.5m", "8h".
 std::chrono::duration<double> parse_duration(std::string_view text);
 
-/// Each is "NAME=8" or "NAME=1..512".
+struct DimFlags {
+  std::map<std::string, Interval> ranges;             // NAME=8 and NAME=1..512
+  std::map<std::string, std::vector<int64_t>> lists;  // NAME=1,128,512
+};
+
+DimFlags parse_dims_and_lists(const std::vector<std::string>& flags);
+/// The same, where a list makes no sense.
 std::map<std::string, Interval> parse_dims(const std::vector<std::string>& flags);
 
 }  // namespace hone

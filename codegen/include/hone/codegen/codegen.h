@@ -6,6 +6,7 @@
 
 #include "hone/codegen/backend.h"
 #include "hone/ir/stmt.h"
+#include "hone/lower/bands.h"
 #include "hone/target.h"
 
 namespace hone {
@@ -22,12 +23,21 @@ struct NamedText {
   std::string text;
 };
 
+/// A `KernelFunction` to export, which passes each call on to the function of its band.
+struct Dispatcher {
+  std::string symbol;
+  std::vector<Band> bands;
+  /// The symbol of each schedule's function, which may be in another object file.
+  std::vector<std::string> functions;
+};
+
 /// What goes into one object file.
 struct Unit {
   std::vector<NamedNest> functions;
   std::vector<NamedText> texts;
   /// Those that the functions invoke.
   std::vector<Backend> backends;
+  std::vector<Dispatcher> dispatchers;
 };
 
 enum class CodeForm : uint8_t {

@@ -23,6 +23,10 @@ struct JobOptions {
   /// The folder of tuning records. Only `tune` creates it. With none, nothing has been tuned.
   std::optional<std::filesystem::path> database;
   PlanOptions plan;
+  /// The sizes to tune some symbolic extents for, by their names.
+  std::map<std::string, Sizes> tuned_sizes;
+  /// The shapes of some inputs in a run to tune for, by their names.
+  std::map<std::string, Sizes> sample;
   /// Those that work may be handed to. Records that need any other are passed over.
   std::vector<Backend> backends;
   /// Called with each sentence that the user must see.
@@ -45,8 +49,13 @@ class Job {
   [[nodiscard]] const JobOptions& options() const { return options_; }
   [[nodiscard]] const Target& target() const { return options_.target; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  /// One for each of the plan's tasks.
+  /// Those of the plan's tasks that are tuned and listed, each at its most typical sizes.
   [[nodiscard]] const std::vector<TuningTask>& tasks() const { return tasks_; }
+  [[nodiscard]] size_t position_in_plan(size_t task) const { return positions_.at(task); }
+  /// The sizes at which the task at a `position` in the plan is timed. None if it is not tuned.
+  [[nodiscard]] const std::vector<Sizes>& timed_sizes(size_t position) const {
+    return timed_sizes_.at(position);
+  }
   /// Every file that the job is made from, the database's among them.
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 
@@ -54,11 +63,13 @@ class Job {
   void check_stop() const;
 
  private:
-  void announce_symbols() const;
+  void list_tasks();
 
   JobOptions options_;
   Plan plan_;
+  std::vector<std::vector<Sizes>> timed_sizes_;
   std::vector<TuningTask> tasks_;
+  std::vector<size_t> positions_;
 };
 
 /// The start of a key: enough to tell a model's tasks apart.

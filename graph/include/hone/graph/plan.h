@@ -82,9 +82,17 @@ struct Preparation {
 
 /// A distinct workload of the running model: the unit of tuning.
 struct Task {
+  /// Only usual tasks are tuned, listed, and needed by `--strict`.
+  enum class Use : uint8_t {
+    Usual,
+    Rare,   // only in a model's fallback variants; one default schedule serves all sizes
+    Empty,  // only where some extent is 0; it takes plain loops
+  };
+
   Workload workload;
   std::string name;  // such as "conv_add_relu"; not unique
   int uses = 0;      // how many calls run it
+  Use use = Use::Usual;
 };
 
 struct Call {

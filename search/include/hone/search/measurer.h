@@ -52,7 +52,7 @@ class RunnerMeasurer final : public Measurer {
   Target host_;
   std::vector<Backend> backends_;
   std::mutex describing_;
-  std::map<std::pair<std::string, Sizes>, RunnerTask> described_;  // by key and typical sizes
+  std::map<std::pair<std::string, Sizes>, RunnerTask> described_;  // by key and timed sizes
 };
 
 }  // namespace hone

@@ -9,24 +9,30 @@
 
 namespace hone {
 
-/// One workload to tune, and how its model uses it.
+/// One workload to tune in one band of sizes, and how its model uses it.
 struct TuningTask {
   Workload workload;
   std::string name;
   /// How many times one inference runs it.
   int64_t uses = 1;
-  /// For each of the workload's symbols, the values to tune for. Both ends are finite.
-  std::vector<Interval> ranges;
+  /// The values of the workload's symbols that it is timed at.
+  Sizes sizes;
   /// Whether its layout-free operands will have left the caches by the time that it runs.
   bool cold_weights = false;
-  /// If the symbols depend on each other, the combinations of values to choose from. At others, the
-  /// workload may read outside its operands.
-  std::vector<Sizes> allowed_sizes;
+  /// Others that its results are checked at. At any but these and `sizes`, the workload may read
+  /// outside its operands.
+  std::vector<Sizes> checked_sizes;
   /// What saving a second of one call is worth, against other tasks. By default, `uses`.
   std::optional<double> weight;
+  /// How often it is taken to run at `sizes`, for each time that it does at its most typical ones.
+  double frequency = 1;
 };
 
-/// A value that stands for each range, which a space takes as `SpaceContext::sizes`.
-Sizes typical_sizes(const TuningTask& task);
+/// The most elements of a tensor that grows with the symbols.
+double largest_tensor(const Workload& workload, const Sizes& sizes);
+/// Whether a run needs only about a second, and modest memory.
+bool can_be_timed(const Workload& workload, const Sizes& sizes);
+/// Whether no size differs from its counterpart by more than `factor`.
+bool are_within(int64_t factor, const Sizes& a, const Sizes& b);
 
 }  // namespace hone

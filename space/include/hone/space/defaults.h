@@ -11,6 +11,9 @@ namespace hone {
 /// The point of the built-in space where every decision has its default.
 [[nodiscard]] Trace default_trace(const Workload& workload, const SpaceContext& context);
 
+/// The simplest loops that the target can run, which are the quickest to compile.
+[[nodiscard]] Trace plain_trace(const Workload& workload, const SpaceContext& context);
+
 /// The trace that hands `backend` all that it takes, and leaves the rest to the defaults. None if
 /// it takes nothing.
 [[nodiscard]] std::optional<Trace> offloaded_trace(const Workload& workload,
