@@ -181,16 +181,20 @@ def write_data_set(folder: Path, inputs: dict[str, Array], outputs: dict[str, Ar
             onnx.save_tensor(tensor, folder / f"{kind}_{position}.pb")
 
 
-def mismatch(outputs: Sequence[Array], expected: Sequence[Array], quantised: bool = False) -> str:
-    """Say how the first wrong output is wrong, or return "" if none is."""
+def mismatch(outputs: Sequence[Array], expected: Sequence[Array], most_error: float = 0) -> str:
+    """Say how the first wrong output is wrong, or return "" if none is.
+
+    With `most_error`, floats are compared as a whole: it bounds the norm of their error, as a share
+    of their own.
+    """
     for got, want in zip(outputs, expected, strict=True):
         if (got.dtype, got.shape) != (want.dtype, want.shape):
             return f"got {got.dtype}{got.shape}, expected {want.dtype}{want.shape}"
         exact = want.astype(np.float64)
-        if quantised and want.dtype.name in TOLERANCE:
-            error = np.linalg.norm(got - exact) / np.linalg.norm(exact)
-            if not error <= QUANTISED_ERROR:
-                return f"the error's norm is {error:.3f} of the output's, over {QUANTISED_ERROR}"
+        if most_error and want.dtype.name in TOLERANCE:
+            error, norm = np.linalg.norm(got - exact), np.linalg.norm(exact)
+            if not error <= most_error * norm:
+                return f"the error's norm is {error / norm:.2g} of the output's, over {most_error}"
             continue
         relative, share = TOLERANCE.get(want.dtype.name, (0.0, 0.0))
         close = np.isclose(got, exact, rtol=relative, atol=share * np.sqrt(np.mean(exact**2)))
@@ -198,6 +202,13 @@ def mismatch(outputs: Sequence[Array], expected: Sequence[Array], quantised: boo
             largest = np.abs(got - exact).max()
             return f"{np.sum(~close)} of {want.size} elements differ, by up to {largest:.2g}"
     return ""
+
+
+def allowed_error(model: Path) -> float:
+    """Give the `most_error` for the model in a folder."""
+    if (stated := model / "tolerance.txt").exists():
+        return float(stated.read_text())
+    return QUANTISED_ERROR if model.name.endswith("_int8") else 0
 
 
 def check(outputs: Sequence[Array], expected: Sequence[Array]) -> None:
@@ -270,7 +281,7 @@ def main() -> None:
     loaded = {
         "peak_megabytes": max(first_peak, later_peak) - before,
         "running_megabytes": later_peak - before,
-        "mismatch": mismatch(arrays, expected, quantised=data_set.parent.name.endswith("_int8")),
+        "mismatch": mismatch(arrays, expected, allowed_error(data_set.parent)),
     }
     wait_until_idle()
     print(json.dumps(loaded), flush=True)

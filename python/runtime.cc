@@ -28,22 +28,20 @@ using Clock = std::chrono::steady_clock;
 using Input = nb::ndarray<nb::ro>;
 using Output = nb::ndarray<nb::numpy>;
 
-/// Each is (name, type, shape). An extent that varies is its symbol's name, or else None.
-nb::list describe(const Manifest& manifest, const std::vector<Manifest::Port>& ports) {
-  nb::list described;
-  for (const Manifest::Port& port : ports) {
-    nb::list shape;
-    for (const Formula& extent : port.shape) {
-      if (extent.op == Formula::Op::Constant) {
-        shape.append(extent.value);
-      } else if (extent.op == Formula::Op::Symbol) {
-        shape.append(manifest.symbols[extent.value].name);
-      } else {
-        shape.append(nb::none());
-      }
-    }
-    described.append(nb::make_tuple(port.name, std::string(to_string(port.type)), shape));
+/// (name, type, shape). An extent that varies is its symbol's name, or else None.
+nb::tuple describe(const Manifest& manifest, const Manifest::Port& port) {
+  nb::list shape;
+  for (const SizeFormula& extent : port.shape) {
+    shape.append(extent.op == SizeFormula::Op::Constant ? nb::cast(extent.value)
+                                                        : nb::cast(extent_name(manifest, extent)));
   }
+  return nb::make_tuple(port.name, std::string(to_string(port.type)), shape);
+}
+
+template <class Item, class Projection = std::identity>
+nb::list describe(const Manifest& manifest, const std::vector<Item>& items, Projection port_of = {}) {
+  nb::list described;
+  for (const Item& item : items) described.append(describe(manifest, std::invoke(port_of, item)));
   return described;
 }
 
@@ -68,18 +66,41 @@ TensorView view_of(const Input& array, const Manifest::Port& port) {
   return hone::view_of(tensor, "input", port);
 }
 
-/// Aligned to a cache line, which NumPy's own arrays are not.
-Output allocate(DType type, const std::vector<int64_t>& shape) {
+/// An output as the runtime writes it, without the GIL. Its memory is aligned to a cache line, which
+/// that of NumPy's own arrays is not.
+class Result {
+ public:
+  void* allocate(DType type, std::span<const int64_t> shape) {
+    type_ = type;
+    shape_.assign(shape.begin(), shape.end());
+    bytes_ = byte_size(shared_type(type), shape);
+    memory_.reset(operator new(bytes_, alignment));
+    return memory_.get();
+  }
+
+  Output to_array() && {
+    auto* data = static_cast<std::byte*>(memory_.get());
+    if (is_nibble(type_)) {
+      const std::vector<std::byte> packed(data, data + (bytes_ + 1) / 2);
+      unpack_nibbles(packed.data(), {data, bytes_});
+    }
+    const nb::capsule owner(memory_.release(), [](void* memory) noexcept { Release()(memory); });
+    const DLDataType element = to_dlpack(shared_type(type_));
+    return {data,  shape_.size(), shape_.data(),
+            owner, nullptr,       {element.code, element.bits, element.lanes}};
+  }
+
+ private:
   static constexpr std::align_val_t alignment{cache_line_bytes};
-  const std::vector<size_t> extents(shape.begin(), shape.end());
-  size_t bytes = size_of(type);
-  for (const size_t extent : extents) bytes *= extent;
-  void* data = operator new(bytes, alignment);
-  const nb::capsule owner(data, [](void* memory) noexcept { operator delete(memory, alignment); });
-  const DLDataType element = to_dlpack(type);
-  return {data,  extents.size(), extents.data(),
-          owner, nullptr,        {element.code, element.bits, element.lanes}};
-}
+  struct Release {
+    void operator()(void* memory) const { operator delete(memory, alignment); }
+  };
+
+  DType type_ = DType::F32;
+  std::vector<size_t> shape_;
+  size_t bytes_ = 0;
+  std::unique_ptr<void, Release> memory_;
+};
 
 /// A view of the bits of another library's bfloat16 tensor, which NumPy would refuse to import.
 std::optional<nb::ndarray<nb::numpy, nb::ro>> bfloat16_bits(nb::handle tensor) {
@@ -112,10 +133,10 @@ class WithoutGil {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
-/// Raises KeyboardInterrupt between two kernels of a long inference.
+/// Raises KeyboardInterrupt between two kernels or iterations of a long inference.
 auto signal_watcher() {
   static constexpr std::chrono::milliseconds interval{100};
-  return [due = Clock::now() + interval](const FinishedCall& /*call*/) mutable {
+  return [due = Clock::now() + interval]() mutable {
     if (Clock::now() < due) return;
     const nb::gil_scoped_acquire python;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -136,43 +157,46 @@ class SharedModel {
 
   [[nodiscard]] const Manifest& manifest() const { return model_.manifest(); }
 
-  std::vector<Output> run(const std::vector<Input>& arrays) {
+  /// `replacements` has an item for each of the model's defaults, or none at all.
+  std::vector<Output> run(const std::vector<Input>& arrays,
+                          const std::vector<std::optional<Input>>& replacements) {
+    std::vector<std::vector<std::byte>> packed;
+    const auto view_for = [&](const Input& array, const Manifest::Port& port) {
+      TensorView view = view_of(array, port);
+      if (view.type != shared_type(port.type)) return view;
+      view.type = port.type;
+      if (is_nibble(port.type)) view.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
+      return view;
+    };
     std::vector<TensorView> inputs;
     inputs.reserve(arrays.size());
-    std::vector<std::vector<std::byte>> packed;
     for (const Input& array : arrays) {
-      const Manifest::Port& port = manifest().inputs.at(inputs.size());
-      TensorView& input = inputs.emplace_back(view_of(array, port));
-      if (input.type != shared_type(port.type)) continue;
-      input.type = port.type;
-      if (is_nibble(port.type))
-        input.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
+      inputs.push_back(view_for(array, manifest().inputs.at(inputs.size())));
     }
+
     std::unique_ptr<Context> context = take_context();
-    // Running binds the shapes again, so these are copied.
-    const std::vector<std::vector<int64_t>> shapes = context->output_shapes(inputs);
-    std::vector<Output> results;
-    std::vector<TensorView> outputs;
-    for (const std::vector<int64_t>& shape : shapes) {
-      const DType type = manifest().outputs[outputs.size()].type;
-      void* data = results.emplace_back(allocate(shared_type(type), shape)).data();
-      if (is_nibble(type)) data = packed.emplace_back(byte_size(type, shape)).data();
-      outputs.push_back({type, shape, data});
+    for (size_t i = 0; i < manifest().defaults.size(); ++i) {
+      std::optional<TensorView> value;
+      if (i < replacements.size() && replacements[i])
+        value = view_for(*replacements[i], manifest().defaults[i].port);
+      context->replace_default(i, value);
     }
-    // Only the main thread handles signals; and a GPU that is watched copies every result back.
-    context->observe(nullptr);
-    if (gettid() == process_ && manifest().target.device == DeviceKind::Cpu)
-      context->observe(signal_watcher());
+    // Only the main thread handles signals.
+    context->watch(nullptr);
+    if (gettid() == process_) context->watch(signal_watcher());
+    std::vector<Result> results(manifest().outputs.size());
     {
       const WithoutGil others_may_run;
-      context->run(inputs, outputs);
+      context->run(inputs, [&](size_t i, std::span<const int64_t> shape) {
+        return results[i].allocate(manifest().outputs[i].type, shape);
+      });
     }
     idle_.push_back(std::move(context));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (is_nibble(outputs[i].type))
-        unpack_nibbles(static_cast<const std::byte*>(outputs[i].data), bytes_of(results[i]));
-    }
-    return results;
+
+    std::vector<Output> outputs;
+    outputs.reserve(results.size());
+    for (Result& result : results) outputs.push_back(std::move(result).to_array());
+    return outputs;
   }
 
  private:
@@ -225,6 +249,11 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("outputs",
                    [](const SharedModel& self) {
                      return hone::describe(self.manifest(), self.manifest().outputs);
+                   })
+      .def_prop_ro("defaults",
+                   [](const SharedModel& self) {
+                     return hone::describe(self.manifest(), self.manifest().defaults,
+                                           &hone::Manifest::Default::port);
                    })
       .def("run", &SharedModel::run);
   nb::class_<hone::ScopedFolder>(module, "TemporaryFolder")

@@ -23,9 +23,9 @@ using Clock = std::chrono::steady_clock;
 struct Inference {
   Context& context;
   std::vector<TensorView> inputs;
-  std::vector<TensorView> outputs;
+  std::vector<Array>& outputs;
 
-  void run(std::span<double> call_seconds = {}) { context.run(inputs, outputs, call_seconds); }
+  void run(std::span<double> call_seconds = {}) { context.run_into(inputs, outputs, call_seconds); }
 };
 
 /// Until the weights are paged in, the threads spin and the processor's clock has risen.
@@ -71,7 +71,8 @@ std::string profile(Inference& inference, const Manifest& manifest, int runs, Js
   Table table({"kernel", ">time", ">share", "ONNX nodes"});
   json["profile"] = Json::array();
   for (size_t i = 0; i < seconds.size(); ++i) {
-    const Manifest::Call& call = manifest.calls[i];
+    if (seconds[i] == 0) continue;  // these inputs take another way
+ const Manifest::Call& call = manifest.calls[i];
     table.add(
         {call.kernel, format_seconds(seconds[i]), format_share(seconds[i], total), call.label});
     json["profile"].push_back(
@@ -82,7 +83,7 @@ std::string profile(Inference& inference, const Manifest& manifest, int runs, Js
 
 std::vector<std::filesystem::path> input_files(const Manifest& manifest, const RunFlags& flags) {
   std::vector<std::filesystem::path> files = {flags.library, weights_path(flags.library)};
-  for (const auto& named : {named_files(flags.inputs, manifest.inputs, "input"),
+  for (const auto& named : {named_files(flags.inputs, all_inputs(manifest), "input"),
                             named_files(flags.expected, manifest.outputs, "output")}) {
     for (const auto& [position, file] : named) files.push_back(file);
   }
@@ -120,13 +121,14 @@ Report run_command(const RunFlags& flags) {
   const Model model(flags.library);
   const Manifest& manifest = model.manifest();
   Context context(model, flags.threads.value_or(0));
-  const std::vector<Array> inputs = flags.inputs.empty() ? make_up_inputs(manifest, flags.dims)
-                                                         : read_inputs(manifest, flags.inputs);
-  const std::vector<Array> outputs = context.run(inputs);
+  const auto [inputs, replaced] = flags.inputs.empty() ? Feed{make_up_inputs(manifest, flags.dims)}
+                                                       : read_inputs(manifest, flags.inputs);
+  for (const auto& [index, value] : replaced) context.replace_default(index, view_of(value));
+  std::vector<Array> outputs = context.run(inputs);
 
-  Json json = {{"target", manifest.target.name}, {"threads", context.threads()}};
+Json json = {{"target", manifest.target.name}, {"threads", context.threads()}};
   std::string text = deliver(outputs, manifest, flags, json);
-  Inference inference{context, views_of(inputs), views_of(outputs)};
+  Inference inference{context, views_of(inputs), outputs};
   if (flags.repeat || flags.profile) warm_up(inference);
   if (flags.profile) {
     text += profile(inference, manifest, flags.repeat.value_or(default_profile_runs), json);

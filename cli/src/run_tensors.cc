@@ -11,6 +11,7 @@
 #include "hone/driver/closeness.h"
 #include "hone/ir/sizes.h"
 #include "hone/random.h"
+#include "hone/graph/rehearsal.h"
 
 namespace hone {
 namespace {
@@ -32,31 +33,20 @@ std::vector<int64_t> default_sizes(const Manifest& manifest, MadeUpSizes sizes) 
   std::vector<int64_t> values;
   values.reserve(manifest.symbols.size());
   for (const Manifest::Symbol& symbol : manifest.symbols) {
-    const int64_t wanted = sizes == MadeUpSizes::Least ? 0 : 3 + 14 * std::ssize(values);
+    const int64_t wanted = sizes == MadeUpSizes::Least ? 1 : 3 + 14 * std::ssize(values);
     values.push_back(std::clamp(wanted, symbol.min, symbol.max));
   }
   return values;
 }
 
-/// The sizes nearest to `wanted`, within `ranges`, that meet the model's conditions.
-Sizes allowed_sizes(const Manifest& manifest, const Sizes& wanted,
-                    const std::vector<Interval>& ranges) {
-  const auto is_allowed = [&](const Sizes& sizes) {
-    return std::ranges::all_of(manifest.conditions, [&](const Manifest::Condition& condition) {
-      return condition.left.evaluate(sizes) == condition.right.evaluate(sizes);
-    });
-  };
-  return is_allowed(wanted) ? wanted : nearest_sizes(wanted, scattered_sizes(ranges, is_allowed));
-}
-
 std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims,
                                    MadeUpSizes sizes) {
   std::vector<int64_t> values = default_sizes(manifest, sizes);
-  constexpr int64_t widest_search = 1024;
+  
   std::vector<Interval> ranges;
   ranges.reserve(manifest.symbols.size());
   for (const Manifest::Symbol& symbol : manifest.symbols) {
-    ranges.push_back({symbol.min, std::min(symbol.max, symbol.min + widest_search)});
+    ranges.push_back({symbol.min, std::min(symbol.max, Interval::infinity)});
   }
   for (const auto& [name, range] : parse_dims(dims)) {
     if (!range.is_point()) fail<UsageError>("--dim {} needs one size here, not a range", name);
@@ -71,11 +61,11 @@ std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<s
       if (fixed) continue;
     }
     const size_t position = position_of(name, manifest.symbols, "symbolic extent");
-    if (range.min == 0) fail("--dim {}=0: an empty extent must be fixed when compiling", name);
+    
     values[position] = range.min;
     ranges[position] = range;
   }
-  return allowed_sizes(manifest, values, ranges);
+  return nearest_allowed(manifest.program, ranges, values).value_or(values);
 }
 
 }  // namespace
@@ -108,17 +98,24 @@ std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
   return arrays;
 }
 
-std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::string>& flags) {
-  std::map<size_t, Array> given = read_named_arrays(flags, manifest.inputs, "input");
-  std::vector<Array> inputs;
+std::vector<Manifest::Port> all_inputs(const Manifest& manifest) {
+  std::vector<Manifest::Port> ports = manifest.inputs;
+  std::ranges::transform(manifest.defaults, std::back_inserter(ports), &Manifest::Default::port);
+  return ports;
+}
+
+Feed read_inputs(const Manifest& manifest, const std::vector<std::string>& flags) {
+  std::map<size_t, Array> given = read_named_arrays(flags, all_inputs(manifest), "input");
+  Feed feed;
   for (size_t i = 0; i < manifest.inputs.size(); ++i) {
     if (!given.contains(i)) {
       fail<UsageError>("the input '{}' is missing; give every input or none",
                        manifest.inputs[i].name);
     }
-    inputs.push_back(std::move(given[i]));
+    feed.inputs.push_back(std::move(given.extract(i).mapped()));
   }
-  return inputs;
+  for (auto& [i, value] : given) feed.replaced.emplace(i - manifest.inputs.size(), std::move(value));
+  return feed;
 }
 
 std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims,
@@ -129,7 +126,7 @@ std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<st
   for (const Manifest::Port& port : manifest.inputs) {
     std::vector<int64_t> shape;
     shape.reserve(port.shape.size());
-    for (const Formula& extent : port.shape) shape.push_back(extent.evaluate(symbols));
+    for (const SizeFormula& extent : port.shape) shape.push_back(extent.evaluate(symbols));
     Array& input = inputs.emplace_back(Array::zeros(port.type, shape));
     for (int64_t i = 0; i < input.size(); ++i) {
       const int64_t least = shape.empty() || i % shape.back() == 0 ? 1 : 0;

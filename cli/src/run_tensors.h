@@ -20,8 +20,17 @@ std::map<size_t, Array> read_named_arrays(const std::vector<std::string>& flags,
                                           const std::vector<Manifest::Port>& ports,
                                           const std::string& kind);
 
-/// Every input, from `--input` flags.
-std::vector<Array> read_inputs(const Manifest& manifest, const std::vector<std::string>& flags);
+/// The inputs, and then those that have defaults.
+std::vector<Manifest::Port> all_inputs(const Manifest& manifest);
+
+struct Feed {
+  std::vector<Array> inputs;
+  /// By their positions among the manifest's defaults.
+  std::map<size_t, Array> replaced;
+};
+
+/// Every input, and any defaults, from `--input` flags.
+Feed read_inputs(const Manifest& manifest, const std::vector<std::string>& flags);
 
 /// The sizes of the symbolic extents that no `--dim` flag gives.
 enum class MadeUpSizes : uint8_t {

@@ -11,10 +11,10 @@ namespace hone {
 Report verify_command(const RunFlags& flags, const std::string& source) {
   const Model model(flags.library);
   const Manifest& manifest = model.manifest();
-  const std::vector<Array> inputs = flags.inputs.empty()
-                                        ? make_up_inputs(manifest, flags.dims, MadeUpSizes::Uneven)
+  const auto [inputs, replaced] = flags.inputs.empty()
+                                        ? Feed{make_up_inputs(manifest, flags.dims, MadeUpSizes::Uneven)}
                                         : read_inputs(manifest, flags.inputs);
-  const auto [difference, largest_error] = verify(model, source, inputs);
+  const auto [difference, largest_error, calls] = verify(model, source, inputs, replaced);
 
   if (difference) {
     const std::string message = fmt::format("node '{}' is the first that differs: {}",
@@ -24,7 +24,7 @@ Report verify_command(const RunFlags& flags, const std::string& source) {
     return report;
   }
   std::string text;
-  Json json = {{"calls", manifest.calls.size()},
+  Json json = {{"calls", calls},
                {"largest_error", largest_error},
                {"inputs", Json::array()}};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -33,7 +33,7 @@ Report verify_command(const RunFlags& flags, const std::string& source) {
     json["inputs"].push_back({{"name", name}, {"shape", inputs[i].shape}});
   }
   text += fmt::format("{} matches {} in {}; the largest relative error is {:.1e}\n", flags.library,
-                      source, counted(std::ssize(manifest.calls), "kernel call"), largest_error);
+                      source, counted(calls, "kernel call"), largest_error);
   return make_report(text, json);
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+
 
 #include "hone/codegen/codegen.h"
 #include "hone/core/narrow_types.h"
@@ -12,34 +12,6 @@
 
 namespace hone {
 namespace {
-
-Formula to_formula(const Expr& expr, const Plan& plan) {
-  using Op = Formula::Op;
-  static const std::map<BinaryOp, Op> operators = {
-      {BinaryOp::Add, Op::Add}, {BinaryOp::Sub, Op::Sub}, {BinaryOp::Mul, Op::Mul},
-      {BinaryOp::Div, Op::Div}, {BinaryOp::Mod, Op::Mod}, {BinaryOp::Min, Op::Min},
-      {BinaryOp::Max, Op::Max}};
-
-  if (const auto value = expr.as_int()) return *value;
-  if (const auto* node = expr.as<Binary>(); node != nullptr && operators.contains(node->op)) {
-    return Formula::binary(operators.at(node->op), to_formula(node->a, plan),
-                           to_formula(node->b, plan));
-  }
-  if (const auto* node = expr.as<Unary>(); node != nullptr && node->op == UnaryOp::Neg) {
-    return Formula::binary(Op::Sub, 0, to_formula(node->a, plan));
-  }
-  const auto symbol = std::ranges::find_if(
-      plan.symbols, [&](const ModelSymbol& candidate) { return candidate.var == expr; });
-  ensure(symbol != plan.symbols.end(), "the runtime cannot evaluate {}", expr);
-  return Formula::symbol(symbol - plan.symbols.begin());
-}
-
-std::vector<Formula> to_formulas(const std::vector<Expr>& exprs, const Plan& plan) {
-  std::vector<Formula> formulas;
-  formulas.reserve(exprs.size());
-  for (const Expr& expr : exprs) formulas.push_back(to_formula(expr, plan));
-  return formulas;
-}
 
 std::vector<Manifest::Port> to_ports(const std::vector<TensorInfo>& tensors, const Plan& plan) {
   std::vector<Manifest::Port> ports;
@@ -50,16 +22,11 @@ std::vector<Manifest::Port> to_ports(const std::vector<TensorInfo>& tensors, con
   return ports;
 }
 
-/// A constant has no place here: it is either in the weights file or unused.
 Manifest::Argument to_argument(const Argument& argument, const Tensor& tensor, const Plan& plan) {
-  static const std::map<Storage::Kind, Manifest::Space> spaces = {
-      {Storage::Kind::Input, Manifest::Space::Input},
-      {Storage::Kind::Output, Manifest::Space::Output},
-      {Storage::Kind::Arena, Manifest::Space::Arena}};
-  if (argument.storage.is_constant()) return {};
-  const Expr bytes =
+  const auto [space, index] = to_place(argument.storage);
+const Expr bytes =
       is_nibble(tensor.type()) ? argument.offset / 2 : argument.offset * size_of(tensor.type());
-  return {spaces.at(argument.storage.kind), static_cast<int64_t>(argument.storage.index),
+  return {space, index,
           to_formula(bytes, plan)};
 }
 
@@ -100,7 +67,8 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .outputs = to_ports(plan.outputs, plan),
                     .weights_hash = weights.hash,
                     .weights_bytes = weights.bytes,
-                    .half_precision = job.options().plan.half_precision,
+                    .program = plan.program,
+.half_precision = job.options().plan.half_precision,
                     .source_digests = weights.source_digests,
                     .nvrtc_version = nvrtc_version_for(target)};
   for (const auto& [name, range] : job.options().plan.dims) {
@@ -111,13 +79,13 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
     manifest.symbols.push_back(
         {symbol.var.name(), limits.min, limits.has_max() ? limits.max : INT64_MAX});
   }
-  for (const auto& [left, right, message] : plan.conditions) {
-    manifest.conditions.push_back({to_formula(left, plan), to_formula(right, plan), message});
+  for (size_t i = 0; i < weights.defaults.size(); ++i) {
+    const auto& [info, source, flag] = plan.defaults[i];
+    Manifest::Default& input = manifest.defaults.emplace_back(Manifest::Default{
+        to_ports({info}, plan)[0], {}, weights.defaults[i], plan.positions.at(flag)});
+    for (const Expr& extent : plan.sources[source].info.shape) input.shape.push_back(extent.as_int().value_or(0));
   }
-  for (const ArenaSlot& slot : plan.slots) {
-    manifest.arena_slots.push_back(to_formula(slot.bytes, plan));
-  }
-  for (size_t i = 0; i < plan.calls.size(); ++i) {
+for (size_t i = 0; i < plan.calls.size(); ++i) {
     manifest.calls.push_back(to_call(plan.calls[i], weights.calls[i], plan));
   }
   return manifest;

@@ -48,6 +48,22 @@ const std::string& first_unlisted(const std::vector<std::string>& nodes, const s
   return nodes.front();
 }
 
+/// Whether the programs differ in what they do to values, which no kernel would show.
+bool computes_otherwise(const program::Program& a, const program::Program& b) {
+  const auto deeds = [](const program::Program& program) {
+    program::Steps found;
+    for (const program::Steps& variant : program.variants) {
+      program::for_each_step(variant, [&](const program::Step& step) {
+        if (const auto* branch = std::get_if<program::If>(&step)) found.emplace_back(program::If{branch->condition});
+        if (const auto* loop = std::get_if<program::While>(&step)) found.emplace_back(program::While{loop->condition});
+        if (std::holds_alternative<program::Host>(step) || std::holds_alternative<program::Let>(step)) found.push_back(step);
+      });
+    }
+    return found;
+  };
+  return deeds(a) != deeds(b);
+}
+
 bool has_same_tensors(const Manifest::Call& compiled, const Manifest::Call& wanted) {
   const auto same = [](const Manifest::Argument& a, const Manifest::Argument& b) {
     return a == b || (a.space == Manifest::Space::None && b.space == Manifest::Space::Weights);
@@ -85,6 +101,9 @@ std::optional<Difference> structural_difference(const Manifest& library, const J
     if (has_same_tensors(library.calls[i], model.calls[i])) continue;
     return difference(calls[i].nodes.front(),
                       fmt::format("its kernel for {} takes other tensors", library.calls[i].label));
+  }
+  if (computes_otherwise(library.program, model.program)) {
+    fail("{}: it branches, loops or selects in another way", other_model);
   }
   return std::nullopt;
 }

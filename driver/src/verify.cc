@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "constants.h"
 #include "hone/core/narrow_types.h"
@@ -109,7 +110,9 @@ class CallChecker {
                    std::bind_front(&CallChecker::compute, this)) {}
 
   void check(const FinishedCall& done) {
-    if (verification_.difference) return;
+    // A loop's later iterations are left out, so that its constants need not be held.
+    if (verification_.difference || !checked_.insert(done.position).second) return;
+    ++verification_.calls;
     const Call& call = plan_.calls[done.position];
     const std::optional<std::string> fault = fault_of(call, done);
     if (changed_ == nullptr && !fault) return;
@@ -180,18 +183,20 @@ class CallChecker {
   Constants constants_;
   /// The first source read that is not the one that was compiled.
   const SourceConstant* changed_ = nullptr;
-  Verification verification_;
+  std::set<size_t> checked_;
+ Verification verification_;
 };
 
 }  // namespace
 
 Verification verify(const Model& compiled, const std::filesystem::path& source,
-                    std::span<const Array> inputs) {
+                    std::span<const Array> inputs, const std::map<size_t, Array>& replaced) {
   const Job job = job_like(compiled.manifest(), source);
   if (auto difference = structural_difference(compiled.manifest(), job)) return {difference};
 
   CallChecker checker(compiled.manifest(), job);
   Context context(compiled);
+ for (const auto& [index, value] : replaced) context.replace_default(index, view_of(value));
   context.observe([&](const FinishedCall& done) { checker.check(done); });
   context.run(inputs);
   return checker.verification();

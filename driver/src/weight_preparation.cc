@@ -73,6 +73,10 @@ class WeightPreparer {
       job_.check_stop();
       weights_.calls[position] = prepare_once(job_.plan().calls[position]);
     }
+    for (const DefaultInput& input : job_.plan().defaults) {
+      const Storage source{Storage::Kind::Source, input.source};
+      weights_.defaults.push_back(store(read(input.source), {source}));
+    }
     weights_.hash = sha256(digests_);
     return std::move(weights_);
   }

@@ -16,7 +16,9 @@ using WeightOffsets = std::vector<std::optional<int64_t>>;
 struct PreparedWeights {
   /// One for each of the plan's calls.
   std::vector<WeightOffsets> calls;
-  /// One for each of the plan's sources; empty if it was not needed.
+  /// Where the value of each of the plan's defaults lies.
+ std::vector<int64_t> defaults;
+/// One for each of the plan's sources; empty if it was not needed.
   std::vector<std::string> source_digests;
   std::string hash;
   int64_t bytes = 0;

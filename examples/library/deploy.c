@@ -49,18 +49,13 @@ int main(int argc, char** argv) {
     inputs[i] = describe(hone_model_input(model, i));
     inputs[i].data = calloc(element_count(&inputs[i]), inputs[i].dtype.bits / 8);
   }
-  const int output_count = hone_model_output_count(model);
-  DLTensor* outputs = calloc(output_count, sizeof(DLTensor));
-  for (int i = 0; i < output_count; ++i) {
-    outputs[i] = describe(hone_model_output(model, i));
-    check(hone_output_shape(context, inputs, input_count, i, outputs[i].shape) == 0);
-    outputs[i].data = calloc(element_count(&outputs[i]), outputs[i].dtype.bits / 8);
-  }
+  
+  /* The context owns the outputs. To supply their memory, see hone_output_shape and hone_run. */
+  const DLTensor* outputs = hone_infer(context, inputs, input_count);
+  check(outputs != NULL);
 
-  check(hone_run(context, inputs, input_count, outputs, output_count) == 0);
-
-  for (int i = 0; i < output_count; ++i) {
-    const size_t count = element_count(&outputs[i]);
+  for (int i = 0; i < hone_model_output_count(model); ++i) {
+const size_t count = element_count(&outputs[i]);
     const int is_f32 = outputs[i].dtype.code == kDLFloat && outputs[i].dtype.bits == 32;
     printf("%s, of %zu elements:", hone_model_output(model, i)->name, count);
     for (size_t k = 0; is_f32 && k < count && k < 4; ++k)
@@ -68,7 +63,7 @@ int main(int argc, char** argv) {
     printf("\n");
   }
   release(inputs, input_count);
-  release(outputs, output_count);
+  
   hone_context_free(context);
   hone_model_free(model);
   return 0;

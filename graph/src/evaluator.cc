@@ -4,6 +4,8 @@
 #include <set>
 
 #include "formula.h"
+#include "float_sizes.h"
+#include "hone/ir/symbols.h"
 
 namespace hone {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 constexpr int64_t max_terms = 4096;              // for one tensor
 constexpr int64_t max_steps = int64_t{1} << 24;  // nodes of formulas, for the whole model
 constexpr size_t max_element_nodes = 256;
+constexpr int64_t max_read_elements = 64;  // of a tensor, while the model runs
 
 int64_t term_count(const Tensor& tensor, const Shape& reduced = {}) {
   const std::optional<int64_t> count =
@@ -54,6 +57,12 @@ std::optional<Expr> indicator(const Expr& condition) {
 
 bool is_shape_integer(DType type) { return type == DType::I64 || type == DType::I32; }
 
+/// Whether the runtime can give symbols the values of its elements.
+bool is_readable(const Tensor& tensor) {
+  return (is_shape_integer(tensor.type()) || tensor.type() == DType::Bool) &&
+         element_count(tensor.shape()).as_int().value_or(INT64_MAX) <= max_read_elements;
+}
+
 /// Sums and products with such a number may wrap, which an index never does.
 bool is_huge(const Expr& index) {
   const int64_t value = index.as_int().value_or(0);
@@ -76,21 +85,105 @@ bool is_extent(const Expr& expr) {
   return expr.as_int() || Var::from(expr);
 }
 
+bool uses_values(const Expr& expr) {
+  return std::ranges::any_of(variables_in(expr), [](const Var& var) { return var.range().min < 0; });
+}
+
+bool is_size_formula(const Expr& expr) {
+  bool is_plain = true;
+  visit(expr, [&](const Expr& part) {
+    const auto* node = part.as<Binary>();
+    is_plain = is_plain && (part.type() == DType::Index || part.type() == DType::Bool) &&
+               part.as<Load>() == nullptr &&
+               part.as<Cast>() == nullptr &&
+               (node == nullptr || (node->op != BinaryOp::Checked && !is_bitwise(node->op)));
+  });
+  return is_plain;
+}
+
+void Evaluator::note(const Stage& stage) {
+  for (const Tensor& input : stage.inputs()) {
+    if (varies(input)) return note_varying(stage.tensor, causes_.at(input));
+  }
+}
+
 const std::vector<Expr>& Evaluator::elements_of(const Tensor& tensor) {
+  if (varies(tensor) && !is_empty(tensor.shape())) {
+    fail<Refusal>("'{}' must be known when compiling, but depends on {}", tensor.name(),
+                  causes_.at(tensor));
+  }
+  return trace(tensor);
+}
+
+std::vector<Expr> Evaluator::sizes_in(const Tensor& tensor) {
+  const auto as_sizes = [&](const std::vector<Expr>& values) -> std::optional<std::vector<Expr>> {
+    std::vector<Expr> sizes;
+    for (const Expr& value : values) {
+      const auto size = value.type() == DType::Bool ? std::optional(value) : as_index(value);
+      if (!size || !is_size_formula(*size)) return std::nullopt;
+      sizes.push_back(*size);
+    }
+    return sizes;
+  };
+  try {
+    if (auto sizes = as_sizes(trace(tensor))) return std::move(*sizes);
+  } catch (const Refusal&) {
+    if (!is_readable(tensor)) throw;
+  }
+  read_when_running(tensor);
+  return as_sizes(elements.at(tensor)).value();  // NOLINT(*-optional-access): they are symbols
+}
+
+/// Whether a tensor that varies is best worked out from the small ones that it reads, so that
+/// `start + 4` stays 4 more than `start`.
+bool Evaluator::is_traceable(const Tensor& tensor) const {
+  if (!positions_.contains(tensor)) return false;
+  const Stage& stage = graph_.definitions[positions_.at(tensor)].stage;
+  return is_elementwise(stage) && !is_gather(stage) &&
+         std::ranges::all_of(stage.inputs(), [&](const Tensor& input) {
+           return !varies(input) || is_readable(input);
+         });
+}
+
+void Evaluator::read_when_running(const Tensor& tensor) {
+  require(is_readable(tensor),
+          "'{}' decides a shape, so it must hold a fixed number of integers, and at most {}",
+          tensor.name(), max_read_elements);
+  const bool is_flag = tensor.type() == DType::Bool;
+  const Interval range = is_flag ? Interval{0, 1} : Interval{};
+  const auto input = std::ranges::find(graph_.inputs, tensor);
+  const int64_t count = term_count(tensor);
+  const bool is_input = input != graph_.inputs.end();
+  std::vector<Var> own;
+  std::vector<Var>& symbols = is_input ? variants_.value_symbols[input - graph_.inputs.begin()] : own;
+  while (std::ssize(symbols) < count) {
+    const std::string name = tensor.name() + (count == 1 ? "" : fmt::format("[{}]", symbols.size()));
+    symbols.push_back(is_input ? symbol_within(name, range) : assumptions_.new_symbol(name, range));
+  }
+  if (is_input) std::ranges::copy(symbols, std::back_inserter(graph_.symbols));
+  std::vector<Expr> values;
+  values.reserve(symbols.size());
+  for (const Var& symbol : symbols) values.push_back(is_flag ? not_equal(symbol, 0) : cast(tensor.type(), symbol));
+graph_.controls.push_back({control::Read{symbols}, {tensor}});
+  elements.insert_or_assign(tensor, std::move(values));
+}
+
+const std::vector<Expr>& Evaluator::trace(const Tensor& tensor) {
   std::set<size_t> needed;
   for (std::vector<Tensor> pending{tensor}; !pending.empty();) {
     const Tensor next = pending.back();
     pending.pop_back();
-    if (elements_.contains(next)) continue;
-    if (is_empty(next.shape())) {
-      elements_.try_emplace(next);
+    if (elements.contains(next)) continue;
+if (is_empty(next.shape())) {
+      elements.try_emplace(next);
     } else if (const auto source = graph_.sources.find(next); source != graph_.sources.end()) {
       term_count(next);
-      elements_.emplace(next, constants_of(source->second.read()));
+      elements.emplace(next, constants_of(source->second.read()));
       graph_.built_in.push_back(source->second);
+    } else if (varies(next) && !is_traceable(next)) {
+      read_when_running(next);
     } else {
-      require(positions_.contains(next),
-              "a shape, an axis or a branch depends on the values of input '{}'", next.name());
+      require(positions_.contains(next), "'{}' depends on itself", next.name());
       const size_t position = positions_.at(next);
       if (!needed.insert(position).second) continue;
       std::ranges::copy(graph_.definitions[position].stage.inputs(), std::back_inserter(pending));
@@ -99,13 +192,13 @@ const std::vector<Expr>& Evaluator::elements_of(const Tensor& tensor) {
   for (const size_t position : needed) {
     const Stage& stage = graph_.definitions[position].stage;
     try {
-      evaluate(stage, elements_[stage.tensor]);
+      evaluate(stage, elements[stage.tensor]);
     } catch (const Refusal&) {
-      elements_.erase(stage.tensor);
+      elements.erase(stage.tensor);
       throw;
     }
   }
-  return elements_.at(tensor);
+  return elements.at(tensor);
 }
 
 std::optional<Expr> Evaluator::as_index(const Expr& element) {
@@ -129,7 +222,7 @@ std::optional<Expr> Evaluator::as_index(const Expr& element) {
   return conversion->value;
 }
 
-void Evaluator::evaluate(const Stage& stage, std::vector<Expr>& elements) {
+void Evaluator::evaluate(const Stage& stage, std::vector<Expr>& values) {
   const int64_t total = term_count(stage.tensor, extents_of(stage.reduced));
   steps_ += total * static_cast<int64_t>(node_count(stage.value));
   require(steps_ <= max_steps, "the model's shape arithmetic takes more than 2^24 steps");
@@ -145,16 +238,16 @@ void Evaluator::evaluate(const Stage& stage, std::vector<Expr>& elements) {
     const bool is_first = offset % terms == 0;
     if (update == nullptr) {
       const Expr term = at_point(stage.value);
-      if (is_first) elements.push_back(term);
-      if (!is_first) elements.back() = lift(combine(stage, elements.back(), term));
+      if (is_first) values.push_back(term);
+      if (!is_first) values.back() = lift(combine(stage, values.back(), term));
       continue;
     }
-    if (is_first) elements.push_back(at_point(update->initial));
+    if (is_first) values.push_back(at_point(update->initial));
     Expr is_hit = boolean(true);
     for (size_t i = 0; i < update->axes.size(); ++i)
       is_hit = is_hit && at_point(equal(update->axes[i], update->positions[i]));
-    elements.back() = lift(select(
-        is_hit, lift(combine(stage, elements.back(), at_point(update->term))), elements.back()));
+    values.back() = lift(select(
+        is_hit, lift(combine(stage, values.back(), at_point(update->term))), values.back()));
   }
 }
 
@@ -173,12 +266,12 @@ Expr Evaluator::fold(const Expr& expr) {
 }
 
 Expr Evaluator::look_up(const Load& load) const {
-  const std::vector<Expr>& elements = elements_.at(load.tensor);
+  const std::vector<Expr>& values = elements.at(load.tensor);
   const int64_t offset = load.tensor.offset(load.indices).as_int().value_or(-1);
-  require(0 <= offset && offset < std::ssize(elements),
+  require(0 <= offset && offset < std::ssize(values),
           "'{}' decides a shape, but is read at a position that is unknown or out of range",
           load.tensor.name());
-  return elements[static_cast<size_t>(offset)];
+  return values[static_cast<size_t>(offset)];
 }
 
 /// Moves the operation at the top of `expr` under the casts of its children, where it simplifies.
@@ -195,6 +288,13 @@ Expr Evaluator::lift(const Expr& expr) {
     if (const auto index = as_index(conversion->value)) {
       return type == DType::Bool ? lift(not_equal(*index, 0)) : cast(type, simplify(*index));
     }
+    const bool truncates = is_float(conversion->value.type()) && type == DType::I64;
+    if (const auto whole = truncates ? rounded(conversion->value, {}) : std::nullopt) {
+      return cast(type, *whole);
+    }
+  } else if (is_float(type) && rounds_to_whole(expr)) {
+    const auto& [op, real] = *expr.as<Unary>();
+    if (const auto whole = rounded(real, op)) return cast(type, *whole);
   } else if (!is_shape_integer(type) && type != DType::Index) {
     return expr;
   } else if (const auto* operation = expr.as<Unary>()) {
@@ -225,6 +325,17 @@ Expr Evaluator::lift(const Binary& node, const Expr& otherwise) {
     result = binary(node.op, *a, *b);
   }
   return cast(otherwise.type(), lift(result));
+}
+
+/// `real` rounded as `rounding` says, or else towards zero, if integer arithmetic can tell that.
+std::optional<Expr> Evaluator::rounded(const Expr& real, std::optional<UnaryOp> rounding) {
+  if (rounding == UnaryOp::Round) return std::nullopt;
+  const auto whole = [this](const Expr& part) { return as_index(part); };
+  const std::optional<Fraction> fraction = as_fraction(real, whole, assumptions_);
+  if (!fraction) return std::nullopt;
+  const auto& [top, bottom] = *fraction;
+  if (!rounding) return simplify(truncated_quotient(top, bottom));
+  return simplify(rounding == UnaryOp::Floor ? top / bottom : ceil_div(top, bottom));
 }
 
 /// ONNX's integers divide towards zero, and indices downwards.

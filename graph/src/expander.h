@@ -1,5 +1,6 @@
 #pragma once
 #include <string>
+#include <map>
 
 #include "operators/sequences.h"
 
@@ -9,8 +10,9 @@ namespace hone {
 bool is_supported(const std::string& op);
 
 /// Adds the formulas of the model's nodes to `graph`, and returns its outputs. Functions are
-/// inlined, each If gives way to the branch that it takes, and each Loop is unrolled.
-Tensors expand_graph(const OnnxModel& model, const Tensors& inputs, Graph& graph,
-                     GraphBuilder& builder);
+/// inlined. `replaced` has the inputs that take the place of initializers. It goes on past a node
+/// that it cannot take, and then throws an `Error` with all the causes.
+Tensors expand_graph(const OnnxModel& model, const Tensors& inputs,
+                     const std::map<std::string, Tensor>& replaced, Graph& graph, GraphBuilder& builder);
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 
 #include "hone/graph/plan.h"
 #include "hone/ir/stage.h"
+#include "control.h"
 
 namespace hone {
 
@@ -38,7 +39,7 @@ struct Definition {
   size_t origin = 0;
   /// The order in which its axes are best traversed. An operator may set it; layout does otherwise.
   std::optional<DimOrder> order;
-  /// Whether its storage is an output of the model.
+  /// Whether its storage is one of the graph's outputs.
   bool is_output = false;
 };
 
@@ -46,18 +47,25 @@ struct GraphOutput {
   TensorInfo info;
   /// Once outputs are placed, the tensor that is stored there, perhaps under another shape.
   Tensor tensor;
+  /// Whether it goes to a control, and not to the model's caller.
+  bool is_operand = false;
 };
 
+/// A variant of a model, or a *region* within one: a branch, or the body of a loop.
 struct Graph {
-  std::vector<ModelSymbol> symbols;
-  std::vector<ShapeCondition> conditions;
-  std::vector<Tensor> inputs;
+  std::vector<Var> symbols;
+  std::vector<Tensor> inputs;  // the model's; a region has none
+  /// What a region reads from the graph around it. It has its own copies of constants.
+  std::vector<Tensor> captures;
   std::unordered_map<Tensor, SourceConstant> sources;
   std::vector<SourceConstant> built_in;  // as in `Plan`
   std::vector<Definition> definitions;   // in dependency order
+  std::vector<Control> controls;
+  /// The operands of each control in turn, and then the model's outputs. So formulas that are in
+  /// the order of these come after every control that they depend on.
   std::vector<GraphOutput> outputs;
   std::vector<Origin> origins;
-  std::vector<std::filesystem::path> files;  // as in `Plan`
+  
   /// How each tensor lies in memory, if that has been decided; see `stored_order`.
   std::unordered_map<Tensor, DimOrder> stored_orders;
 
@@ -68,7 +76,8 @@ struct Graph {
   [[nodiscard]] std::unordered_set<Tensor> constants() const;
   /// For each defined tensor, the most reductions on any path to it from the inputs.
   [[nodiscard]] std::unordered_map<Tensor, size_t> depths() const;
-  /// The float tensors from which something follows that is compared or rounded.
+  /// The float tensors from which something follows that is compared or rounded, as a control's
+  /// operands may be.
   [[nodiscard]] std::unordered_set<Tensor> before_thresholds() const;
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t max_folded_elements = 16;
 constexpr size_t max_inlined_nodes = 32;
-constexpr size_t max_extent_nodes = 1024;
+
 constexpr size_t max_size_terms = 256;  // in a tensor's size, multiplied out
 
 Expr zero(DType type) { return constant(type, int64_t{0}); }
@@ -73,6 +73,13 @@ Expr element_at(const Expr& position, const std::vector<Expr>& elements) {
   Indices starts;
   while (starts.size() < elements.size()) starts.emplace_back(starts.size());
   return piecewise(position, starts, elements);
+}
+
+Tensor GraphBuilder::input(const TensorInfo& info) {
+  check_shape(info.shape);
+  const Tensor& tensor = graph_.inputs.emplace_back(info.name, info.type, info.shape);
+  evaluator_.note_varying(tensor, fmt::format("the values of input '{}'", info.name));
+  return tensor;
 }
 
 Tensor GraphBuilder::source(SourceConstant constant) {
@@ -157,7 +164,8 @@ Tensor GraphBuilder::update(const Shape& shape, const Formula& initial, Reducer 
 
 void GraphBuilder::define(Stage stage, const std::vector<Tensor>& inputs,
                           std::optional<DimOrder> order) {
-  positions_.emplace(stage.tensor, graph_.definitions.size());
+  evaluator_.note(stage);
+ positions_.emplace(stage.tensor, graph_.definitions.size());
   graph_.definitions.push_back({std::move(stage), graph_.origins.size() - 1, std::move(order)});
   fold_if_shape_arithmetic(graph_.definitions.back().stage, inputs);
 }
@@ -166,15 +174,11 @@ Shape GraphBuilder::checked_extents(Shape shape) {
   size_t terms = 1;
   for (Expr& extent : shape) {
     if (extent.as_int()) continue;
-    extent = simplify(extent);
-    require(is_extent(extent), "the extent {} is not integer arithmetic; fix it with --dim",
-            extent);
+    extent = assumptions_.as_extent(extent);
     const Polynomial sum = Polynomial::of(extent);
-    terms *= sum.terms.size() + (sum.constant != 0 ? 1 : 0);
-    require(node_count(extent) <= max_extent_nodes && terms <= max_size_terms,
-            "its symbolic shape is too intricate; fix it with --dim");
-    if (!extent.as_int()) assumptions_.assume_at_most(1, extent);
-  }
+    terms *= std::max<size_t>(sum.terms.size() + (sum.constant != 0 ? 1 : 0), 1);
+    require(terms <= max_size_terms, "its symbolic shape is too intricate; fix it with --dim");
+}
   check_shape(shape);
   return shape;
 }

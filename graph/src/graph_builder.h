@@ -7,6 +7,7 @@
 #include "assumptions.h"
 #include "evaluator.h"
 #include "graph.h"
+#include "control_builder.h"
 
 namespace hone {
 
@@ -14,13 +15,16 @@ using Formula = std::function<Expr(const Indices& i)>;
 using ReducedFormula = std::function<Expr(const Indices& i, const Indices& k)>;
 
 /// Adds formulas to a graph, on behalf of its last origin, in the form that `Definition` promises.
-/// - Each symbolic extent is assumed to be at least 1.
+/// - Each symbolic extent is assumed not to be negative.
 /// - Arithmetic on shapes is replaced by its result.
 /// - Fills, counts and broadcasts are put into the formulas that read them, so none is stored.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(Graph& graph)
-      : graph_(graph), assumptions_(graph), evaluator_(graph, positions_, assumptions_) {}
+  GraphBuilder(Graph& graph, Variants& variants)
+      : graph_(graph), assumptions_(graph, variants), evaluator_(graph, positions_, assumptions_, variants),
+        control_(graph, positions_, assumptions_, evaluator_) {}
+
+  Tensor input(const TensorInfo& info);
 
   Tensor source(SourceConstant constant);
   Tensor compute(const Shape& shape, const Formula& formula);
@@ -37,7 +41,7 @@ class GraphBuilder {
                 const std::function<Write(const Indices& i, const Indices& k)>& write,
                 const std::optional<Combiner>& combiner = {});
 
-  /// The elements of a small tensor that decides a shape or an axis, from the formulas that define
+  /// The elements of a small tensor that must be known when compiling, from the formulas that define
   /// it. Refuses one that depends on the model's inputs.
   const std::vector<Expr>& elements_of(const Tensor& tensor) {
     return evaluator_.elements_of(tensor);
@@ -45,7 +49,10 @@ class GraphBuilder {
   /// One of those elements as an index, if it is a whole number.
   std::optional<Expr> as_index(const Expr& element) { return evaluator_.as_index(element); }
 
+  /// As `Evaluator::sizes_in`.
+  std::vector<Expr> sizes_in(const Tensor& tensor) { return evaluator_.sizes_in(tensor); }
   Assumptions& assumptions() { return assumptions_; }
+  ControlBuilder& control() { return control_; }
 
  private:
   void define(Stage stage, const std::vector<Tensor>& inputs, std::optional<DimOrder> order = {});
@@ -58,6 +65,7 @@ class GraphBuilder {
   Evaluator::Positions positions_;
   Assumptions assumptions_;
   Evaluator evaluator_;
+ ControlBuilder control_;
   std::unordered_set<Tensor> short_lists_;   // a few integers, computed from constants
   std::unordered_set<Tensor> shape_values_;  // a few numbers, computed from shapes and those
 };

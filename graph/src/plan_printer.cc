@@ -5,6 +5,7 @@
 #include "hone/graph/plan.h"
 #include "hone/ir/printer.h"
 
+
 namespace hone {
 namespace {
 
@@ -47,13 +48,79 @@ std::string describe(const Call& call, const Task& task) {
               return fmt::format("{} = {}", task.workload.symbols()[i].name(), call.symbols[i]);
             });
   }
-  return fmt::format("{}  # {} from {}\n", text, task.workload.key().substr(0, key_digits),
+  return fmt::format("{}  # {} from {}", text, task.workload.key().substr(0, key_digits),
                      list(call.nodes.size(), [&](size_t i) { return call.nodes[i]; }));
 }
 
 std::string describe(Storage storage, const TensorInfo& info) {
   return fmt::format("{}: {}{}  # {}\n", name_of(storage), info.type, info.shape, info.name);
 }
+
+class ProgramPrinter {
+ public:
+  explicit ProgramPrinter(const Plan& plan) : plan_(plan), names_(symbol_names(plan)) {}
+
+  [[nodiscard]] std::string print(const program::Steps& steps, const std::string& indent) const {
+    std::string text;
+    for (const program::Step& step : steps) {
+      text += indent + std::visit([&](const auto& kind) { return line(kind); }, step) + "\n";
+      if (const auto* loop = std::get_if<program::While>(&step)) text += print(loop->body, indent + "  ");
+      if (const auto* branch = std::get_if<program::If>(&step)) {
+        text += print(branch->if_true, indent + "  ") + indent + "else:\n" + print(branch->if_false, indent + "  ");
+      }
+    }
+    return text;
+  }
+
+ private:
+  [[nodiscard]] std::string text(const SizeFormula& formula) const { return formula.text(names_); }
+  static std::string text(const program::Place& place) {
+    constexpr std::array prefixes{"nothing", "in", "out", "weights", "slot"};
+    return fmt::format("{}{}", prefixes.at(static_cast<size_t>(place.space)), place.index);
+  }
+  static std::string text(const program::Host::Tensor& tensor) { return text(tensor.place); }
+  template <class Item>
+  [[nodiscard]] std::string text(const std::vector<Item>& items) const {
+    return list(items.size(), [&](size_t i) { return text(items[i]); });
+  }
+
+  [[nodiscard]] std::string line(const program::Call& step) const {
+    const Call& call = plan_.calls[step.position];
+    return (step.when == 1 ? "" : "if " + text(step.when) + ": ") + describe(call, plan_.tasks[call.task]);
+  }
+  [[nodiscard]] std::string line(const program::Check& step) const {
+    return fmt::format("unless {}: {}{}", text(step.holds),
+                       step.otherwise ? fmt::format("variant {}", *step.otherwise) : "fail",
+                       step.message.empty() ? "" : "  # " + step.message);
+  }
+  [[nodiscard]] std::string line(const program::Let& step) const {
+    return names_[step.symbol] + " = " + text(step.value);
+  }
+  [[nodiscard]] std::string line(const program::Read& step) const {
+    return fmt::format("{} = {}[{}]", names_[step.symbol], text(step.tensor), step.element);
+  }
+  [[nodiscard]] std::string line(const program::LayOut& step) const {
+    return fmt::format("arena{} holds {}", step.arena, list(step.bytes.size(), [&](size_t i) {
+      return fmt::format("slot{}: {} bytes", step.first_slot + i, text(step.bytes[i]));
+    }));
+  }
+  [[nodiscard]] std::string line(const program::Deliver& step) const {
+    return fmt::format("out{} is [{}]", step.output, text(step.shape));
+  }
+  [[nodiscard]] std::string line(const program::Copy& step) const {
+    return fmt::format("slot{} {} {}", step.slot, step.kept == 0 ? "=" : "appends", text(step.from));
+  }
+  [[nodiscard]] std::string line(const program::Host& step) const {
+    return fmt::format("{} = {}({}; {})", text(step.results),
+                       program::operation_names.at(static_cast<size_t>(step.operation)),
+                       text(step.operands), text(step.numbers));
+  }
+  [[nodiscard]] std::string line(const program::If& step) const { return "if " + text(step.condition) + ":"; }
+  [[nodiscard]] std::string line(const program::While& step) const { return "while " + text(step.condition) + ":"; }
+
+  const Plan& plan_;
+  std::vector<std::string> names_;
+};
 
 }  // namespace
 
@@ -63,12 +130,15 @@ std::string to_string(const Plan& plan) {
   for (const auto& [var, range, limits] : plan.symbols) {
     text += "symbol " + var.name();
     if (limits.has_max()) text += fmt::format(" in {}..{}", limits.min, limits.max);
-    if (!limits.has_max() && limits.min > 1) text += fmt::format(" from {}", limits.min);
+    if (!limits.has_max() && limits.min > 0) text += fmt::format(" from {}", limits.min);
     text += '\n';
   }
-  for (const ShapeCondition& condition : plan.conditions) text += condition.message + '\n';
+  
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     text += describe({Kind::Input, i}, plan.inputs[i]);
+  }
+  for (size_t i = 0; i < plan.defaults.size(); ++i) {
+    text += describe({Kind::Input, plan.inputs.size() + i}, plan.defaults[i].info);
   }
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     text += describe({Kind::Output, i}, plan.outputs[i]);
@@ -76,16 +146,15 @@ std::string to_string(const Plan& plan) {
   for (size_t i = 0; i < plan.sources.size(); ++i) {
     text += describe({Kind::Source, i}, plan.sources[i].info);
   }
-  for (size_t i = 0; i < plan.slots.size(); ++i) {
-    text += fmt::format("{}: {} bytes\n", name_of({Kind::Arena, i}), plan.slots[i].bytes);
-  }
   if (!plan.preparations.empty()) text += "\nwhen compiling:\n";
   for (const auto& [workload, operands, results] : plan.preparations) {
     text += "  " + describe("prepare", workload, operands, results) + "\n";
   }
-  text += "\nwhen running:\n";
-  for (const Call& call : plan.calls) text += "  " + describe(call, plan.tasks[call.task]);
-  return text;
+  for (size_t i = 0; i < plan.program.variants.size(); ++i) {
+    text += i == 0 ? "\nwhen running:\n" : fmt::format("\nvariant {}:\n", i);
+    text += ProgramPrinter(plan).print(plan.program.variants[i], "  ");
+  }
+return text;
 }
 
 }  // namespace hone

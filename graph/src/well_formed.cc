@@ -64,24 +64,11 @@ class Checker {
            tensor.type(), tensor.shape());
   }
 
-  void check(const std::vector<ShapeCondition>& conditions) const {
-    for (const ShapeCondition& condition : conditions) {
-      check({condition.left, condition.right}, "a condition");
-    }
-  }
-
- private:
+  private:
   std::string place_;
   Variables symbols_;
   std::unordered_set<Tensor> tensors_;
 };
-
-std::vector<Var> variables_of(const std::vector<ModelSymbol>& symbols) {
-  std::vector<Var> variables;
-  variables.reserve(symbols.size());
-  for (const ModelSymbol& symbol : symbols) variables.push_back(symbol.var);
-  return variables;
-}
 
 KernelParts parts_of(std::string name, const Workload& workload) {
   KernelParts parts{std::move(name), workload.symbols(), {}, workload.stages(), workload.results()};
@@ -104,9 +91,12 @@ void check_call(const Call& call, const Task& task, const Checker& checker) {
 }  // namespace
 
 void check_well_formed(const Graph& graph, std::string_view pass) {
-  Checker checker(fmt::format("after {}", pass), variables_of(graph.symbols));
-  checker.check(graph.conditions);
+  Checker checker(fmt::format("after {}", pass), graph.symbols);
   for (const Tensor& input : graph.inputs) checker.define(input);
+  for (const Tensor& capture : graph.captures) checker.define(capture);
+  for (const Control& control : graph.controls) {
+    for (const Tensor& result : control.results) checker.define(result);
+  }
   for (const auto& source : graph.sources) checker.define(source.first);
   for (const Definition& definition : graph.definitions) checker.define(definition.stage);
   for (const GraphOutput& output : graph.outputs) {
@@ -140,17 +130,19 @@ void check_well_formed(const Plan& plan) {
     ensure(preparation.workload.symbols().empty(), "a preparation of weights has symbols");
     kernels.push_back(parts_of("preparation", preparation.workload));
   }
-  const std::vector<Var> symbols = variables_of(plan.symbols);
+  std::vector<Var> symbols;
+  symbols.reserve(plan.positions.size());
+  for (const auto& [symbol, position] : plan.positions) symbols.push_back(symbol);
   check_well_formed(kernels, symbols);
 
   const Checker checker("the plan", symbols);
-  checker.check(plan.conditions);
+  
   for (const auto* tensors : {&plan.inputs, &plan.outputs, &plan.prepared}) {
     for (const TensorInfo& info : *tensors) {
       checker.check(info.shape, fmt::format("the type of '{}'", info.name));
     }
   }
-  for (const ArenaSlot& slot : plan.slots) checker.check({slot.bytes}, "the size of a slot");
+  
   for (const Call& call : plan.calls) check_call(call, plan.tasks.at(call.task), checker);
 }
 

@@ -95,7 +95,8 @@ void add_symbol(Plan& plan, const Var& symbol, const PlanOptions& options) {
           "the symbol {} must be a whole extent of an operand, which gives it its value", symbol);
   const std::optional<Interval> range = flag_for(symbol.name(), options);
   if (range && range->min == 0) fail<UsageError>("the symbol {} must be at least 1", symbol);
-  plan.symbols.push_back({symbol, range, range.value_or(Interval{.min = 1})});
+  plan.positions.emplace(symbol, plan.symbols.size());
+ plan.symbols.push_back({symbol, range, range.value_or(Interval{.min = 1})});
 }
 
 }  // namespace
@@ -129,6 +130,11 @@ Plan make_plan(const Workload& workload, const std::string& name, const PlanOpti
   check_dims(options, names);
   for (const Stage& stage : workload.stages()) check_bounds(stage, stage.value);
   plan.calls.push_back(std::move(call));
+  program::Steps& steps = plan.program.variants.emplace_back();
+  for (const TensorInfo& output : plan.outputs) {
+    steps.emplace_back(program::Deliver{std::ssize(steps), to_formulas(output.shape, plan)});
+  }
+  steps.emplace_back(program::Call{0});
   return plan;
 }
 

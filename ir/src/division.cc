@@ -5,6 +5,8 @@
 
 #include "hone/core/arithmetic.h"
 #include "sign.h"
+#include "divisors.h"
+#include "hone/ir/interval.h"
 
 namespace hone {
 namespace {
@@ -81,7 +83,7 @@ Division divide_rest(const Polynomial& dividend, const Term& divisor) {
     const auto cofactor = exact_quotient(divisor, common);
     if (!cofactor || (common.coefficient == 1 && common.atoms.empty())) continue;
     const auto [x, y] = take_multiples(dividend, common);
-    if (polynomial(common).range().min <= 0 || !is_reduced(y, polynomial(common))) continue;
+    if (!is_positive_divisor(polynomial(common).range()) || !is_reduced(y, polynomial(common))) continue;
     Division result = divide(x, polynomial(*cofactor));
     result.remainder = result.remainder * polynomial(common);
     result.remainder.add(y);
@@ -129,7 +131,7 @@ std::optional<Polynomial> expand_one_remainder(const Polynomial& sum) {
   for (const Term& term : sum.terms) {
     for (const Expr& atom : term.atoms) {
       const Binary* node = as_binary(atom, BinaryOp::Mod);
-      if (node == nullptr || node->b.range().min <= 0) continue;
+      if (node == nullptr || !is_positive_divisor(node->b.range())) continue;
       const Polynomial divisor = Polynomial::of(node->b);
       Polynomial change = Polynomial::of(node->a - atom);
       change.add(divide(Polynomial::of(node->a), divisor).quotient * divisor, -1);
@@ -144,7 +146,7 @@ std::optional<Polynomial> expand_one_remainder(const Polynomial& sum) {
 }  // namespace
 
 Division divide(const Polynomial& dividend, const Polynomial& divisor) {
-  if (divisor.range().min <= 0) return irreducible(dividend, divisor);
+  if (!is_positive_divisor(divisor.range())) return irreducible(dividend, divisor);
   if (divisor.terms.size() + static_cast<size_t>(divisor.constant != 0) > 1) {
     return divide_by_sum(dividend, divisor);
   }

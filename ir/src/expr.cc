@@ -9,6 +9,7 @@
 #include "hone/ir/nodes.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
+#include "hone/ir/symbols.h"
 
 namespace hone {
 
@@ -53,8 +54,7 @@ std::shared_ptr<const ExprNode> constant_node(DType type, Scalar value) {
   return make_node(Constant{value}, type, range, pattern_of(value));
 }
 
-Expr variable(std::string name, std::optional<Expr> extent) {
-  Interval range{1, Interval::infinity};
+Expr variable(std::string name, std::optional<Expr> extent, Interval range = {.min = 1}) {
   if (extent) {
     require(extent->type() == DType::Index, "the extent of {} is not an index", name);
     range = {0, std::max<int64_t>(0, (extent->range() + Interval::point(-1)).max)};
@@ -208,6 +208,10 @@ int compare(const Expr& a, const Expr& b) {
 Var::Var(std::string name, Expr extent) : Expr(variable(std::move(name), std::move(extent))) {}
 
 Var Var::symbol(std::string name) { return Var(variable(std::move(name), std::nullopt)); }
+
+Var symbol_within(std::string name, Interval range) {
+  return Var::from(variable(std::move(name), std::nullopt, range)).value();  // NOLINT(*-optional-*)
+}
 
 std::optional<Var> Var::from(const Expr& expr) {
   if (expr.as<Variable>() == nullptr) return std::nullopt;

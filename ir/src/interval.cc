@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hone/core/arithmetic.h"
+#include "divisors.h"
 
 namespace hone {
 namespace {
@@ -38,13 +39,14 @@ Interval operator*(const Interval& a, const Interval& b) {
 }
 
 Interval operator/(const Interval& a, const Interval& b) {
-  if (b.min <= 0) return {};
-  return {a.min == -infinity ? -infinity : floor_div(a.min, a.min < 0 ? b.min : b.max),
-          a.max == infinity ? infinity : floor_div(a.max, a.max < 0 ? b.max : b.min)};
+  if (!is_positive_divisor(b)) return {};
+  const int64_t least = std::max<int64_t>(b.min, 1);
+  return {a.min == -infinity ? -infinity : floor_div(a.min, a.min < 0 ? least : b.max),
+          a.max == infinity ? infinity : floor_div(a.max, a.max < 0 ? b.max : least)};
 }
 
 Interval operator%(const Interval& a, const Interval& b) {
-  if (b.min <= 0) return {};
+  if (!is_positive_divisor(b)) return {};
   const int64_t largest = b.has_max() ? b.max - 1 : infinity;
   return {0, a.min >= 0 ? std::min(a.max, largest) : largest};
 }

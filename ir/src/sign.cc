@@ -1,4 +1,5 @@
 #include "sign.h"
+#include "divisors.h"
 
 #include <algorithm>
 
@@ -47,7 +48,8 @@ class SignProver {
     if (node == nullptr) return false;
     if (node->op == BinaryOp::Min || node->op == BinaryOp::Max) return true;
     const Interval& divisor = node->b.range();
-    return divisor.min > 0 && (node->op != BinaryOp::Div || divisor.is_point());
+    if (node->op == BinaryOp::Mod) return is_positive_divisor(divisor);
+ return divisor.min > 0 && (node->op != BinaryOp::Div || divisor.is_point());
   }
 
   /// Compound atoms go first, then the youngest variable: its extent may use the older ones.

@@ -52,6 +52,9 @@ class InferenceSession:
     def get_inputs(self) -> list[NodeArg]:
         return [node_arg(port) for port in self._model.inputs]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [node_arg(port) for port in self._model.defaults]
+
     def get_outputs(self) -> list[NodeArg]:
         return [node_arg(port) for port in self._model.outputs]
 

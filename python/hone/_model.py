@@ -24,7 +24,7 @@ class Port:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str | None, ...]
-    """An extent that varies is its symbol's name, or None if it is computed from symbols."""
+    """An extent that varies is its symbol's name, or None if it is computed."""
 
 
 class Model:
@@ -34,6 +34,8 @@ class Model:
         self._model = _runtime.SharedModel(library, threads or 0)
         self.inputs = tuple(port_of(*described) for described in self._model.inputs)
         self.outputs = tuple(port_of(*described) for described in self._model.outputs)
+        self.defaults = tuple(port_of(*described) for described in self._model.defaults)
+        """The inputs that need not be given."""
         self._input_names = dict.fromkeys(port.name for port in self.inputs).keys()
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
@@ -45,14 +47,20 @@ class Model:
         """
         if not isinstance(inputs, Mapping):
             raise TypeError(f"expected a dictionary of {list(self._input_names)}")
+        replacements = []
         if inputs.keys() != self._input_names:
-            refuse_unknown("input", inputs, self._input_names)
-            missing = next(name for name in self._input_names if name not in inputs)
-            raise UsageError(f"the input {missing!r} is missing")
+            refuse_unknown("input", inputs, [port.name for port in self.inputs + self.defaults])
+            for name in self._input_names:
+                if name not in inputs:
+                    raise UsageError(f"the input {name!r} is missing")
+            replacements = [
+                dense_array(inputs[port.name], port) if port.name in inputs else None
+                for port in self.defaults
+            ]
         arrays = [dense_array(inputs[port.name], port) for port in self.inputs]
         return {
             port.name: array.view(port.dtype) if is_extension(port) else array
-            for port, array in zip(self.outputs, self._model.run(arrays), strict=True)
+            for port, array in zip(self.outputs, self._model.run(arrays, replacements), strict=True)
         }
 
 

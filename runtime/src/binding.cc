@@ -3,16 +3,54 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "hone/core/arithmetic.h"
-#include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
 #include "hone/core/wording.h"
 
 namespace hone {
 namespace {
 
-constexpr int64_t max_arena_bytes = int64_t{1} << 60;
+void check_type(std::string_view role, const Manifest::Port& port, DType type) {
+  if (type != port.type)
+    fail("{} '{}' must have type {}, not {}", role, port.name, port.type, type);
+}
+
+void check_fixed_extents(const Manifest& manifest, const Manifest::Port& port,
+                         std::span<const int64_t> shape) {
+  const auto fits = [](const SizeFormula& wanted, int64_t given) {
+    return given >= 0 && (wanted.op != SizeFormula::Op::Constant || wanted.value == given);
+  };
+  if (!std::ranges::equal(port.shape, shape, fits)) {
+    fail("input '{}' must have shape {}, not {}", port.name, shape_text(manifest, port),
+         shape_text(shape));
+  }
+}
+
+/// A run that computes nothing, to see which shape an output is given.
+class DryRun final : public program::Effects {
+ public:
+  /// It can go no further.
+  struct NeedsValues {};
+
+  explicit DryRun(size_t output) : output_(output) {}
+  const program::Deliver* delivery = nullptr;
+
+ private:
+  void call(int64_t /*position*/) override {}
+  int64_t read(const program::Read& /*step*/) override { throw NeedsValues(); }
+  void iterate() override { throw NeedsValues(); }
+  void lay_out(const program::LayOut& /*step*/) override {}
+  void deliver(const program::Deliver& step) override {
+    if (std::cmp_equal(step.output, output_)) delivery = &step;
+  }
+  void copy(const program::Copy& /*step*/) override {}
+  void compute(const program::Host& /*step*/) override {}
+
+  size_t output_;
+};
+
+}  // namespace
 
 std::string shape_text(std::span<const int64_t> shape) {
   return fmt::format("[{}]", fmt::join(shape, ", "));
@@ -23,130 +61,119 @@ void check_count_and_types(std::string_view role, const std::vector<Manifest::Po
   if (tensors.size() != ports.size()) {
     fail("the model has {}, but was given {}", counted(std::ssize(ports), role), tensors.size());
   }
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (tensors[i].type != ports[i].type) {
-      fail("{} '{}' must have type {}, not {}", role, ports[i].name, ports[i].type,
-           tensors[i].type);
-    }
-  }
+  for (size_t i = 0; i < ports.size(); ++i) check_type(role, ports[i], tensors[i].type);
 }
 
-void check_fixed_extents(const Manifest& manifest, const Manifest::Port& port,
-                         std::span<const int64_t> shape) {
-  const auto fits = [](const Formula& wanted, int64_t given) {
-    return given >= 0 && (wanted.op != Formula::Op::Constant || wanted.value == given);
-  };
-  if (!std::ranges::equal(port.shape, shape, fits)) {
-    fail("input '{}' must have shape {}, not {}", port.name, shape_text(manifest, port),
-         shape_text(shape));
-  }
+Binding::Binding(const Model::State& model)
+    : model_(model),
+      manifest_(model.manifest),
+      replacements_(manifest_.defaults.size()),
+      names_(symbol_names(manifest_)),
+      symbols_(names_.size()),
+      sources_(manifest_.symbols.size()) {}
+
+const Manifest::Port& Binding::port(size_t input) const {
+  const size_t required = manifest_.inputs.size();
+  return input < required ? manifest_.inputs[input] : manifest_.defaults[input - required].port;
 }
 
-}  // namespace
+bool Binding::keeps_default(size_t input) const {
+  return input >= manifest_.inputs.size() && !replacements_[input - manifest_.inputs.size()];
+}
 
-Binding::Binding(const Manifest& manifest)
-    : manifest_(&manifest),
-      symbols_(manifest.symbols.size()),
-      sources_(manifest.symbols.size()),
-      output_shapes_(manifest.outputs.size()),
-      calls_(manifest.calls.size()) {}
+void Binding::replace_default(size_t index, const std::optional<TensorView>& value) {
+  if (index >= replacements_.size()) fail("the model has no default {}", index);
+  if (!value) return replacements_[index].reset();
+  check_type("input", manifest_.defaults[index].port, value->type);
+  replacements_[index] = {value->type, {value->shape.begin(), value->shape.end()}, value->data};
+}
 
 void Binding::bind(std::span<const TensorView> inputs) {
-  check_count_and_types("input", manifest_->inputs, inputs);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    check_fixed_extents(*manifest_, manifest_->inputs[i], inputs[i].shape);
+  check_count_and_types("input", manifest_.inputs, inputs);
+  inputs_.assign(inputs.begin(), inputs.end());
+  std::ranges::fill(symbols_, 0);
+  for (size_t i = 0; i < replacements_.size(); ++i) {
+    const auto& [port, shape, offset, flag] = manifest_.defaults[i];
+    if (const std::optional<Replacement>& given = replacements_[i]) {
+      inputs_.push_back({given->type, given->shape, given->data});
+      symbols_[flag] = 1;
+    } else {
+      inputs_.push_back({port.type, shape, model_.weights.data() + offset});
+    }
   }
-  read_symbols(inputs);
-  check_extents(inputs);
-  if (!current_) evaluate_all();
-  current_ = true;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    check_fixed_extents(manifest_, port(i), inputs_[i].shape);
+  }
+  read_symbols();
+  check_extents();
 }
 
-void Binding::read_symbols(std::span<const TensorView> inputs) {
+void Binding::read_symbols() {
   std::ranges::fill(sources_, nullptr);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Manifest::Port& port = manifest_->inputs[i];
-    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
-      if (port.shape[axis].op != Formula::Op::Symbol) continue;
-      const int64_t position = port.shape[axis].value;
-      const Manifest::Symbol& symbol = manifest_->symbols[position];
-      const int64_t given = inputs[i].shape[axis];
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Manifest::Port& input = port(i);
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      if (input.shape[axis].op != SizeFormula::Op::Symbol) continue;
+      const int64_t position = input.shape[axis].value;
+      const Manifest::Symbol& symbol = manifest_.symbols[position];
+      const int64_t given = inputs_[i].shape[axis];
       if (given < symbol.min || given > symbol.max) {
         fail("input '{}' has {} = {}, outside the range {}..{} that the model was compiled for",
-             port.name, symbol.name, given, symbol.min, symbol.max);
+             input.name, symbol.name, given, symbol.min, symbol.max);
       }
       if (sources_[position] != nullptr && given != symbols_[position]) {
-        fail("input '{}' has {} = {}, but input '{}' has {} = {}", port.name, symbol.name, given,
+        fail("input '{}' has {} = {}, but input '{}' has {} = {}", input.name, symbol.name, given,
              sources_[position]->name, symbol.name, symbols_[position]);
       }
-      current_ = current_ && given == symbols_[position];
       symbols_[position] = given;
-      sources_[position] = &port;
+      sources_[position] = &input;
     }
   }
 }
 
-void Binding::check_extents(std::span<const TensorView> inputs) const {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Manifest::Port& port = manifest_->inputs[i];
-    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
-      if (const int64_t extent = port.shape[axis].evaluate(symbols_);
-          extent != inputs[i].shape[axis]) {
-        fail("input '{}' has shape {}, but the other extents make its axis {} have {}", port.name,
-             shape_text(inputs[i].shape), axis, extent);
-      }
+void Binding::check_extents() const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Manifest::Port& input = port(i);
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const int64_t extent = input.shape[axis].evaluate(symbols_);
+      if (extent == inputs_[i].shape[axis]) continue;
+      fail("input '{}' has shape {}, but the other extents make its axis {} have {}", input.name,
+           shape_text(inputs_[i].shape), axis, extent);
     }
   }
 }
 
-void Binding::evaluate_all() {
-  for (const auto& [left, right, message] : manifest_->conditions) {
-    const int64_t a = left.evaluate(symbols_);
-    const int64_t b = right.evaluate(symbols_);
-    if (a != b) fail("{} ({} is not {})", message, a, b);
+void Binding::evaluate_shape(const program::Deliver& output, std::vector<int64_t>& shape) const {
+  constexpr int64_t max_elements = int64_t{1} << 46;
+  const std::string& name = manifest_.outputs[output.output].name;
+  shape.clear();
+  double elements = 1;
+  for (const SizeFormula& extent : output.shape) {
+    elements *= static_cast<double>(shape.emplace_back(extent.evaluate(symbols_)));
   }
-  for (size_t i = 0; i < output_shapes_.size(); ++i) {
-    evaluate(manifest_->outputs[i].shape, output_shapes_[i]);
-    if (std::ranges::any_of(output_shapes_[i], [](int64_t extent) { return extent < 0; })) {
-      fail("the inputs are too small: output '{}' would have shape {}", manifest_->outputs[i].name,
-           shape_text(output_shapes_[i]));
-    }
+  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
+    fail("the inputs are too small: output '{}' would have shape {}", name, shape_text(shape));
   }
-
-  slot_offsets_.clear();
-  arena_bytes_ = 0;
-  for (const Formula& slot : manifest_->arena_slots) {
-    const int64_t bytes = slot.evaluate(symbols_);
-    if (bytes < 0 || bytes > max_arena_bytes - arena_bytes_) {
-      fail("these shapes give an intermediate tensor the impossible size of {} bytes", bytes);
-    }
-    slot_offsets_.push_back(arena_bytes_);
-    arena_bytes_ += round_up(bytes, cache_line_bytes);
-  }
-
-  for (size_t i = 0; i < calls_.size(); ++i) {
-    evaluate(manifest_->calls[i].symbols, calls_[i].symbols);
-    calls_[i].offsets.clear();
-    for (const auto& [space, index, offset, by_value] : manifest_->calls[i].arguments) {
-      const int64_t base = space == Manifest::Space::Arena ? slot_offsets_[index] : 0;
-      calls_[i].offsets.push_back(base + offset.evaluate(symbols_));
-    }
+  if (elements > max_elements) {
+    fail("cannot allocate the output '{}', of shape {}", name, shape_text(shape));
   }
 }
 
-void Binding::evaluate(const std::vector<Formula>& formulas, std::vector<int64_t>& values) const {
-  values.clear();
-  for (const Formula& formula : formulas) values.push_back(formula.evaluate(symbols_));
-}
-
-void Binding::check_outputs(std::span<const TensorView> outputs) const {
-  check_count_and_types("output", manifest_->outputs, outputs);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!std::ranges::equal(outputs[i].shape, output_shapes_[i])) {
-      fail("output '{}' must have shape {}, not {}", manifest_->outputs[i].name,
-           shape_text(output_shapes_[i]), shape_text(outputs[i].shape));
+std::vector<int64_t> Binding::output_shape(size_t index) {
+  if (index >= manifest_.outputs.size()) fail("the model has no output {}", index);
+  std::vector<int64_t> shape;
+  try {
+    DryRun run(index);
+    program::run(manifest_.program, symbols_, names_, run);
+    evaluate_shape(*run.delivery, shape);
+  } catch (const DryRun::NeedsValues&) {
+    const Manifest::Port& output = manifest_.outputs[index];
+    if (depends_on_values(manifest_, output)) {
+      fail("the shape of output '{}' depends on the inputs' values; use hone_infer", output.name);
     }
+    evaluate_shape({static_cast<int64_t>(index), output.shape}, shape);
   }
+  return shape;
 }
 
 }  // namespace hone

@@ -1,50 +1,61 @@
 #pragma once
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "hone/runtime/manifest.h"
-#include "hone/runtime/model.h"
+#include "model_state.h"
 
 namespace hone {
 
-/// A manifest's formulas, evaluated for the shapes of some inputs.
+/// A run's inputs, and the values of the model's symbols, which start from their shapes.
 class Binding {
  public:
-  struct Call {
-    /// For each argument, from the start of its input or output, of the weights or of the arena.
-    std::vector<int64_t> offsets;
-    std::vector<int64_t> symbols;
-  };
+  explicit Binding(const Model::State& model);
 
-  explicit Binding(const Manifest& manifest);
-
+  /// See `Context::replace_default`.
+  void replace_default(size_t index, const std::optional<TensorView>& value);
   /// Throws Error, naming the input, if they do not fit. It allocates only the first time.
   void bind(std::span<const TensorView> inputs);
-  /// Throws Error unless `outputs` have the bound types and shapes.
-  void check_outputs(std::span<const TensorView> outputs) const;
 
-  [[nodiscard]] const std::vector<std::vector<int64_t>>& output_shapes() const {
-    return output_shapes_;
-  }
-  [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
-  [[nodiscard]] const std::vector<Call>& calls() const { return calls_; }
+  /// The model's inputs, and then those that have defaults.
+  [[nodiscard]] const std::vector<TensorView>& inputs() const { return inputs_; }
+  [[nodiscard]] const Manifest::Port& port(size_t input) const;
+  [[nodiscard]] bool keeps_default(size_t input) const;
+  [[nodiscard]] std::span<int64_t> symbols() { return symbols_; }
+  [[nodiscard]] std::span<const std::string> names() const { return names_; }
+
+  /// Throws Error unless a tensor can have the shape.
+  void evaluate_shape(const program::Deliver& output, std::vector<int64_t>& shape) const;
+  /// An output's shape for these inputs, whose data is not read. Throws Error if that is needed.
+  std::vector<int64_t> output_shape(size_t index);
 
  private:
-  void read_symbols(std::span<const TensorView> inputs);
-  void check_extents(std::span<const TensorView> inputs) const;
-  void evaluate_all();
-  void evaluate(const std::vector<Formula>& formulas, std::vector<int64_t>& values) const;
+  struct Replacement {
+    DType type;
+    std::vector<int64_t> shape;
+    void* data;
+  };
 
-  const Manifest* manifest_;
+  void read_symbols();
+  void check_extents() const;
+
+  const Model::State& model_;
+  const Manifest& manifest_;
+  std::vector<std::optional<Replacement>> replacements_;
+  std::vector<TensorView> inputs_;
+  std::vector<std::string> names_;
   std::vector<int64_t> symbols_;
   /// The input that gave each symbol its value.
   std::vector<const Manifest::Port*> sources_;
-  /// Whether the members below are those for `symbols_`.
-  bool current_ = false;
-  std::vector<std::vector<int64_t>> output_shapes_;
-  std::vector<int64_t> slot_offsets_;
-  int64_t arena_bytes_ = 0;
-  std::vector<Call> calls_;
 };
+
+/// Throws Error unless there is a tensor of the right type for each port. `role` is "input" or
+/// "output".
+void check_count_and_types(std::string_view role, const std::vector<Manifest::Port>& ports,
+                           std::span<const TensorView> tensors);
+
+/// "[2, 3]"
+std::string shape_text(std::span<const int64_t> shape);
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdio>
 #include <utility>
+#include <functional>
 
 #include "hone/core/fail.h"
 #include "hone/runtime.h"
@@ -14,11 +15,13 @@ namespace {
 /// A model's inputs or its outputs, as C sees them.
 class Ports {
  public:
-  Ports(std::string_view role, const std::vector<Manifest::Port>& ports) : role_(role) {
-    for (const Manifest::Port& port : ports) {
+  template <class Item, class Projection = std::identity>
+  Ports(std::string_view role, const std::vector<Item>& items, Projection port_of = {}) : role_(role) {
+    for (const Item& item : items) {
+      const Manifest::Port& port = std::invoke(port_of, item);
       std::vector<int64_t>& shape = shapes_.emplace_back();
-      for (const Formula& extent : port.shape) {
-        shape.push_back(extent.op == Formula::Op::Constant ? extent.value : -1);
+      for (const SizeFormula& extent : port.shape) {
+        shape.push_back(extent.op == SizeFormula::Op::Constant ? extent.value : -1);
       }
       ports_.push_back({port.name.c_str(), to_dlpack(port.type), static_cast<int32_t>(shape.size()),
                         shape.data()});
@@ -73,6 +76,7 @@ struct HoneModel {
   hone::Model model;
   hone::Ports inputs{"input", model.manifest().inputs};
   hone::Ports outputs{"output", model.manifest().outputs};
+hone::Ports defaults{"default", model.manifest().defaults, &hone::Manifest::Default::port};
 };
 
 struct HoneContext {
@@ -80,6 +84,9 @@ struct HoneContext {
   hone::Context context;
   std::vector<hone::TensorView> inputs;
   std::vector<hone::TensorView> outputs;
+  /// The outputs of the last `hone_infer`, and the memory for those of the next.
+  std::vector<hone::Array> owned, spare;
+  std::vector<DLTensor> described;
 };
 
 using hone::guarded;
@@ -112,6 +119,15 @@ const HonePort* hone_model_output(const HoneModel* model, int32_t index) {
                                   [&] { return present(model, "model").outputs.at(index); });
 }
 
+int32_t hone_model_default_count(const HoneModel* model) {
+  return guarded(-1, [&] { return present(model, "model").defaults.count(); });
+}
+
+const HonePort* hone_model_default(const HoneModel* model, int32_t index) {
+  return guarded<const HonePort*>(nullptr,
+                                  [&] { return present(model, "model").defaults.at(index); });
+}
+
 HoneContext* hone_context_create(const HoneModel* model, int32_t threads) {
   return guarded<HoneContext*>(nullptr, [&] {
     const hone::Model& loaded = present(model, "model").model;
@@ -121,15 +137,32 @@ HoneContext* hone_context_create(const HoneModel* model, int32_t threads) {
 
 void hone_context_free(HoneContext* context) { delete context; }
 
+int hone_replace_default(HoneContext* context, int32_t index, const DLTensor* value) {
+  return guarded(-1, [&] {
+    HoneContext& self = present(context, "context");
+    const auto& defaults = self.model.manifest().defaults;
+    if (index < 0 || index >= std::ssize(defaults)) hone::fail("the model has no default {}", index);
+    std::optional<hone::TensorView> view;
+    if (value != nullptr) view = hone::view_of(*value, "input", defaults[index].port);
+    self.context.replace_default(index, view);
+    return 0;
+  });
+}
+
 int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t input_count,
                       int32_t index, int64_t* shape) {
   return guarded(-1, [&] {
     HoneContext& self = present(context, "context");
     hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
-    const auto& shapes = self.context.output_shapes(self.inputs);
-    if (index < 0 || index >= std::ssize(shapes)) hone::fail("the model has no output {}", index);
-    if (!shapes[index].empty()) std::ranges::copy(shapes[index], &present(shape, "shape"));
-    return 0;
+    const auto& ports = self.model.manifest().outputs;
+    if (index < 0 || index >= std::ssize(ports)) hone::fail("the model has no output {}", index);
+    const std::vector<int64_t> extents = self.context.output_shape(self.inputs, index);
+    if (extents.size() != ports[index].shape.size()) {
+      hone::fail("output '{}' has rank {} for these inputs; use hone_infer", ports[index].name,
+                 extents.size());
+    }
+    if (!extents.empty()) std::ranges::copy(extents, &present(shape, "shape"));
+return 0;
   });
 }
 
@@ -142,4 +175,23 @@ int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
     self.context.run(self.inputs, self.outputs);
     return 0;
   });
+}
+
+const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t input_count) {
+  return guarded<const DLTensor*>(nullptr, [&] {
+    HoneContext& self = present(context, "context");
+    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
+    self.context.run_into(self.inputs, self.spare);
+    self.owned.swap(self.spare);
+    self.described.clear();
+    for (auto& [type, shape, bytes] : self.owned) {
+      self.described.push_back({bytes.data(), {kDLCPU, 0}, static_cast<int>(shape.size()),
+                                hone::to_dlpack(type), shape.data()});
+    }
+    return self.described.data();
+  });
+}
+
+void hone_interrupt(HoneContext* context) {
+  if (context != nullptr) context->context.interrupt();
 }

@@ -24,8 +24,7 @@ bool overlap(const TensorView& a, const TensorView& b) {
   return std::max(begin(a), begin(b)) < std::min(end(a), end(b));
 }
 
-void check_memory(const Manifest& manifest, Tensors inputs, Tensors outputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) check_data("input", manifest.inputs[i], inputs[i]);
+void check_output_memory(const Manifest& manifest, Tensors inputs, Tensors outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     check_data("output", manifest.outputs[i], outputs[i]);
     const auto overlaps = [&](const TensorView& other) { return overlap(outputs[i], other); };
@@ -40,15 +39,27 @@ void check_memory(const Manifest& manifest, Tensors inputs, Tensors outputs) {
 struct Context::State {
   State(std::shared_ptr<const Model::State> loaded, int threads)
       : model(std::move(loaded)),
-        binding(model->manifest),
+        binding(*model),
         threads(model->gpu ? 1 : threads),
-        executor(model->gpu ? make_gpu_executor(*model) : make_cpu_executor(*model, threads)) {}
+        executor(*model, model->gpu ? make_gpu_machine(*model) : make_cpu_machine(*model, threads)) {}
+
+  void bind(Tensors inputs) {
+    binding.bind(inputs);
+    for (size_t i = 0; i < binding.inputs().size(); ++i) {
+      check_data("input", binding.port(i), binding.inputs()[i]);
+    }
+  }
+
+  void run(const OutputAllocator& allocate, std::span<double> call_seconds) {
+    ensure(call_seconds.empty() || call_seconds.size() == model->manifest.calls.size(),
+           "a profile has one time for each call");
+    executor.run(binding, allocate, call_seconds);
+  }
 
   std::shared_ptr<const Model::State> model;
   Binding binding;
   int threads;
-  std::unique_ptr<Executor> executor;
-  std::function<void(const FinishedCall&)> observer;
+  Executor executor;
 };
 
 TensorView view_of(const Array& array) {
@@ -73,22 +84,54 @@ Context::~Context() = default;
 int Context::threads() const { return state_->threads; }
 
 void Context::observe(std::function<void(const FinishedCall&)> observer) {
-  state_->observer = std::move(observer);
+  state_->executor.observer = std::move(observer);
 }
 
-const std::vector<std::vector<int64_t>>& Context::output_shapes(Tensors inputs) {
+void Context::watch(std::function<void()> watcher) { state_->executor.watcher = std::move(watcher); }
+
+void Context::interrupt() { state_->executor.is_interrupted = true; }
+
+void Context::replace_default(size_t index, const std::optional<TensorView>& value) {
+  state_->binding.replace_default(index, value);
+}
+
+std::vector<int64_t> Context::output_shape(Tensors inputs, size_t output) {
   state_->binding.bind(inputs);
-  return state_->binding.output_shapes();
+  return state_->binding.output_shape(output);
+}
+
+void Context::run(Tensors inputs, const OutputAllocator& allocate, std::span<double> call_seconds) {
+  state_->bind(inputs);
+  state_->run(allocate, call_seconds);
 }
 
 void Context::run(Tensors inputs, Tensors outputs, std::span<double> call_seconds) {
   const Manifest& manifest = state_->model->manifest;
-  ensure(call_seconds.empty() || call_seconds.size() == manifest.calls.size(),
-         "a profile has one time for each call");
-  state_->binding.bind(inputs);
-  state_->binding.check_outputs(outputs);
-  check_memory(manifest, inputs, outputs);
-  state_->executor->run({state_->binding, inputs, outputs, call_seconds, state_->observer});
+  state_->bind(inputs);
+  check_count_and_types("output", manifest.outputs, outputs);
+  const auto given = [&](size_t i, std::span<const int64_t> shape) {
+    if (!std::ranges::equal(outputs[i].shape, shape)) {
+      fail("output '{}' must have shape {}, not {}", manifest.outputs[i].name, shape_text(shape),
+           shape_text(outputs[i].shape));
+    }
+    return outputs[i].data;
+  };
+  check_output_memory(manifest, state_->binding.inputs(), outputs);
+  state_->run(std::ref(given), call_seconds);
+}
+
+void Context::run_into(Tensors inputs, std::vector<Array>& outputs,
+                       std::span<double> call_seconds) {
+  const std::vector<Manifest::Port>& ports = state_->model->manifest.outputs;
+  outputs.resize(ports.size());
+  const auto resized = [&](size_t i, std::span<const int64_t> shape) -> void* {
+    Array& output = outputs[i];
+    output.type = ports[i].type;
+    output.shape.assign(shape.begin(), shape.end());
+    output.bytes.resize(byte_size(output.type, shape));
+    return output.bytes.data();
+  };
+  run(inputs, std::ref(resized), call_seconds);
 }
 
 std::vector<Array> Context::run(std::span<const Array> inputs) {
@@ -99,13 +142,9 @@ std::vector<Array> Context::run(std::span<const Array> inputs) {
            input.bytes.size(), bytes);
     }
   }
-  const std::vector<TensorView> input_views = views_of(inputs);
   std::vector<Array> outputs;
-  for (const std::vector<int64_t>& shape : output_shapes(input_views)) {
-    outputs.push_back(Array::zeros(state_->model->manifest.outputs[outputs.size()].type, shape));
-  }
-  run(input_views, views_of(outputs));
-  return outputs;
+ run_into(views_of(inputs), outputs);
+return outputs;
 }
 
 }  // namespace hone

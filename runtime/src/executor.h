@@ -1,47 +1,58 @@
 #pragma once
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "binding.h"
-#include "model_state.h"
+#include "hone/runtime/host_operations.h"
+#include "machine.h"
 
 namespace hone {
 
-/// An inference, whose tensors fit the binding.
-struct RunRequest {
-  const Binding& binding;
-  std::span<const TensorView> inputs;
-  std::span<const TensorView> outputs;
-  /// Empty, or receives the time of each call.
-  std::span<double> call_seconds;
-  /// May be empty.
-  const std::function<void(const FinishedCall&)>& observer;
-};
-
-/// Makes a model's calls, with memory of its own for what passes between them.
-class Executor {
+/// Runs a model's program on a machine, and keeps track of where each tensor lies.
+class Executor final : program::Effects {
  public:
-  virtual ~Executor() = default;
-  virtual void run(const RunRequest& inference) = 0;
+  Executor(const Model::State& model, std::unique_ptr<Machine> machine);
+
+  /// One inference, on the inputs of `binding`. See `Context::run`.
+  void run(Binding& binding, const OutputAllocator& allocate, std::span<double> call_seconds);
+
+  std::function<void(const FinishedCall&)> observer;
+  std::function<void()> watcher;
+  std::atomic<bool> is_interrupted = false;
+
+ private:
+  void start() override { host_operations_.restart_run(); }
+  void iterate() override;
+  void call(int64_t position) override;
+  int64_t read(const program::Read& step) override;
+  void lay_out(const program::LayOut& step) override;
+  void deliver(const program::Deliver& step) override;
+  void copy(const program::Copy& step) override;
+  void compute(const program::Host& step) override;
+
+  void show_to_observer(int64_t position);
+  void evaluate(const std::vector<SizeFormula>& formulas);
+  [[nodiscard]] int64_t bytes_for(const SizeFormula& formula) const;
+  std::byte* reserve(int64_t arena, int64_t bytes, int64_t kept);
+  [[nodiscard]] std::byte* address_of(const program::Place& place) const;
+  std::byte* host_address_of(const program::Place& place, int64_t offset, int64_t bytes);
+
+  const Model::State& model_;
+  std::unique_ptr<Machine> machine_;
+  HostOperations host_operations_;
+  std::vector<std::byte*> inputs_, outputs_, slots_;  // the machine's addresses
+
+  // Those of the current run.
+  Binding* binding_ = nullptr;
+  const OutputAllocator* allocate_ = nullptr;
+  std::span<double> call_seconds_;
+
+  // Those of the current step.
+  std::vector<void*> buffers_;
+  std::vector<int64_t> numbers_;
 };
-
-/// `model` must outlive either.
-std::unique_ptr<Executor> make_cpu_executor(const Model::State& model, int threads);
-std::unique_ptr<Executor> make_gpu_executor(const Model::State& model);
-
-/// Where each of a manifest's spaces lies, on the host or on a GPU.
-struct Bases {
-  std::vector<void*> inputs, outputs;
-  void* weights = nullptr;
-  void* arena = nullptr;
-
-  /// For the tensors where the caller has them.
-  void point_at(const RunRequest& inference);
-  [[nodiscard]] void* address_of(const Manifest::Argument& argument, int64_t offset) const;
-};
-
-/// Memory for the arena on the host, if `pages` has too little.
-void* grow_arena(Pages& pages, const Binding& binding);
 
 }  // namespace hone

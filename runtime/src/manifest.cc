@@ -8,71 +8,18 @@
 
 #include "hone/core/fail.h"
 #include "hone/core/scalar.h"
+#include "manifest_checks.h"
+#include "program_json.h"
 
 namespace hone {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr int format_version = 1;
-constexpr int max_json_depth = 256;
-
-// In the order of their enumerations.
-constexpr std::array<std::string_view, 9> op_names = {"",  "symbol", "+",   "-",  "*",
-                                                      "/", "%",      "min", "max"};
-constexpr std::array<std::string_view, 5> space_names = {"none", "input", "output", "weights",
-                                                         "arena"};
-
-template <class Enum, size_t Count>
-Enum parse_name(const std::array<std::string_view, Count>& names, const Json& json) {
-  const auto name = json.get<std::string>();
-  const auto found = std::ranges::find(names, name);
-  if (name.empty() || found == names.end()) fail("the manifest has the unknown word '{}'", name);
-  return static_cast<Enum>(found - names.begin());
-}
+constexpr int format_version = 2;
+constexpr int max_json_depth = 512;
 
 }  // namespace
 
 // nlohmann/json finds these by argument-dependent lookup, which skips unnamed namespaces.
-
-static void to_json(Json& json, const Formula& formula) {
-  if (formula.op == Formula::Op::Constant) {
-    json = formula.value;
-    return;
-  }
-  json = Json::array({op_names.at(static_cast<size_t>(formula.op))});
-  if (formula.op == Formula::Op::Symbol) json.push_back(formula.value);
-  for (const Formula& operand : formula.operands) json.push_back(operand);
-}
-
-static void from_json(const Json& json, Formula& formula) {
-  if (json.is_number_integer()) {
-    formula = json.get<int64_t>();
-    return;
-  }
-  const auto op = parse_name<Formula::Op>(op_names, json.at(0));
-  formula = op == Formula::Op::Symbol
-                ? Formula::symbol(json.at(1).get<int64_t>())
-                : Formula::binary(op, json.at(1).get<Formula>(), json.at(2).get<Formula>());
-}
-
-static void to_json(Json& json, Manifest::Space space) {
-  json = space_names.at(static_cast<size_t>(space));
-}
-
-static void from_json(const Json& json, Manifest::Space& space) {
-  space = parse_name<Manifest::Space>(space_names, json);
-}
-
-static void to_json(Json& json, DType type) { json = to_string(type); }
-
-static void from_json(const Json& json, DType& type) {
-  const auto name = json.get<std::string>();
-  const auto parsed = parse_dtype(name);
-  if (!parsed) fail("the manifest has the unknown element type '{}'", name);
-  type = *parsed;
-}
-
 static void to_json(Json& json, Architecture architecture) { json = to_string(architecture); }
 
 static void from_json(const Json& json, Architecture& architecture) {
@@ -91,65 +38,41 @@ static void from_json(const Json& json, DeviceKind& kind) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Machine, name, architecture, features, threads, device,
                                    capability)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Symbol, name, min, max)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Condition, left, right, message)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Port, name, type, shape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Argument, space, index, offset, by_value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Call, kernel, label, arguments, symbols)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, conditions, inputs, outputs,
-                                   arena_slots, weights_hash, weights_bytes, calls, dims,
-                                   half_precision, source_digests)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Default, port, shape, offset, flag)
+namespace program {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, computed, arenas, slots, variants)
+}  // namespace program
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, inputs, outputs, defaults,
+                                   weights_hash, weights_bytes, calls, program, dims,
+                                   half_precision, source_digests, nvrtc_version)
 
 namespace {
 
-void check_index(int64_t index, size_t count, std::string_view what) {
-  if (static_cast<size_t>(index) >= count) {
-    fail("the manifest refers to {} {}, but has only {}", what, index, count);
+/// Version 1 had no program. It checked `conditions`, laid out `arena_slots`, and made each call.
+void migrate_version_1(Json& manifest) {
+  program::Steps steps;
+  for (const Json& condition : manifest.at("conditions")) {
+    steps.emplace_back(program::Check{
+        SizeFormula::binary(SizeFormula::Op::Eq, condition.at("left").get<SizeFormula>(),
+                            condition.at("right").get<SizeFormula>()),
+        condition.at("message").get<std::string>()});
   }
-}
-
-void check_formula(const Manifest& manifest, const Formula& formula) {
-  if (formula.op == Formula::Op::Symbol) {
-    check_index(formula.value, manifest.symbols.size(), "symbol");
+  const auto outputs = manifest.at("outputs").get<std::vector<Manifest::Port>>();
+  for (int64_t i = 0; i < std::ssize(outputs); ++i) {
+    steps.emplace_back(program::Deliver{i, outputs[i].shape});
   }
-  for (const Formula& operand : formula.operands) check_formula(manifest, operand);
-}
-
-void check_formulas(const Manifest& manifest, const std::vector<Formula>& formulas) {
-  for (const Formula& formula : formulas) check_formula(manifest, formula);
-}
-
-void check_call(const Manifest& manifest, const Manifest::Call& call) {
-  using enum Manifest::Space;
-  check_formulas(manifest, call.symbols);
-  for (const auto& [space, index, offset, by_value] : call.arguments) {
-    check_formula(manifest, offset);
-    if (space == Input) check_index(index, manifest.inputs.size(), "input");
-    if (space == Output) check_index(index, manifest.outputs.size(), "output");
-    if (space == Arena) check_index(index, manifest.arena_slots.size(), "arena slot");
+  const auto slots = manifest.at("arena_slots").get<std::vector<SizeFormula>>();
+  if (!slots.empty()) steps.emplace_back(program::LayOut{.bytes = slots});
+  for (int64_t i = 0; i < std::ssize(manifest.at("calls")); ++i) {
+    steps.emplace_back(program::Call{i});
   }
-}
-
-void check_symbols_are_bound(const Manifest& manifest) {
-  for (int64_t position = 0; position < std::ssize(manifest.symbols); ++position) {
-    const auto binds = [&](const Manifest::Port& input) {
-      return std::ranges::count(input.shape, Formula::symbol(position)) > 0;
-    };
-    if (std::ranges::none_of(manifest.inputs, binds)) {
-      fail("the manifest's symbol '{}' is no input's extent", manifest.symbols[position].name);
-    }
-  }
-}
-
-void check_references(const Manifest& manifest) {
-  check_symbols_are_bound(manifest);
-  for (const auto& condition : manifest.conditions) {
-    check_formula(manifest, condition.left);
-    check_formula(manifest, condition.right);
-  }
-  for (const auto& input : manifest.inputs) check_formulas(manifest, input.shape);
-  for (const auto& output : manifest.outputs) check_formulas(manifest, output.shape);
-  check_formulas(manifest, manifest.arena_slots);
-  for (const auto& call : manifest.calls) check_call(manifest, call);
+  manifest["program"] = program::Program{{}, 1, std::ssize(slots), {steps}};
+  manifest["defaults"] = Json::array();
+  manifest.emplace("nvrtc_version", 0);
 }
 
 bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
@@ -159,35 +82,55 @@ bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*value
 
 }  // namespace
 
+std::vector<std::string> symbol_names(const Manifest& manifest) {
+  std::vector<std::string> names;
+  std::ranges::transform(manifest.symbols, std::back_inserter(names), &Manifest::Symbol::name);
+  std::ranges::copy(manifest.program.computed, std::back_inserter(names));
+  return names;
+}
+
+std::optional<std::string> extent_name(const Manifest& manifest, const SizeFormula& extent) {
+  if (extent.op != SizeFormula::Op::Symbol || extent.value >= std::ssize(manifest.symbols))
+    return std::nullopt;
+  return manifest.symbols[extent.value].name;
+}
+
+bool depends_on_values(const Manifest& manifest, const Manifest::Port& output) {
+  const auto is_computed = [&](int64_t symbol) { return symbol >= std::ssize(manifest.symbols); };
+  return std::ranges::any_of(output.shape, [&](const SizeFormula& extent) {
+    return std::ranges::any_of(extent.symbols(), is_computed);
+  });
+}
+
 std::string shape_text(const Manifest& manifest, const Manifest::Port& port) {
   std::vector<std::string> extents;
-  for (const Formula& extent : port.shape) {
-    switch (extent.op) {
-      case Formula::Op::Constant: extents.push_back(std::to_string(extent.value)); break;
-      case Formula::Op::Symbol: extents.push_back(manifest.symbols[extent.value].name); break;
-      default: extents.emplace_back("?");
-    }
+  extents.reserve(port.shape.size());
+  for (const SizeFormula& extent : port.shape) {
+    extents.push_back(extent.op == SizeFormula::Op::Constant
+                          ? std::to_string(extent.value)
+                          : extent_name(manifest, extent).value_or("?"));
   }
-  return fmt::format("[{}]", fmt::join(extents, ", "));
+return fmt::format("[{}]", fmt::join(extents, ", "));
 }
 
 std::string to_json(const Manifest& manifest) {
   Json json = manifest;
-  if (manifest.nvrtc_version != 0) json["nvrtc_version"] = manifest.nvrtc_version;
+  
   json["version"] = format_version;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Manifest parse_manifest(std::string_view json) {
   try {
-    const Json parsed = Json::parse(json, refuse_deep_nesting);
-    if (const int version = parsed.at("version").get<int>(); version != format_version) {
-      fail("the manifest has version {}, but this runtime reads version {}", version,
+    Json parsed = Json::parse(json, refuse_deep_nesting);
+    const int version = parsed.at("version").get<int>();
+    if (version < 1 || version > format_version) {
+      fail("the manifest has version {}, but this runtime reads versions 1 to {}", version,
            format_version);
     }
+    if (version == 1) migrate_version_1(parsed);
     auto manifest = parsed.get<Manifest>();
-    manifest.nvrtc_version = parsed.value("nvrtc_version", 0);
-    check_references(manifest);
+check_references(manifest);
     return manifest;
   } catch (const Json::exception& error) {
     fail("the manifest is malformed: {}", error.what());

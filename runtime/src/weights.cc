@@ -56,6 +56,19 @@ uint64_t check_file(int file, const std::string& name, std::string_view hash, in
   return header.checksum;
 }
 
+/// Lets go of each page that it has read, so that only the weights that runs use take memory.
+uint64_t checksum_of(const Pages& file, int64_t bytes) {
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  for (int64_t begin = 0; begin < data_offset + bytes; begin += huge_page_bytes) {
+    const int64_t first = std::max(begin, data_offset);
+    const int64_t end = std::min(begin + huge_page_bytes, data_offset + bytes);
+    XXH3_64bits_update(&state, file.data() + first, end - first);
+    madvise(file.data() + begin, end - begin, MADV_DONTNEED);
+  }
+  return XXH3_64bits_digest(&state);
+}
+
 }  // namespace
 
 struct WeightsWriter::Checksum {
@@ -150,13 +163,10 @@ MappedWeights::MappedWeights(const std::filesystem::path& path, std::string_view
       MAP_FAILED) {
     fail("cannot map {}: {}", path.string(), errno_text());
   }
-  // Weights stream through the TLB in every inference. Both hints may be declined.
+  // Weights stream through the TLB in every inference. The hint may be declined.
   madvise(pages_.data(), pages_.size(), MADV_HUGEPAGE);
-#ifdef MADV_POPULATE_READ
-  madvise(pages_.data(), pages_.size(), MADV_POPULATE_READ);
-#endif
-  if (XXH3_64bits(data(), bytes) != checksum) {
-    fail("{} is damaged: its contents have changed since it was written", path.string());
+  if (checksum_of(pages_, bytes) != checksum) {
+fail("{} is damaged: its contents have changed since it was written", path.string());
   }
 }
 

@@ -4,29 +4,57 @@
 #include <cmath>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 #include "hone/ir/interpreter.h"
 #include "hone/ir/parser.h"
+#include "hone/runtime/host_operations.h"
 #include "support/error_of.h"
 
 namespace hone {
 namespace {
 
-/// The plan's memory. All that a call must write first is filled with NaN.
-class PlanMemory {
+/// Takes a plan's steps, with the interpreter for its kernels. All that a call must write first is
+/// filled with NaN.
+class PlanRun : program::Effects {
  public:
-  PlanMemory(const Plan& plan, const Arrays& inputs, Ints sizes) : sizes_(std::move(sizes)) {
-    using Kind = Storage::Kind;
-    for (const ModelSymbol& symbol : plan.symbols) symbols_.push_back(symbol.var);
-    for (const Array& input : inputs) memory_[Kind::Input].push_back(input);
-    for (const auto& source : plan.sources) memory_[Kind::Source].push_back(source.read());
-    for (const auto& [name, type, shape] : plan.outputs) reserve(Kind::Output, type, shape);
-    for (const auto& [name, type, shape] : plan.prepared) reserve(Kind::Prepared, type, shape);
-    for (const ArenaSlot& slot : plan.slots) reserve(Kind::Arena, DType::U8, {slot.bytes});
+  PlanRun(const Plan& plan, const Arrays& inputs, Ints sizes)
+      : plan_(plan), symbols_(std::move(sizes)) {
+    symbols_.resize(plan.positions.size());
+    for (size_t i = 0; i < inputs.size(); ++i) memory_[{Kind::Input, i}] = inputs[i];
+    for (size_t i = 0; i < plan.sources.size(); ++i)
+      memory_[{Kind::Source, i}] = plan.sources[i].read();
+    for (size_t i = 0; i < plan.prepared.size(); ++i) {
+      reserve({Kind::Prepared, i}, plan.prepared[i].type,
+              to_formulas(plan.prepared[i].shape, plan));
+    }
+  }
+
+  Arrays outputs() && {
+    for (const auto& [workload, operands, results] : plan_.preparations)
+      call(workload, operands, results, {});
+    program::run(plan_.program, symbols_, symbol_names(plan_), *this);
+    Arrays outputs;
+    while (outputs.size() < plan_.outputs.size())
+      outputs.push_back(memory_.at({Kind::Output, outputs.size()}));
+    return outputs;
+  }
+
+ private:
+  using Kind = Storage::Kind;
+
+  void call(int64_t position) override {
+    const Call& made = plan_.calls[position];
+    const Workload& workload = plan_.tasks[made.task].workload;
+    for (size_t i = 0; i < made.operands.size(); ++i) {
+      EXPECT_EQ(workload.operands()[i].layout_free, made.operands[i].storage.is_constant());
+    }
+    call(workload, made.operands, made.results, made.symbols);
   }
 
   void call(const Workload& workload, const std::vector<Argument>& operands,
             const std::vector<Argument>& results, const std::vector<Expr>& symbols) {
-    const Ints sizes = values(symbols);
+    const Ints sizes = values(to_formulas(symbols, plan_));
+    EXPECT_THAT(sizes, testing::Each(testing::Ge(1)));
     Arrays arrays;
     for (size_t i = 0; i < operands.size(); ++i) {
       arrays.push_back(allocate(workload.operands()[i].tensor, workload.symbols(), sizes));
@@ -39,32 +67,68 @@ class PlanMemory {
     }
   }
 
-  Arrays outputs() { return memory_[Storage::Kind::Output]; }
+  int64_t read(const program::Read& step) override {
+    return std::get<int64_t>(read_element(bytes_at(step.tensor).data(), step.type, step.element));
+  }
 
- private:
-  [[nodiscard]] Ints values(const std::vector<Expr>& exprs) const {
+  void lay_out(const program::LayOut& step) override {
+    for (size_t i = 0; i < step.bytes.size(); ++i)
+      reserve({Kind::Arena, step.first_slot + i}, DType::U8, {step.bytes[i]});
+  }
+
+  void deliver(const program::Deliver& step) override {
+    reserve({Kind::Output, static_cast<size_t>(step.output)}, plan_.outputs[step.output].type,
+            step.shape);
+  }
+
+  void copy(const program::Copy& step) override {
+    std::vector<std::byte>& to = bytes_at({program::Space::Arena, step.slot});
+    to.resize(step.kept.evaluate(symbols_));
+    std::copy_n(bytes_at(step.from).begin(), step.bytes.evaluate(symbols_), std::back_inserter(to));
+  }
+
+  void compute(const program::Host& step) override {
+    std::vector<std::byte*> tensors;
+    for (const auto* list : {&step.operands, &step.results}) {
+      for (const program::Host::Tensor& tensor : *list)
+        tensors.push_back(bytes_at(tensor.place).data());
+    }
+    HostOperations().compute(step, tensors, values(step.numbers));
+  }
+
+  [[nodiscard]] Ints values(const std::vector<SizeFormula>& formulas) const {
     Ints result;
-    for (const Expr& expr : exprs) result.push_back(evaluate(expr, symbols_, sizes_));
+    for (const SizeFormula& formula : formulas) result.push_back(formula.evaluate(symbols_));
     return result;
   }
 
-  void reserve(Storage::Kind kind, DType type, const Shape& shape) {
-    std::ranges::fill(memory_[kind].emplace_back(Array::zeros(type, values(shape))).bytes,
+  void reserve(Storage storage, DType type, const std::vector<SizeFormula>& shape) {
+    std::ranges::fill((memory_[storage] = Array::zeros(type, values(shape))).bytes,
                       std::byte{0xff});
   }
 
+  std::vector<std::byte>& bytes_at(const program::Place& place) {
+    for (const Kind kind : {Kind::Input, Kind::Output, Kind::Arena}) {
+      const Storage storage{kind, static_cast<size_t>(place.index)};
+      if (to_place(storage) == place) return memory_[storage].bytes;
+    }
+    return nothing_;
+  }
+
   std::span<std::byte> bytes_for(const Argument& argument, const Array& array) {
-    std::vector<std::byte>& all = memory_[argument.storage.kind].at(argument.storage.index).bytes;
-    const auto begin = static_cast<size_t>(values({argument.offset})[0] * size_of(array.type));
+    std::vector<std::byte>& all = memory_[argument.storage].bytes;
+    const auto begin = static_cast<size_t>(to_formula(argument.offset, plan_).evaluate(symbols_) *
+                                           size_of(array.type));
     ensure(begin + array.bytes.size() <= all.size(), "an argument overruns its storage");
     ensure(!argument.storage.is_constant() || array.bytes.size() == all.size(),
            "a constant is passed in part");
     return std::span(all).subspan(begin, array.bytes.size());
   }
 
-  std::vector<Var> symbols_;
-  Ints sizes_;
-  std::map<Storage::Kind, Arrays> memory_;
+  const Plan& plan_;
+  Ints symbols_;
+  std::map<Storage, Array> memory_;
+  std::vector<std::byte> nothing_;
 };
 
 }  // namespace
@@ -109,18 +173,7 @@ void expect_close(const Array& actual, const Array& expected) {
 }
 
 Arrays run_plan(const Plan& plan, const Arrays& inputs, const Ints& sizes) {
-  PlanMemory memory(plan, inputs, sizes);
-  for (const auto& [workload, operands, results] : plan.preparations) {
-    memory.call(workload, operands, results, {});
-  }
-  for (const Call& call : plan.calls) {
-    const Workload& workload = plan.tasks[call.task].workload;
-    for (size_t i = 0; i < call.operands.size(); ++i) {
-      EXPECT_EQ(workload.operands()[i].layout_free, call.operands[i].storage.is_constant());
-    }
-    memory.call(workload, call.operands, call.results, call.symbols);
-  }
-  return memory.outputs();
+  return PlanRun(plan, inputs, sizes).outputs();
 }
 
 const Workload& workload_of(const Plan& plan, size_t call) {

@@ -24,6 +24,16 @@ void expect_close(const Array& actual, const Array& expected);
 /// Runs `plan` through the interpreter, with `sizes` for the model's symbols.
 Arrays run_plan(const Plan& plan, const Arrays& inputs, const Ints& sizes = {});
 
+/// The steps of one kind in the plan's first variant.
+template <class Kind>
+std::vector<Kind> steps_in(const Plan& plan) {
+  std::vector<Kind> found;
+  program::for_each_step(plan.program.variants.at(0), [&](const program::Step& step) {
+    if (const auto* wanted = std::get_if<Kind>(&step)) found.push_back(*wanted);
+  });
+  return found;
+}
+
 const Workload& workload_of(const Plan& plan, size_t call);
 /// The name of each call's task.
 std::vector<std::string> call_names(const Plan& plan);

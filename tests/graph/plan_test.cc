@@ -102,7 +102,7 @@ TEST_F(Plans, ALongElementwiseChainIsCutIntoFewKernels) {
   ASSERT_THAT(plan().tasks, SizeIs(1));
   EXPECT_EQ(plan().tasks[0].uses, 10);
   EXPECT_EQ(signature(plan(), 0), "[4] free[] -> [4]");
-  EXPECT_THAT(plan().slots, SizeIs(2));
+  EXPECT_EQ(plan().program.slots, 2);
 }
 
 TEST_F(Plans, ViewsCostNothing) {
@@ -319,11 +319,7 @@ TEST_F(Plans, ASlotIsReusedAndFitsItsLargestTenant) {
     x = model.node("MatMul", {x, weight({widths[i - 1], widths[i]})});
   }
   const Plan plan = plan_for(x);
-  ASSERT_THAT(plan.slots, SizeIs(2));
-  EXPECT_EQ(plan.slots[0].bytes.as_int(), 2 * 11 * 4);
-  EXPECT_EQ(plan.slots[1].bytes.as_int(), 2 * 7 * 4);
-  EXPECT_THAT(to_string(plan),
-              HasSubstr("slot1: f32[2, 7] = matmul(slot0: f32[2, 5], const1: f32[5, 7])"));
+  EXPECT_THAT(steps_in<program::LayOut>(plan).at(0).bytes, ElementsAre(2 * 11 * 4, 2 * 7 * 4));
 }
 
 }  // namespace

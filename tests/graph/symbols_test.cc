@@ -1,6 +1,5 @@
 // Shape arithmetic, and what it needs of a model's symbols.
 #include "graph/fixture.h"
-#include "hone/ir/interpreter.h"
 #include "hone/ir/printer.h"
 
 namespace hone {
@@ -23,13 +22,6 @@ class Symbols : public GraphTest {
   static Array counting(int64_t size) {
     return tabulate(F32, {size}, [](const Ints& i) { return static_cast<double>(i[0]); });
   }
-  static bool accepts(const Plan& plan, int64_t size) {
-    const std::vector<Var> symbols{plan.symbols.at(0).var};
-    const Ints sizes{size};
-    return std::ranges::all_of(plan.conditions, [&](const ShapeCondition& condition) {
-      return evaluate(condition.left, symbols, sizes) == evaluate(condition.right, symbols, sizes);
-    });
-  }
 };
 
 TEST_F(Symbols, ShapeArithmeticLeavesNoKernel) {
@@ -43,7 +35,7 @@ TEST_F(Symbols, ShapeArithmeticLeavesNoKernel) {
   const Plan planned = plan_for(op("Relu", {op("Reshape", {x, chosen})}));
   EXPECT_EQ(to_string(planned.outputs[0].shape), "[batch, length * 2, 3]");
   EXPECT_EQ(planned.calls.size(), 1);
-  EXPECT_TRUE(planned.conditions.empty());
+  EXPECT_EQ(planned.program.variants.size(), 1);
 }
 
 TEST_F(Symbols, IntegersDivideTowardsZeroAndAreExact) {
@@ -77,7 +69,7 @@ TEST_F(Symbols, SlicesOfSymbolicExtents) {
   model.output(op("Slice", {x, integers({-1}), integers({-far}), "", integers({-2})}));
   model.output(op("Slice", {x, integers({0}), integers({3})}));
   const Plan planned = plan_for(op("Slice", {x, integers({-1}), integers({far})}));
-  EXPECT_EQ(planned.symbols[0].limits, (Interval{1, Interval::infinity}));
+  EXPECT_EQ(run_plan(planned, {counting(0)}, {0}), Arrays(3, counting(0)));
   EXPECT_EQ(run_plan(planned, {counting(5)}, {5}),
             (Arrays{array_of(F32, {3}, {4, 2, 0}), counting(3), array_of(F32, {1}, {4})}));
   EXPECT_EQ(run_plan(planned, {counting(2)}, {2}),
@@ -86,6 +78,7 @@ TEST_F(Symbols, SlicesOfSymbolicExtents) {
 
 /// The positions that a Slice takes from `size` elements, in the words of the specification.
 std::vector<double> positions_sliced(int64_t size, int64_t start, int64_t end, int64_t step) {
+  if (size == 0) return {};
   const int64_t back = step < 0 ? 1 : 0;
   start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
   end = std::clamp(end < 0 ? end + size : end, -back, size - back);
@@ -96,7 +89,7 @@ std::vector<double> positions_sliced(int64_t size, int64_t start, int64_t end, i
   return positions;
 }
 
-TEST_F(Symbols, ASliceIsRightOrElseEmptyAndRefused) {
+TEST_F(Symbols, ASliceIsRightAtEverySize) {
   const Ints bounds{-INT32_MAX, -3, -1, 0, 2, int64_t{1} << 62};
   tabulate(F32, {6, 6, 2}, [&](const Ints& choice) {
     const int64_t start = bounds[choice[0]];
@@ -105,16 +98,11 @@ TEST_F(Symbols, ASliceIsRightOrElseEmptyAndRefused) {
     restart();
     const Plan planned = plan_for(
         op("Slice", {vector("x", "n"), integers({start}), integers({end}), "", integers({step})}));
-    for (int64_t n = 1; n <= 6; ++n) {
+    for (int64_t n = 0; n <= 6; ++n) {
       SCOPED_TRACE(testing::PrintToString(Ints{n, start, end, step}));
       const std::vector<double> expected = positions_sliced(n, start, end, step);
-      const Interval& limits = planned.symbols[0].limits;
-      if (limits.min <= n && n <= limits.max && accepts(planned, n)) {
-        expect_close(run_plan(planned, {counting(n)}, {n})[0],
-                     array_of(F32, {std::ssize(expected)}, expected));
-      } else {
-        EXPECT_TRUE(expected.empty());
-      }
+      expect_close(run_plan(planned, {counting(n)}, {n})[0],
+                   array_of(F32, {std::ssize(expected)}, expected));
     }
     return 0;
   });
@@ -125,7 +113,7 @@ TEST_F(Symbols, ATableLimitsTheLengthThatSlicesIt) {
   const auto positions = op("Slice", {constant(counting(512)), integers({0}), op("Shape", {x})});
   const Plan planned = plan_for(op("Add", {x, positions}));
   EXPECT_EQ(to_string(planned.outputs[0].shape), "[n]");
-  EXPECT_EQ(planned.symbols[0].limits, (Interval{1, 512}));
+  EXPECT_EQ(planned.symbols[0].limits, (Interval{0, 512}));
   expect_close(run_plan(planned, {counting(3)}, {3})[0], array_of(F32, {3}, {0, 2, 4}));
   EXPECT_EQ(plan({.dims = {{"n", {4, 900}}}}).symbols[0].range, (Interval{4, 512}));
 }
@@ -138,7 +126,8 @@ TEST_F(Symbols, AWindowMustFit) {
 
 TEST_F(Symbols, ASymbolThatFollowsFromOthersIsReplaced) {
   const auto both = joined({vector("past", "p"), vector("new", "n")});
-  const auto sum = op("Add", {op("Add", {both, vector("mask", "total")}), vector("other", "m")});
+  const auto row = [&](const std::string& x) { return op("Unsqueeze", {x, integers({0})}); };
+  const auto sum = joined({row(both), row(vector("mask", "total")), row(vector("other", "m"))});
   model.output(op("MatMul", {vector("features", "k"), weight({4, 2})}));
   const Plan planned = plan_for(sum);
   EXPECT_EQ(planned.symbols.size(), 2);
@@ -151,15 +140,14 @@ TEST_F(Symbols, OtherEqualitiesBecomeConditions) {
   const auto x = vector("x", "n");
   const auto pairs = op("Reshape", {x, integers({-1, 2})});
   const Plan planned = plan_for(op("Add", {x, op("Reshape", {pairs, integers({-1})})}));
-  EXPECT_TRUE(accepts(planned, 4));
-  EXPECT_FALSE(accepts(planned, 5));
-  EXPECT_THAT(planned.conditions.at(0).message, HasSubstr("node 'Reshape_0' needs n ="));
+  EXPECT_THAT(error_of([&] { return run_plan(planned, {counting(5)}, {5}); }),
+              HasSubstr("node 'Reshape_0' needs n ="));
   expect_close(run_plan(planned, {counting(4)}, {4})[0], array_of(F32, {4}, {0, 2, 4, 6}));
 }
 
 TEST_F(Symbols, RefusesShapesThatNeverAgree) {
   const auto x = vector("x", "n");
-  model.output(op("Add", {joined({x, x, x}), joined({x, x})}));
+  model.output(op("Add", {joined({x, weight({3})}), joined({x, weight({2})})}));
   EXPECT_THAT(error(), HasSubstr("do not broadcast"));
 }
 

@@ -17,7 +17,7 @@ struct Doubling {
   Tensor x{"x", DType::F32, {n}};
   Stage y = compute("y", {n}, [&](const Indices& i) { return x(i) + x(i); });
   KernelParts kernel{"double", {n}, {x}, {y}, {y.tensor}};
-  Graph graph{.symbols = {{n}},
+  Graph graph{.symbols = {n},
               .inputs = {x},
               .definitions = {{y}},
               .outputs = {{{"y", DType::F32, {n}}, y.tensor}}};

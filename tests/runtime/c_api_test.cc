@@ -141,6 +141,79 @@ TEST_F(CApi, RunsTenThousandShapesInBoundedMemory) {
   before.expect_no_growth();
 }
 
+/// Makes `y` the first `index` rows of `a + b + bias`, and `b` an input with a default.
+class ComputedOutput : public ModelFixture {
+ protected:
+  ComputedOutput() {
+    const SizeFormula rows = SizeFormula::symbol(2);
+    manifest.program.computed = {"replaces", "rows"};
+    manifest.inputs = {manifest.inputs[0], manifest.inputs[2]};
+    manifest.defaults = {{{"b", DType::F32, {1, 2}}, {1, 2}, 64, 1}};
+    manifest.outputs[0].shape[0] = rows;
+    manifest.calls[0].arguments[1].index = 2;
+    manifest.calls[0].symbols[1] = 2;
+    manifest.calls[1].symbols[0] = SizeFormula::binary(Op::Mul, rows, 2);
+    steps()[0] = program::Deliver{0, {rows, 2}};
+    steps().back() = program::While{SizeFormula::binary(Op::Eq, rows, 0)};
+    steps().insert(steps().begin(), program::Read{2, {Space::Input, 1}, DType::I64});
+    model = hone_model_load(write_model().c_str());
+    context = hone_context_create(model, 1);
+  }
+  ~ComputedOutput() override {
+    hone_context_free(context);
+    hone_model_free(model);
+  }
+
+  static std::vector<float> elements(const DLTensor& y) {
+    return {static_cast<float*>(y.data), static_cast<float*>(y.data) + y.shape[0] * y.shape[1]};
+  }
+
+  HoneModel* model = nullptr;
+  HoneContext* context = nullptr;
+  std::array<float, 6> a = {1, 2, 3, 4, 5, 6};
+  std::array<int64_t, 2> shape = {3, 2};
+  int64_t rows = 2;
+  std::array<DLTensor, 2> inputs = {{{a.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape.data()},
+                                     {&rows, {kDLCPU, 0}, 0, {kDLInt, 64, 1}}}};
+};
+
+TEST_F(ComputedOutput, HasNoShapeBeforeTheRunAndMayBeFedBack) {
+  std::array<int64_t, 2> extents{};
+  EXPECT_EQ(hone_output_shape(context, inputs.data(), 2, 0, extents.data()), -1);
+  EXPECT_THAT(hone_last_error(), HasSubstr("'y' depends on the inputs' values"));
+  EXPECT_EQ(hone_output_shape(context, inputs.data(), 2, 1, nullptr), 0);
+  inputs[0] = *hone_infer(context, inputs.data(), 2);
+  EXPECT_THAT(elements(inputs[0]), ElementsAre(1, 4, 3, 6));
+  rows = 1;
+  EXPECT_THAT(elements(*hone_infer(context, inputs.data(), 2)), ElementsAre(1, 6));
+}
+
+TEST_F(ComputedOutput, TakesAReplacedDefaultUntilItIsWithdrawn) {
+  ASSERT_EQ(hone_model_default_count(model), 1);
+  EXPECT_STREQ(hone_model_default(model, 0)->name, "b");
+  std::array<float, 2> b = {10, 20};
+  std::array<int64_t, 2> row = {1, 2};
+  const DLTensor value = {b.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, row.data()};
+  EXPECT_EQ(hone_replace_default(context, 1, &value), -1);
+  ASSERT_EQ(hone_replace_default(context, 0, &value), 0);
+  EXPECT_THAT(elements(*hone_infer(context, inputs.data(), 2)), ElementsAre(11, 23, 13, 25));
+  ASSERT_EQ(hone_replace_default(context, 0, nullptr), 0);
+  EXPECT_THAT(elements(*hone_infer(context, inputs.data(), 2)), ElementsAre(1, 4, 3, 6));
+}
+
+TEST_F(ComputedOutput, CanBeInterruptedInAnEndlessLoop) {
+  rows = 0;
+  {
+    const std::jthread interrupter([&](const std::stop_token& done) {
+      while (!done.stop_requested()) hone_interrupt(context);
+    });
+    EXPECT_EQ(hone_infer(context, inputs.data(), 2), nullptr);
+  }
+  EXPECT_STREQ(hone_last_error(), "interrupted");
+  rows = 1;
+  EXPECT_NE(hone_infer(context, inputs.data(), 2), nullptr);
+}
+
 TEST_F(CApi, LoadsAndUnloadsWithoutKeepingAnything) {
   write_model();
   const auto load_and_run = [&] {

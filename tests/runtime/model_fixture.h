@@ -15,23 +15,31 @@ namespace hone {
 ///   e[]     = exp(bias[index[]])
 class ModelFixture : public testing::Test {
  protected:
-  using Op = Formula::Op;
+  using Op = SizeFormula::Op;
   using Space = Manifest::Space;
 
   ModelFixture() {
-    const Formula n = Formula::symbol(0);
-    const Formula count = Formula::binary(Op::Mul, n, 2);
+    const SizeFormula n = SizeFormula::symbol(0);
+    const SizeFormula count = SizeFormula::binary(Op::Mul, n, 2);
     manifest.target = {"this-one", host_architecture(), host_features(), 2};
     manifest.symbols = {{"n", 0, 100000}};
     manifest.inputs = {{"a", DType::F32, {n, 2}}, {"b", DType::F32, {n, 2}}, {"index", DType::I64}};
     manifest.outputs = {{"y", DType::F32, {n, 2}}, {"e", DType::F32}};
-    manifest.arena_slots = {3, Formula::binary(Op::Mul, count, 4)};
+    manifest.program = {.arenas = 1, .slots = 2, .variants = {{}}};
+    steps() = {program::Deliver{0, {n, 2}},
+               program::Deliver{1},
+               program::LayOut{.bytes = {3, SizeFormula::binary(Op::Mul, count, 4)}},
+               program::Call{0},
+               program::Call{1},
+               program::Call{2}};
     const Manifest::Argument bias = {Space::Weights, 0, 64};
     manifest.calls = {
         {"add", "Add_0", {{Space::Input, 0}, {Space::Input, 1}, {Space::Arena, 1}}, {count, count}},
         {"add", "Add_1", {{Space::Arena, 1}, bias, {Space::Output, 0}}, {count, 2}},
         {"exp_at", "Gather_2, Exp_3", {bias, {Space::Input, 2}, {Space::Output, 1}, {}}, {2}}};
   }
+
+  program::Steps& steps() { return manifest.program.variants.front(); }
 
   static void write_file(const std::filesystem::path& path, const std::string& bytes) {
     std::filesystem::remove(path);

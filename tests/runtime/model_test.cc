@@ -52,12 +52,13 @@ void expect_right_at(Context& context, int64_t n) {
 }
 
 TEST(Formulas, RoundDownAndRefuseWhatHasNoValue) {
-  using enum Formula::Op;
-  const auto evaluate = [](Formula::Op op, int64_t a, int64_t b) {
-    return Formula::binary(op, Formula::symbol(0), b).evaluate(std::array{a});
+  using enum SizeFormula::Op;
+  const auto evaluate = [](SizeFormula::Op op, int64_t a, int64_t b) {
+    return SizeFormula::binary(op, SizeFormula::symbol(0), b).evaluate(std::array{a});
   };
-  const std::vector<std::pair<Formula::Op, int64_t>> of_minus_seven_and_two = {
-      {Add, -5}, {Sub, -9}, {Mul, -14}, {Div, -4}, {Mod, 1}, {Min, -7}, {Max, 2}};
+  const std::vector<std::pair<SizeFormula::Op, int64_t>> of_minus_seven_and_two = {
+      {Add, -5}, {Sub, -9}, {Mul, -14}, {Div, -4}, {Mod, 1}, {Min, -7},
+      {Max, 2},  {Eq, 0},   {Ne, 1},    {Lt, 1},   {Le, 1}};
   for (const auto& [op, value] : of_minus_seven_and_two) EXPECT_EQ(evaluate(op, -7, 2), value);
   EXPECT_THROW(evaluate(Mod, 1, 0), Error);
   EXPECT_THROW(evaluate(Mul, INT64_MAX, 2), Error);
@@ -65,11 +66,20 @@ TEST(Formulas, RoundDownAndRefuseWhatHasNoValue) {
 }
 
 TEST_F(Manifests, SurviveJson) {
-  Formula all = Formula::symbol(0);
+  SizeFormula all = SizeFormula::symbol(0);
   for (const Op op : {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Mod, Op::Min, Op::Max}) {
-    all = Formula::binary(op, all, INT64_MAX);
+    all = SizeFormula::binary(op, all, INT64_MAX);
   }
-  manifest.conditions = {{all, -1, "a \"quoted\"\nmessage"}};
+  const program::Place input{Space::Input, 2};
+  manifest.program.computed = {"count"};
+  manifest.defaults = {{{"gain", DType::F32, {2}}, {2}, 64, 1}};
+  manifest.program.variants.push_back(
+      {program::While{1, {program::Read{1, input, DType::I64, 0}}}});
+  steps().emplace_back(program::Check{all, "a \"quoted\"\nmessage", 1});
+  steps().emplace_back(program::If{
+      SizeFormula::select(all, 0, 1),
+      {program::Let{1, all}, program::Copy{input, 8, 0, 1, all}},
+      {program::Host{program::Operation::Normal, {}, {1, 2, 0}, {{input, DType::F32, 4}}}}});
   EXPECT_EQ(parse_manifest(to_json(manifest)), manifest);
 }
 
@@ -80,9 +90,11 @@ TEST_F(Manifests, AreRefusedWhenMalformed) {
   EXPECT_THAT(parse_error(R"({"version": 99})"), HasSubstr("version 99"));
   EXPECT_THAT(parse_error(to_json(manifest).substr(0, 100)), HasSubstr("malformed"));
   EXPECT_THAT(parse_error(std::string(100000, '[')), HasSubstr("nested"));
+  steps().emplace_back(program::Check{1, "", 0});
+  EXPECT_THAT(parse_error(to_json(manifest)), HasSubstr("lead back"));
   manifest.calls[0].arguments[2].index = 2;
   EXPECT_THAT(parse_error(to_json(manifest)), HasSubstr("arena slot 2"));
-  manifest.outputs[0].shape[0] = Formula::symbol(-1);
+  manifest.outputs[0].shape[0] = SizeFormula::symbol(-1);
   EXPECT_THAT(parse_error(to_json(manifest)), HasSubstr("symbol -1"));
   manifest.symbols.push_back({"loose"});
   EXPECT_THAT(parse_error(to_json(manifest)), HasSubstr("'loose' is no input's extent"));
@@ -122,8 +134,9 @@ TEST_F(Running, LetsALaterCallReadPartOfAnOutput) {
 }
 
 TEST_F(Running, RefusesInputsByNameAndCarriesOn) {
-  manifest.conditions = {
-      {Formula::binary(Op::Mod, Formula::symbol(0), 3), 0, "Reshape_7 needs whole triples"}};
+  const SizeFormula rest = SizeFormula::binary(Op::Mod, SizeFormula::symbol(0), 3);
+  steps().insert(steps().begin(), program::Check{SizeFormula::binary(Op::Eq, rest, 0),
+                                                 "Reshape_7 needs whole triples"});
   Context context{Model(write_model())};
   const auto error_with = [&](size_t position, Array input) {
     std::vector<Array> inputs = inputs_of(3);
@@ -147,13 +160,27 @@ TEST_F(Running, RefusesInputsByNameAndCarriesOn) {
 }
 
 TEST_F(Running, ChecksExtentsThatFollowFromOthers) {
-  manifest.inputs[1].shape[0] = Formula::binary(Op::Add, Formula::symbol(0), 1);
-  manifest.outputs[0].shape[0] = Formula::binary(Op::Sub, Formula::symbol(0), 4);
+  manifest.inputs[1].shape[0] = SizeFormula::binary(Op::Add, SizeFormula::symbol(0), 1);
+  steps()[0] = program::Deliver{0, {SizeFormula::binary(Op::Sub, SizeFormula::symbol(0), 4), 2}};
   Context context{Model(write_model())};
   std::vector<Array> inputs = inputs_of(3);
   EXPECT_THAT(error_of([&] { return context.run(inputs); }), HasSubstr("'b' has shape [3, 2]"));
   inputs[1] = counting({4, 2}, 1);
   EXPECT_THAT(error_of([&] { return context.run(inputs); }), HasSubstr("shape [-1, 2]"));
+}
+
+TEST_F(Running, StartsAgainWithAnotherVariantWhenACheckFails) {
+  program::Steps other = steps();
+  other.back() = program::Call{3};
+  manifest.calls.push_back(manifest.calls[2]);
+  manifest.calls[3].arguments[0] = {Space::Input, 1};
+  manifest.program.variants.push_back(other);
+  steps().emplace_back(
+      program::Check{SizeFormula::binary(Op::Lt, SizeFormula::symbol(0), 3), "", 1});
+  Context context{Model(write_model())};
+  expect_right_at(context, 2);
+  EXPECT_NEAR(values(context.run(inputs_of(3, 0))[1]).at(0), 1, 1e-6);
+  EXPECT_NEAR(values(context.run(inputs_of(3))[1]).at(0), std::exp(10.0), 1e-1);
 }
 
 TEST_F(Running, ProfilesEveryCall) {

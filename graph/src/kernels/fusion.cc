@@ -45,6 +45,9 @@ class Grouper {
  public:
   explicit Grouper(const Graph& graph)
       : graph_(graph), flows_(trace_dataflow(graph)), patterns_(find_patterns(graph, flows_)) {
+    for (const GraphOutput& output : graph.outputs) {
+      if (output.is_operand) operands_.insert(output.tensor);
+    }
     for (size_t position = 0; position < count(); ++position) {
       const Flow& flow = flows_[position];
       must_store_.push_back(graph.definitions[position].is_output ||
@@ -133,7 +136,7 @@ class Grouper {
 
   /// Whether a part of a pattern can be a further result of `group`, the first that reads it.
   [[nodiscard]] bool continues_pattern(size_t position, size_t group) const {
-    return patterns_[position] && groups_[group].members.size() < max_members &&
+    return patterns_[position] && !operands_.contains(stage(position).tensor) && groups_[group].members.size() < max_members &&
            std::ranges::any_of(
                flows_[position].uses,
                [&](const Read& read) {
@@ -163,6 +166,8 @@ class Grouper {
   std::vector<Flow> flows_;
   std::vector<std::optional<size_t>> patterns_;
   std::vector<bool> must_store_;
+ /// Those of controls, which must not wait for a kernel that comes after the control.
+ std::unordered_set<Tensor> operands_;
   /// The reduction or pattern that each definition follows elementwise, or is part of.
   std::vector<std::optional<size_t>> followed_;
   std::vector<FusionGroup> groups_;

@@ -5,6 +5,7 @@
 #include "formula.h"
 #include "hone/ir/simplify.h"
 #include "kernels/raw_workload.h"
+#include "kernels/empty_extents.h"
 
 namespace hone {
 namespace {
@@ -105,25 +106,17 @@ void apply_layouts(RawWorkload& raw, const Graph& graph, const Orders& loop_orde
   }
 }
 
-}  // namespace
-
-FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
-                        const std::unordered_set<Tensor>& constants, bool for_gpu) {
+/// `values` are those of the workload's symbols, in the model's.
+FusedKernel finish(RawWorkload raw, const Substitution& values, const Graph& graph,
+                   const FusionGroup& group, bool is_preparation, bool for_gpu) {
   constexpr int64_t gpu_alignment = 16;
-  RawWorkload raw{.results = group.results};
-  for (const size_t member : group.members) raw.stages.push_back(graph.definitions[member].stage);
-  merge_elementwise_stages(raw);
-  for (const Tensor& operand : operands_of(raw.stages)) {
-    raw.operands.push_back({operand, operand, 0, constants.contains(operand)});
-  }
-
-  apply_layouts(raw, graph, loop_orders(graph, group));
   reshape_operands(raw, for_gpu ? gpu_alignment : 1);
   coalesce_axes(raw);
   BoundSymbols bound = bind_symbols(raw);
+  for (Expr& value : bound.values) value = simplify(substitute(value, values));
 
-  // Weight preparation is not scheduled, so its operands stay as they are.
-  const bool is_preparation = constants.contains(group.results.front());
+// Weight preparation is not scheduled, so its operands stay as they are.
+  
   std::vector<Operand> operands;
   std::vector<Tensor> arguments;
   std::vector<Expr> offsets;
@@ -133,10 +126,31 @@ FusedKernel make_kernel(const Graph& graph, const FusionGroup& group,
         (operand.is_constant || std::ranges::count(graph.inputs, operand.argument) > 0);
     operands.push_back({operand.tensor, !is_preparation && operand.is_constant, by_value});
     arguments.push_back(operand.argument);
-    offsets.push_back(operand.offset);
+    offsets.push_back(simplify(substitute(operand.offset, values)));
   }
   return {Workload(operands, raw.stages, raw.results, bound.symbols), std::move(arguments),
           std::move(offsets), group.results, std::move(bound.values)};
+}
+
+}  // namespace
+
+std::vector<FusedKernel> make_kernels(const Graph& graph, const FusionGroup& group,
+                                      const std::unordered_set<Tensor>& constants, const Limits& limits, bool for_gpu) {
+  RawWorkload raw{.results = group.results};
+  for (const size_t member : group.members) raw.stages.push_back(graph.definitions[member].stage);
+  merge_elementwise_stages(raw);
+  for (const Tensor& operand : operands_of(raw.stages)) {
+    raw.operands.push_back({operand, operand, 0, constants.contains(operand)});
+  }
+  apply_layouts(raw, graph, loop_orders(graph, group));
+
+  const bool is_preparation = constants.contains(group.results.front());
+  std::vector<FusedKernel> kernels;
+  for (auto& [workload, values, when] : with_positive_symbols(std::move(raw), limits)) {
+    kernels.push_back(finish(std::move(workload), values, graph, group, is_preparation, for_gpu));
+    kernels.back().when = when;
+  }
+  return kernels;
 }
 
 }  // namespace hone

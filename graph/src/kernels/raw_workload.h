@@ -4,6 +4,8 @@
 
 #include "hone/ir/stage.h"
 
+#include "hone/ir/traverse.h"
+
 namespace hone {
 
 struct RawOperand {
@@ -37,6 +39,11 @@ void reshape_operands(RawWorkload& raw, int64_t alignment);
 /// Joins neighbouring axes wherever every formula walks them as one.
 ///   y[h, w, k] = sum(x[h, w, c] * f[k, c])   ->   y[p, k] = sum(x[p, c] * f[k, c])
 void coalesce_axes(RawWorkload& raw);
+
+/// Replaces symbols in every extent, stride and formula.
+void substitute_symbols(RawWorkload& raw, const Substitution& symbols);
+/// Every symbol in those, with whole extents first.
+std::vector<Var> symbols_of(const RawWorkload& raw);
 
 struct BoundSymbols {
   std::vector<Var> symbols;

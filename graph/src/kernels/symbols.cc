@@ -41,6 +41,10 @@ bool appear_only_as_product(const Var& a, const Var& b, const std::vector<Expr>&
   });
 }
 
+}  // namespace
+
+std::vector<Var> symbols_of(const RawWorkload& raw) { return symbols_among(expressions_of(raw)); }
+
 void substitute_symbols(RawWorkload& raw, const Substitution& symbols) {
   const auto substituted = [&](Shape shape) {
     for (Expr& extent : shape) extent = simplify(substitute(extent, symbols));
@@ -57,12 +61,10 @@ void substitute_symbols(RawWorkload& raw, const Substitution& symbols) {
       for (size_t i = 0; i < fresh.size(); ++i) scope.emplace((*axes)[i], fresh[i]);
       *axes = fresh;
     }
-    stage.value = substitute(stage.value, scope);
+    stage.value = simplify(substitute(stage.value, scope));
     if (stage.scan_axis) stage.scan_axis = Var::from(scope.at(*stage.scan_axis));
   }
 }
-
-}  // namespace
 
 BoundSymbols bind_symbols(RawWorkload& raw) {
   const std::vector<Expr> expressions = expressions_of(raw);

@@ -7,6 +7,8 @@
 #include <fstream>
 #include <memory>
 #include <set>
+#include <atomic>
+#include <cctype>
 
 #include "graph.h"
 #include "hone/core/fail.h"
@@ -97,11 +99,12 @@ SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
   const Shape shape(extents.begin(), extents.end());
   check_shape(shape);
   const int64_t bytes = byte_size(type, extents);
-  return {{name, type, shape}, [type, extents, fill = take_contents(tensor, type, bytes, file)] {
+  static std::atomic<uint64_t> last_identity = 0;
+  return {.info = {name, type, shape}, .read = [type, extents, fill = take_contents(tensor, type, bytes, file)] {
             Array array = Array::zeros(type, extents);
             fill(array.bytes);
             return array;
-          }};
+ }, .identity = ++last_identity};
 } catch (const Error& error) {
   fail("tensor '{}': {}", name, error.what());
 }
@@ -187,6 +190,14 @@ OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
   fail("function '{}': {}", proto.name(), error.what());
 }
 
+/// Whether an exporter wrote `name` only to say that it does not know an extent.
+bool is_placeholder(std::string name) {
+  static const std::set<std::string> words = {"any", "dyn", "dynamic", "n/a", "nan", "none", "null",
+                                              "undefined", "unk", "unknown", "var", "variable", "-1"};
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return words.contains(name) || name.find_first_not_of("?*-_. ") == std::string::npos;
+}
+
 OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
   if (!proto.type().has_tensor_type()) fail("it is not a tensor");
   const auto& tensor = proto.type().tensor_type();
@@ -195,15 +206,46 @@ OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
   for (const auto& dim : tensor.shape().dim()) {
     if (dim.has_dim_value() && dim.dim_value() >= 0) {
       input.dims.emplace_back(dim.dim_value());
-    } else if (!dim.dim_param().empty()) {
+    } else if (!is_placeholder(dim.dim_param())) {
       input.dims.emplace_back(dim.dim_param());
     } else {
-      input.dims.emplace_back(fmt::format("{}_{}", input.name, input.dims.size()));
+      const std::string name = fmt::format("{}_{}", input.name, input.dims.size());
+      input.dims.emplace_back(name);
+      if (!dim.dim_param().empty()) input.placeholders.emplace(name, dim.dim_param());
+    }
+  }
+return input;
+} catch (const Error& error) {
+  fail("input '{}': {}", proto.name(), error.what());
+}
+
+/// An extent may differ from the default's where the model leaves it open.
+OnnxInput convert_default(const onnx::ValueInfoProto& proto, const TensorInfo& value) {
+  const auto& declared = proto.type().tensor_type().shape().dim();
+  OnnxInput input{value.name, value.type};
+  for (int dim = 0; dim < std::ssize(value.shape); ++dim) {
+    if (dim < declared.size() && (!declared[dim].has_dim_value() || declared[dim].dim_value() < 0)) {
+      input.dims.emplace_back(fmt::format("{}_{}", input.name, dim));
+    } else {
+      input.dims.emplace_back(value.shape[dim].as_int().value_or(0));
     }
   }
   return input;
-} catch (const Error& error) {
-  fail("input '{}': {}", proto.name(), error.what());
+}
+
+void take_inputs(const onnx::ModelProto& proto, OnnxModel& model) {
+  const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
+  std::map<std::string, const TensorInfo*> initialized;
+  for (const SourceConstant& constant : model.graph.initializers) {
+    initialized.emplace(constant.info.name, &constant.info);
+  }
+  for (const auto& input : proto.graph().input()) {
+    if (parameters.contains(input.name())) {
+      model.inputs.push_back(convert_input(input));
+    } else if (proto.ir_version() >= 4) {  // before that, every initializer had to be listed
+      model.defaults.push_back(convert_default(input, *initialized.at(input.name())));
+    }
+  }
 }
 
 }  // namespace
@@ -239,21 +281,24 @@ OnnxModel read_onnx(const fs::path& file,
                     const std::function<bool(const std::string&)>& supported) {
   onnx::ModelProto proto = parse(file);
   onnx::GraphProto& graph = *proto.mutable_graph();
-  const FunctionProtos functions = survey_operators(proto, supported);
+  const auto [functions, unsupported] = survey_operators(proto, supported);
+ try {
   if (graph.output_size() == 0) fail("the model has no outputs");
   const std::optional<int64_t> opset = default_opset(proto);
   if (!opset) fail("the model imports no opset of the default domain");
 
   OnnxModel model{.opset = *opset, .graph = take_graph(graph, file)};
   model.files = files_of(proto, file);
-  const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
-  for (const auto& input : graph.input()) {
-    if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));
-  }
-  for (const auto& [op, function] : functions) {
+  take_inputs(proto, model);
+for (const auto& [op, function] : functions) {
     model.functions.emplace(op, take_function(*function, *opset, file));
   }
+  model.unsupported = unsupported;
   return model;
+  } catch (const Error& error) {
+    if (unsupported.empty()) throw;
+    fail("{}\n{}", unsupported, error.what());
+  }
 }
 
 }  // namespace hone

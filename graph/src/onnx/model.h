@@ -60,14 +60,21 @@ struct OnnxFunction {
 struct OnnxInput {
   std::string name;
   DType type = DType::F32;
-  /// Each extent, or the name of its symbol. An unnamed one is called INPUT_AXIS.
+  /// Each extent, or the name of its symbol. One with no name, or with a mere placeholder such as
+  /// "None", is called INPUT_AXIS.
   std::vector<std::variant<int64_t, std::string>> dims;
+  /// The placeholders, by the names that took their places.
+  std::map<std::string, std::string> placeholders;
 };
 
 struct OnnxModel {
   int64_t opset = 0;
   std::vector<OnnxInput> inputs;  // one for each of the graph's parameters
+  /// The graph's initializers that a caller may replace.
+  std::vector<OnnxInput> defaults;
   OnnxGraph graph;
+  /// Lists the operators that are not supported, if there are any.
+  std::string unsupported;
   std::map<std::string, OnnxFunction> functions;  // by the `op` of their calls
   std::vector<std::filesystem::path> files;       // as in `Plan`
 };
@@ -75,8 +82,8 @@ struct OnnxModel {
 /// The type that ONNX numbers `code`. Fails, with its name, for one that Hone lacks.
 DType element_type(int code);
 
-/// Reads `file`, and checks without reading it that its external data is there. Operators that are
-/// not `supported` are reported together, before any lesser fault.
+/// Reads `file`, and checks without reading it that its external data is there. If it fails, it
+/// first lists the operators that are not `supported`.
 OnnxModel read_onnx(const std::filesystem::path& file,
                     const std::function<bool(const std::string& op)>& supported);
 

@@ -7,7 +7,6 @@
 #include "hone/core/fail.h"
 
 namespace hone {
-namespace {
 
 std::vector<std::string> names_read(const OnnxNode& node) {
   std::vector<std::string> names = node.inputs;
@@ -17,7 +16,6 @@ std::vector<std::string> names_read(const OnnxNode& node) {
   return names;
 }
 
-}  // namespace
 
 void order_nodes(OnnxGraph& graph) {
   std::vector<OnnxNode>& nodes = graph.nodes;

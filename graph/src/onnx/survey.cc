@@ -36,8 +36,8 @@ class Surveyor {
 
   [[nodiscard]] const FunctionProtos& reached() const { return reached_; }
 
-  void report_unsupported() const {
-    if (unsupported_.empty()) return;
+  [[nodiscard]] std::string unsupported() const {
+ if (unsupported_.empty()) return "";
     std::string list;
     for (const auto& [op, nodes] : unsupported_) {
       list += "\n  " + op + ":";
@@ -48,7 +48,7 @@ class Surveyor {
         list += fmt::format(" and {} more", nodes.size() - listed_nodes);
       }
     }
-    fail("unsupported operators, with their nodes:{}", list);
+    return "unsupported operators, with their nodes:" + list;
   }
 
  private:
@@ -113,11 +113,10 @@ std::vector<std::string> newer_fields(const google::protobuf::UnknownFieldSet& f
   return values;
 }
 
-FunctionProtos survey_operators(onnx::ModelProto& model,
+Survey survey_operators(onnx::ModelProto& model,
                                 const std::function<bool(const std::string&)>& supported) {
   const Surveyor surveyor(model, supported);
-  surveyor.report_unsupported();
-  return surveyor.reached();
+  return {surveyor.reached(), surveyor.unsupported()};
 }
 
 }  // namespace hone

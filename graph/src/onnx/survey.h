@@ -19,9 +19,15 @@ std::string op_of(const onnx::NodeProto& node);
 /// The length-delimited fields numbered `number` that the installed schema is too old to know.
 std::vector<std::string> newer_fields(const google::protobuf::UnknownFieldSet& fields, int number);
 
-/// The functions that the model's graph reaches, by the `op_of` their calls. Throws `Error` for
-/// functions that recurse or expand beyond the limits, and lists all operators not `supported`.
-FunctionProtos survey_operators(onnx::ModelProto& model,
+struct Survey {
+  /// Those that the model's graph reaches, by the `op_of` their calls.
+  FunctionProtos functions;
+  /// A message that lists all operators not `supported`; empty if there are none.
+  std::string unsupported;
+};
+
+/// Throws `Error` for functions that recurse or expand beyond the limits.
+Survey survey_operators(onnx::ModelProto& model,
                                 const std::function<bool(const std::string& op)>& supported);
 
 }  // namespace hone

@@ -29,9 +29,12 @@ Expr checked_load(const Tensor& x, const Indices& place) {
 namespace {
 
 /// Refuses indices into an empty `extent`, for none of them can be right.
-void require_targets(const Tensor& indices, const Shape& extents) {
+void require_targets(const Tensor& indices, const Shape& extents, GraphBuilder& graph) {
   require_indices(indices);
   require(is_empty(indices.shape()) || !is_empty(extents), "cannot index an extent of 0");
+  for (const Expr& extent : extents) {
+    graph.assumptions().assume_at_most(minimum(element_count(indices.shape()), 1), extent);
+  }
 }
 
 /// A single index that is known counts as part of the shape, which makes Gather a view.
@@ -40,28 +43,37 @@ Tensors define_gather(const Node& node, GraphBuilder& graph) {
   const Tensor& indices = node.input(1);
   const size_t axis = node.axis(0, x.rank());
   const Expr& extent = x.dim(axis);
-  require_targets(indices, {extent});
+  require_targets(indices, {extent}, graph);
   const std::optional<Expr> known = known_scalar(indices, graph);
-  if (known) {
-    const Expr index = cast(DType::Index, *known);
-    require(!can_prove(index < -extent || index >= extent),
-            "index {} is out of range for an extent of {}", index, extent);
+  std::optional<Expr> place = known ? graph.as_index(*known) : std::nullopt;
+  if (place) {
+    require(!can_prove(*place < -extent || *place >= extent),
+            "index {} is out of range for an extent of {}", *place, extent);
+    Assumptions& assumptions = graph.assumptions();
+    if (assumptions.knows_at_most(*place, -1)) {
+      assumptions.assume_at_most(-*place, extent);
+      place = *place + extent;
+    } else if (assumptions.knows_at_most(0, *place)) {
+      assumptions.assume_at_most(*place + 1, extent);
+    } else {
+      place = checked_position(*place, extent);
+    }
   }
-  const size_t end = axis + indices.rank();
+const size_t end = axis + indices.rank();
   const Shape shape =
       concat(concat(slice(x.shape(), 0, axis), indices.shape()), slice(x.shape(), axis + 1));
   return {graph.compute(shape, [&](const Indices& i) {
-    const Expr position = checked_position(known.value_or(indices(slice(i, axis, end))), extent);
+    const Expr position = place.value_or(checked_position(indices(slice(i, axis, end)), extent));
     return checked_load(x, concat(concat(slice(i, 0, axis), {position}), slice(i, end)));
   })};
 }
 
 /// The axis of GatherElements or ScatterElements. Off it, the indices must lie within the data.
-size_t elements_axis(const Node& node) {
+size_t elements_axis(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
   const size_t axis = node.axis(0, x.rank());
-  require_targets(indices, {x.dim(axis)});
+  require_targets(indices, x.shape(), graph);
   bool fits = indices.rank() == x.rank();
   for (size_t dim = 0; fits && dim < x.rank(); ++dim) {
     fits = dim == axis || !can_prove(indices.dim(dim) > x.dim(dim));
@@ -73,7 +85,7 @@ size_t elements_axis(const Node& node) {
 Tensors define_gather_elements(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
-  const size_t axis = elements_axis(node);
+  const size_t axis = elements_axis(node, graph);
   return {graph.compute(indices.shape(), [&](const Indices& i) {
     Indices place = with(i, axis, checked_position(indices(i), x.dim(axis)));
     for (size_t dim = 0; dim < x.rank(); ++dim) {  // a check that can be proved vanishes
@@ -84,14 +96,14 @@ Tensors define_gather_elements(const Node& node, GraphBuilder& graph) {
 }
 
 /// The extents, from dimension `first` of the data on, that each tuple of indices addresses.
-Shape addressed_extents(const Node& node, size_t first) {
+Shape addressed_extents(const Node& node, size_t first, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
   const int64_t length = indices.rank() > first ? indices.shape().back().as_int().value_or(-1) : -1;
   require(length >= 0 && first + length <= x.rank(), "indices of shape {} do not fit the shape {}",
           indices.shape(), x.shape());
   Shape extents = slice(x.shape(), first, first + length);
-  require_targets(indices, extents);
+  require_targets(indices, extents, graph);
   return extents;
 }
 
@@ -107,7 +119,7 @@ Tensors define_gather_nd(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
   const auto batch = static_cast<size_t>(node.get<int64_t>("batch_dims", 0));
-  const Shape extents = addressed_extents(node, batch);
+  const Shape extents = addressed_extents(node, batch, graph);
   for (size_t dim = 0; dim < batch; ++dim) {
     require_equal(x.dim(dim), indices.dim(dim), "the batches of the shapes {} and {} differ",
                   x.shape(), indices.shape());
@@ -124,7 +136,7 @@ Tensors define_gather_nd(const Node& node, GraphBuilder& graph) {
 Tensors define_scatter_elements(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Tensor& indices = node.input(1);
-  const size_t axis = elements_axis(node);
+  const size_t axis = elements_axis(node, graph);
   require_shape(node.input(2), indices.shape());
   // Along an axis that the indices cover, each slice of the data has writes of its own.
   const auto is_covered = [&](size_t dim) {
@@ -148,7 +160,7 @@ Tensors define_scatter_elements(const Node& node, GraphBuilder& graph) {
 Tensors define_scatter_nd(const Node& node, GraphBuilder& graph) {
   const Tensor& indices = node.input(1);
   const Tensor& updates = node.input(2);
-  const Shape targets = addressed_extents(node, 0);
+  const Shape targets = addressed_extents(node, 0, graph);
   const Shape writes = slice(indices.shape(), 0, indices.rank() - 1);
   require_shape(updates, concat(writes, slice(node.input(0).shape(), targets.size())));
   return {scatter(node, graph, writes, [&](const Indices& i, const Indices& k) {
@@ -219,6 +231,7 @@ Tensors define_pad(const Node& node, GraphBuilder& graph) {
         const Expr begin = maximum(-pads[dim], 0);
         const Expr end = x.dim(dim) + minimum(pads[x.rank() + dim], 0);
         i[dim] = begin + repeated_position(mode, i[dim] - begin, end - begin);
+        graph.assumptions().assume_at_most(1, end - begin);
       }
     }
     return select(inside, x(i), fill);

@@ -21,7 +21,9 @@ std::vector<OperatorFamily> operator_families() {
       {"Attention", attention_operators()},
       {"Quantisation", quantization_operators()},
       {"Indexing", indexing_operators()},
-      {"Resizing", resize_operators()},
+      {"Selection", selection_operators()},
+{"Random numbers", random_operators()},
+{"Resizing", resize_operators()},
       {"Views", view_operators()},
       {"Shapes", shape_operators()},
       {"Slices", slice_operators()},
@@ -101,20 +103,27 @@ std::optional<Expr> known_scalar(const Tensor& tensor, GraphBuilder& graph) try 
   return std::nullopt;
 }
 
-Shape broadcast(const Shape& a, const Shape& b) {
+static Shape broadcast(const Shape& a, const Shape& b, bool stretches_both) {
   const size_t rank = std::max(a.size(), b.size());
   Shape result = concat(Shape(rank - a.size(), 1), a);
   const Shape other = concat(Shape(rank - b.size(), 1), b);
   for (size_t dim = 0; dim < rank; ++dim) {
     if (is_unit(result[dim])) result[dim] = other[dim];
     if (is_unit(other[dim])) continue;
-    require_equal(result[dim], other[dim], "the shapes {} and {} do not broadcast", a, b);
+    try {
+      require_equal(result[dim], other[dim], "the shapes {} and {} do not broadcast", a, b);
+    } catch (Mismatch& mismatch) {
+      mismatch.broadcast = {b, dim + b.size() - rank, stretches_both};
+      throw;
+    }
   }
   return result;
 }
 
+Shape broadcast(const Shape& a, const Shape& b) { return broadcast(a, b, true); }
+
 void require_broadcasts_to(const Tensor& tensor, const Shape& shape) {
-  require(broadcast(shape, tensor.shape()) == shape, "the shape {} does not broadcast to {}",
+  require(broadcast(shape, tensor.shape(), false) == shape, "the shape {} does not broadcast to {}",
           tensor.shape(), shape);
 }
 
@@ -139,18 +148,15 @@ DimOrder distinct_axes(const Ints& axes, size_t rank) {
 Shape extents_in(const Tensor& list, GraphBuilder& graph) {
   require(list.rank() <= 1 && (list.type() == DType::I64 || list.type() == DType::I32),
           "expected a list of integers, got {}{}", list.type(), list.shape());
-  Shape extents;
-  for (const Expr& element : graph.elements_of(list)) {
-    const std::optional<Expr> extent = graph.as_index(element);
-    if (!extent) fail<Refusal>("{} cannot be an extent; fix its symbols with --dim", element);
-    extents.push_back(simplify(*extent));
-  }
-  return extents;
+  Shape extents = graph.sizes_in(list);
+ for (Expr& extent : extents) extent = simplify(extent);
+return extents;
 }
 
 Ints integers_in(const Tensor& list, GraphBuilder& graph) {
-  Ints integers;
-  for (const Expr& element : extents_in(list, graph)) {
+  static_cast<void>(graph.elements_of(list));  // refuses one that varies
+ Ints integers;
+ for (const Expr& element : extents_in(list, graph)) {
     const std::optional<int64_t> value = element.as_int();
     if (!value) fail<Refusal>("expected a fixed number in '{}', got {}", list.name(), element);
     integers.push_back(*value);

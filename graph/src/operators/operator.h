@@ -41,8 +41,10 @@ std::vector<Operator> normalization_operators();
 std::vector<Operator> pool_operators();
 std::vector<Operator> product_operators();
 std::vector<Operator> quantization_operators();
+std::vector<Operator> random_operators();
 std::vector<Operator> reduction_operators();
 std::vector<Operator> resize_operators();
+std::vector<Operator> selection_operators();
 std::vector<Operator> shape_operators();
 std::vector<Operator> slice_operators();
 std::vector<Operator> view_operators();
@@ -84,9 +86,13 @@ void require_broadcasts_to(const Tensor& tensor, const Shape& shape);
 /// Reads `tensor` as if it were broadcast to the shape that `indices` range over.
 Expr broadcast_load(const Tensor& tensor, const Indices& indices);
 
+/// The index into `extent` of element `i` of what that is stretched to: 0 if it is 1, and else `i`.
+inline Expr stretched_index(const Expr& i, const Expr& extent) { return minimum(i, extent - 1); }
+
 /// The `checked_axis` of each of `axes`, none of which may be repeated.
 DimOrder distinct_axes(const Ints& axes, size_t rank);
-/// The elements of a list of integers that decides a shape. They may use the model's symbols.
+/// The elements of a list of integers that decides a shape. They may use the model's symbols,
+/// computed ones too, and may be negative.
 Shape extents_in(const Tensor& list, GraphBuilder& graph);
 /// The same, for a list that must be fully known.
 Ints integers_in(const Tensor& list, GraphBuilder& graph);

@@ -6,15 +6,10 @@
 
 #include "hone/ir/simplify.h"
 #include "operators/operator.h"
+#include "float_sizes.h"
 
 namespace hone {
 namespace {
-
-/// `top / bottom`, where `bottom` is positive.
-struct Fraction {
-  Expr top = 1;
-  Expr bottom = 1;
-};
 
 /// The first convergent of `scale` that rounds to the same float: 7/10 for 0.7f.
 Fraction simplest_fraction(double scale) {
@@ -72,6 +67,36 @@ void apply_scales(std::vector<Axis>& axes, const std::vector<double>& scales) {
   }
 }
 
+/// For scales that are known only when the model runs. One that is the quotient of the two extents
+/// means exactly that, and any other is taken to 24 binary places.
+void apply_computed_scales(std::vector<Axis>& axes, const Tensor& scales, GraphBuilder& graph) {
+  constexpr int64_t unit = 1 << 24;
+  require(scales.type() == DType::F32, "expected scales of type f32, got {}", scales.type());
+  require_shape(scales, {axes.size()});
+  Assumptions& assumptions = graph.assumptions();
+  for (size_t position = 0; position < axes.size(); ++position) {
+    Axis& axis = axes[position];
+    const Expr scale = scales(position);
+    const Expr from = cast(DType::F32, axis.from);
+    const Expr to = unary(UnaryOp::Floor, from * scale);
+    const auto if_exact = [&](const Expr& exact, const Expr& otherwise) {
+      return select(equal(to / from, scale), cast(DType::I64, exact), cast(DType::I64, otherwise));
+    };
+    const std::vector<Expr> numbers = {cast(DType::I64, to), if_exact(to, scale * like(scale, unit)), if_exact(axis.from, unit)};
+    const Shape sizes = graph.sizes_in(graph.compute({3}, [&](const Indices& i) { return element_at(i[0], numbers); }));
+    assumptions.assume(0 < sizes[1] && 0 < sizes[2], "scales above 0");
+    axis.to = assumptions.as_extent(sizes[0]);
+    axis.scale = {assumptions.as_extent(sizes[1]), assumptions.as_extent(sizes[2])};
+  }
+}
+
+/// The scales, if they are fixed numbers.
+std::optional<std::vector<double>> fixed_scales(const Tensor& list, GraphBuilder& graph) try {
+  return reals_in(list, graph);
+} catch (const Refusal&) {
+  return std::nullopt;
+}
+
 void apply_sizes(std::vector<Axis>& axes, const Shape& sizes, const std::string& policy) {
   require(sizes.size() == axes.size(), "expected {} sizes, got {}", axes.size(), sizes.size());
   check_shape(sizes);
@@ -104,8 +129,8 @@ void apply_crop(std::vector<Axis>& axes, const std::vector<double>& roi) {
 
 /// The attributes. Each counts in some modes only, and exporters write them in all.
 struct Settings {
-  explicit Settings(const Node& node) : mode(node.choice("mode", {"nearest", "linear", "cubic"})) {
-    if (node.opset() < 11) return;
+  Settings(const Node& node, bool is_early) : mode(node.choice("mode", {"nearest", "linear", "cubic"})) {
+    if (is_early) return;
     mapping =
         node.choice("coordinate_transformation_mode",
                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
@@ -131,13 +156,16 @@ struct Settings {
 
 class Resizer {
  public:
-  Resizer(const Node& node, GraphBuilder& graph) : node_(node), graph_(graph), settings_(node) {
-    find_axes();
+  /// An early one is an Upsample, or a Resize of opset 10: it has only a mode and scales.
+  Resizer(const Node& node, GraphBuilder& graph, bool is_early)
+      : node_(node), graph_(graph), settings_(node, is_early) {
+    find_axes(is_early);
     std::erase_if(axes_, [&](const Axis& axis) {
       const Var i("i", axis.to);
       const Fraction place = source(axis, i);
       return axis.to == axis.from && provably_equal(place.top, i * place.bottom);
     });
+    for (const Axis& axis : axes_) graph.assumptions().assume_at_most(minimum(axis.to, 1), axis.from);
   }
 
   [[nodiscard]] Tensor result() const {
@@ -155,21 +183,28 @@ class Resizer {
  private:
   [[nodiscard]] bool crops() const { return settings_.mapping == "tf_crop_and_resize"; }
 
-  void find_axes() {
+  void find_axes(bool is_early) {
     const Tensor& x = node_.input(0);
     const auto* listed = node_.find<Ints>("axes");
     for (const size_t dim :
          listed != nullptr ? distinct_axes(*listed, x.rank()) : onnx_order(x.rank())) {
       axes_.push_back({.dim = dim, .from = x.dim(dim)});
     }
-    const size_t scales = node_.opset() < 11 ? 1 : 2;
-    require(has_list(node_, scales) != has_list(node_, 3), "it needs either scales or sizes");
-    if (has_list(node_, scales)) {
-      apply_scales(axes_, reals_in(node_.input(scales), graph_));
-    } else {
-      apply_sizes(axes_, extents_in(node_.input(3), graph_), settings_.policy);
+    if (const auto* given = node_.opset() < 9 ? node_.find<std::vector<double>>("scales") : nullptr) {
+      return apply_scales(axes_, *given);
     }
-    node_.ignore_input(1);  // the region, unless it is cropped to
+    const size_t scales = is_early ? 1 : 2;
+    require(has_list(node_, scales) != has_list(node_, 3), "it needs either scales or sizes");
+    if (!has_list(node_, scales)) {
+      Shape sizes = extents_in(node_.input(3), graph_);
+      for (Expr& size : sizes) size = graph_.assumptions().as_extent(size);
+      apply_sizes(axes_, sizes, settings_.policy);
+    } else if (const auto fixed = fixed_scales(node_.input(scales), graph_)) {
+      apply_scales(axes_, *fixed);
+    } else {
+      apply_computed_scales(axes_, node_.input(scales), graph_);
+    }
+node_.ignore_input(1);  // the region, unless it is cropped to
     if (crops()) apply_crop(axes_, reals_in(node_.input(1), graph_));
   }
 
@@ -219,11 +254,10 @@ class Resizer {
 
   [[nodiscard]] Expr nearest_position(const Axis& axis, const Expr& i) const {
     const auto [top, bottom] = source(axis, i);
-    std::string rounding = settings_.rounding;
-    if (rounding.empty()) {
-      rounding = can_prove(axis.scale.top < axis.scale.bottom) ? "ceil" : "floor";
-    }
-    if (rounding == "floor") return top / bottom;
+    const std::string& rounding = settings_.rounding;
+    if (rounding.empty())
+      return simplify(select(axis.scale.top < axis.scale.bottom, ceil_div(top, bottom), top / bottom));
+if (rounding == "floor") return top / bottom;
     if (rounding == "ceil") return ceil_div(top, bottom);
     return (2 * top + bottom - (rounding == "round_prefer_floor" ? 1 : 0)) / (2 * bottom);
   }
@@ -294,11 +328,16 @@ class Resizer {
 };
 
 Tensors define_resize(const Node& node, GraphBuilder& graph) {
-  return {Resizer(node, graph).result()};
+  return {Resizer(node, graph, node.opset() < 11).result()};
+}
+
+/// The scales were an attribute until opset 9.
+Tensors define_upsample(const Node& node, GraphBuilder& graph) {
+  return {Resizer(node, graph, true).result()};
 }
 
 }  // namespace
 
-std::vector<Operator> resize_operators() { return {{"Resize", define_resize}}; }
+std::vector<Operator> resize_operators() { return {{"Resize", define_resize}, {"Upsample", define_upsample}}; }
 
 }  // namespace hone

@@ -115,6 +115,12 @@ Value define_concat(const Node& node, const Sequence& sequence, GraphBuilder& gr
 
 }  // namespace
 
+const Tensor& tensor_in(const Value& value, std::string_view role) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor == nullptr) fail<Refusal>("{} is not a tensor", role);
+  return *tensor;
+}
+
 SequenceOperator find_sequence_operator(std::string_view name) {
   static const std::map<std::string_view, SequenceOperator> table = {
       {"ConcatFromSequence", define_concat},

@@ -12,6 +12,10 @@ using Sequence = std::shared_ptr<const Tensors>;
 using Value = std::variant<std::monostate, Tensor, Sequence>;
 using Values = std::vector<Value>;
 
+inline bool is_absent(const Value& value) { return std::holds_alternative<std::monostate>(value); }
+/// Refuses a value that is not a tensor, as `role`.
+const Tensor& tensor_in(const Value& value, std::string_view role);
+
 /// `node` has the inputs that are tensors, and `sequence` is the first input if that is not one.
 using SequenceOperator = Value (*)(const Node& node, const Sequence& sequence, GraphBuilder& graph);
 

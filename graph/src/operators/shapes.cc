@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "operators/views.h"
+#include "operators/elementwise.h"
 
 namespace hone {
 namespace {
@@ -38,34 +39,43 @@ Tensors define_constant_of_shape(const Node& node, GraphBuilder& graph) {
 
 /// A Range of whole numbers, which may be symbolic.
 Tensor count_integers(GraphBuilder& graph, DType type, const Expr& start, const Expr& limit,
-                      int64_t step) {
-  const Expr stride = step > 0 ? Expr(step) : -Expr(step);
-  const Expr length = step > 0 ? limit - start : start - limit;
-  const Expr count = graph.assumptions().knows_at_most(length, 0) ? 0 : (length - 1) / stride + 1;
+                      const Expr& step) {
+  Assumptions& assumptions = graph.assumptions();
+  require(step != 0, "its delta cannot be 0");
+  assumptions.assume(not_equal(step, 0), "a delta other than 0");
+  Expr count = simplify(select(step > 0, (limit - start - 1) / step, (start - limit - 1) / -step) + 1);
+  if (uses_values(count) || !assumptions.prefer_at_most(0, count)) count = maximum(count, 0);
   return graph.compute({count}, [&](const Indices& i) { return cast(type, start + i[0] * step); });
 }
 
 Tensor count_reals(GraphBuilder& graph, const Expr& start, const Expr& limit, const Expr& step) {
   const Expr steps =
       unary(UnaryOp::Ceil, cast(DType::F64, widen(limit) - widen(start)) / cast(DType::F64, step));
-  const Expr count = maximum(cast(DType::Index, steps), 0);
-  return graph.compute({count}, [&](const Indices& i) {
+  const Expr count = size_in(graph.compute({}, everywhere(cast(DType::I64, steps))), graph);
+  return graph.compute({maximum(count, 0)}, [&](const Indices& i) {
     return cast(start.type(), widen(start) + cast(widen(step).type(), i[0]) * widen(step));
   });
 }
 
 Tensors define_range(const Node& node, GraphBuilder& graph) {
-  require_numbers({node.input(0), node.input(1), node.input(2)});
+  const Tensors inputs = {node.input(0), node.input(1), node.input(2)};
+  require_numbers(inputs);
   node.ignore_precision("stash_type");
-  const Expr start = scalar_in(node.input(0), graph);
-  const Expr limit = scalar_in(node.input(1), graph);
-  const Expr step = scalar_in(node.input(2), graph);
-  const std::optional<Expr> first = graph.as_index(start);
-  const std::optional<Expr> end = graph.as_index(limit);
-  const std::optional<int64_t> stride = graph.as_index(step).value_or(step).as_int();
-  require(stride != 0, "its delta cannot be 0");
-  if (first && end && stride) return {count_integers(graph, start.type(), *first, *end, *stride)};
-  return {count_reals(graph, start, limit, step)};
+  const DType type = inputs[0].type();
+  std::vector<Expr> reals;
+  std::vector<Expr> integers;
+  for (const Tensor& input : inputs) {
+    const std::optional<Expr> known = known_scalar(input, graph);
+    reals.push_back(known.value_or(only_element(input)));
+    if (!is_float(type)) {
+      integers.push_back(size_in(converted(graph, input, DType::I64), graph));
+    } else if (const auto whole = known ? graph.as_index(*known) : std::nullopt) {
+      integers.push_back(*whole);
+    }
+  }
+  if (integers.size() == 3) return {count_integers(graph, type, integers[0], integers[1], integers[2])};
+  require(reals[2] != like(reals[2], 0), "its delta cannot be 0");
+  return {count_reals(graph, reals[0], reals[1], reals[2])};
 }
 
 }  // namespace

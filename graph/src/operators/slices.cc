@@ -10,7 +10,7 @@ namespace {
 /// The positions `start`, `start + step`, ... of one dimension.
 struct Progression {
   Expr start;
-  int64_t step = 1;
+  Expr step = 1;
   Expr count;
 };
 
@@ -31,67 +31,70 @@ std::vector<Progression> whole(const Tensor& x) {
   return progressions;
 }
 
-/// A start or an end of a Slice, which counts from the back if it is negative, and is clamped.
-class Bound {
- public:
-  Bound(Assumptions& assumptions, const Expr& given, const Expr& extent)
-      : assumptions_(assumptions), position_(given) {
-    const std::optional<int64_t> fixed = given.as_int();
-    // A computed position in a fixed table is meant to lie within it, and the extremes of 32 bits
-    // mean "all the way". Assuming so keeps minima out of the extents.
-    computed_ = !fixed && extent.as_int();
-    if (fixed && (*fixed >= INT32_MAX || *fixed <= -INT32_MAX)) {
-      const int64_t reach = std::abs(std::clamp(*fixed, -2 * max_elements, 2 * max_elements));
-      if (!extent.as_int() && reach <= max_elements) assumptions.assume_at_most(extent, reach - 1);
-      if (!extent.as_int() || extent.as_int() < reach) {
-        position_ = *fixed > 0 ? extent : -1;
-        return;
-      }
-    }
-    if (assumptions.knows_at_most(given, 0) && fixed != 0) {
-      assumptions.assume_at_most(given, -1);
-      position_ = simplify(given + extent);
-    } else {
-      assumptions.assume_at_most(0, given);
-    }
+/// Where a start or an end of a Slice lies, if it is clear whether it counts from the back.
+std::optional<Expr> position_of(const Expr& given, const Expr& extent, Assumptions& assumptions) {
+  const std::optional<int64_t> fixed = given.as_int();
+  if (fixed && (*fixed >= INT32_MAX || *fixed <= -INT32_MAX)) {
+    // The extremes of 32 bits mean "all the way". Assuming so keeps minima out of the extents.
+    const int64_t reach = std::abs(std::clamp(*fixed, -2 * max_elements, 2 * max_elements));
+    if (!extent.as_int() && reach <= max_elements) assumptions.assume_at_most(extent, reach - 1);
+    if (!extent.as_int() || extent.as_int() < reach) return *fixed > 0 ? extent : -1;
   }
-
-  Bound& at_least(const Expr& low) { return clamp(BinaryOp::Max, low); }
-  Bound& at_most(const Expr& high) { return clamp(BinaryOp::Min, high); }
-  [[nodiscard]] const Expr& position() const { return position_; }
-
- private:
-  Bound& clamp(BinaryOp op, const Expr& limit) {
-    const Expr clamped = binary(op, position_, limit);
-    const Expr decided = assumptions_.decided(clamped);
-    if (!computed_ || !decided.is(clamped) || clamped.as_int()) {
-      position_ = simplify(decided);
-    } else if (op == BinaryOp::Min) {
-      assumptions_.assume_at_most(position_, limit);
-    } else {
-      assumptions_.assume_at_most(limit, position_);
-    }
-    return *this;
+  if (uses_values(given)) return std::nullopt;
+  // The first and the last element are nearly always there.
+  if (fixed && std::abs(*fixed) == 1) static_cast<void>(assumptions.prefer_at_most(1, extent));
+  if (fixed != 0 && assumptions.knows_at_most(given, 0)) {
+    return assumptions.prefer_at_most(given, -1) ? std::optional(simplify(given + extent)) : std::nullopt;
   }
+  return assumptions.prefer_at_most(0, given) ? std::optional(given) : std::nullopt;
+}
 
-  Assumptions& assumptions_;
-  Expr position_;
-  bool computed_ = false;
-};
+/// ONNX's definition, for numbers of which nothing is known.
+Progression computed_progression(Assumptions& assumptions, const Expr& extent, const Expr& start,
+                                 const Expr& end, const Expr& given_step) {
+  assumptions.assume(not_equal(given_step, 0), "a step other than 0");
+  const auto bounded = [&](const Expr& value) {
+    return assumptions.named(minimum(maximum(value, -2 * max_elements), 2 * max_elements));
+  };
+  const auto position = [&](const Expr& given, const Expr& least, const Expr& most) {
+    const Expr value = bounded(given);
+    return minimum(maximum(select(value < 0, value + extent, value), least), most);
+  };
+  const Expr step = bounded(given_step);
+  const Expr backwards = select(step < 0, 1, 0);
+  const Expr from = assumptions.as_extent(maximum(position(start, 0, extent - backwards), 0));
+  const Expr to = position(end, -backwards, extent - backwards);
+  const Expr count = select(step < 0, ceil_div(from - to, -step), ceil_div(to - from, step));
+  return {from, step, minimum(maximum(count, 0), extent)};
+}
 
 /// Clamps are left out where they could only turn an empty slice into another.
 Progression progression_of(Assumptions& assumptions, const Expr& extent, const Expr& start,
-                           const Expr& end, int64_t step) {
-  require(step != 0, "a step cannot be 0");
-  if (extent.as_int() == 0) return {0, 1, 0};
-  step = std::clamp(step, -max_elements, max_elements);
-  Bound from(assumptions, start, extent);
-  Bound to(assumptions, end, extent);
-  from.at_least(0);
-  const Expr length = step > 0 ? to.at_most(extent).position() - from.position()
-                               : from.at_most(extent - 1).position() - to.at_least(-1).position();
+                           const Expr& end, const Expr& given_step) {
+  require(given_step != 0, "a step cannot be 0");
+  if (extent == 0) return {0, 1, 0};
+  const std::optional<Expr> first = position_of(start, extent, assumptions);
+  const std::optional<Expr> last = position_of(end, extent, assumptions);
+  if (!first || !last || !given_step.as_int())
+    return computed_progression(assumptions, extent, start, end, given_step);
+
+  const auto clamped = [&](BinaryOp op, const Expr& position, const Expr& limit) {
+    const Expr exact = binary(op, position, limit);
+    const Expr decided = assumptions.decided(exact);
+    // A position that follows from shapes is meant to lie within a fixed table.
+    if (!decided.is(exact) || position.as_int() || !extent.as_int() || !assumptions.is_from_shapes(position))
+      return simplify(decided);
+    assumptions.assume_at_most(op == BinaryOp::Min ? position : limit, op == BinaryOp::Min ? limit : position);
+    return position;
+  };
+  const int64_t step = std::clamp(given_step.as_int().value_or(1), -max_elements, max_elements);
+  Expr from = clamped(BinaryOp::Max, *first, 0);
+  if (step < 0) from = clamped(BinaryOp::Min, from, extent - 1);
+  const Expr length = simplify(step > 0 ? clamped(BinaryOp::Min, *last, extent) - from
+                                        : from - clamped(BinaryOp::Max, *last, -1));
   if (assumptions.knows_at_most(length, 0)) return {0, 1, 0};
-  return {from.position(), step, ceil_div(length, Expr(std::abs(step)))};
+  const Expr count = ceil_div(length, Expr(std::abs(step)));
+  return {from, step, assumptions.prefer_at_most(0, length) ? count : maximum(count, 0)};
 }
 
 /// The lists were attributes until opset 10, and there were no steps.
@@ -106,7 +109,7 @@ Tensors define_slice(const Node& node, GraphBuilder& graph) {
   const Shape ends = list("ends", 2);
   const DimOrder leading = onnx_order(starts.size());
   const Ints axes = moved_axes(node, 10, 3, graph).value_or(Ints(leading.begin(), leading.end()));
-  const Ints steps = node.has_input(4) ? integers_in(node.input(4), graph) : Ints(starts.size(), 1);
+  const Shape steps = node.has_input(4) ? extents_in(node.input(4), graph) : Shape(starts.size(), 1);
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
       "its starts, ends, axes and steps differ in length");

@@ -40,8 +40,22 @@ std::pair<Expr, Expr> unshared_sizes(Shape a, const Shape& b) {
   return {element_count(a), element_count(rest)};
 }
 
+/// For a shape whose entries come from values, so that any of them may turn out to be 0 or -1.
+Shape computed_shape(const Tensor& x, Shape shape, bool allows_zero, Assumptions& assumptions) {
+  Expr known = 1;
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (!allows_zero && dim < x.rank())
+      shape[dim] = simplify(select(equal(shape[dim], 0), x.dim(dim), shape[dim]));
+    known = known * select(equal(shape[dim], -1), 1, shape[dim]);
+  }
+  const Expr inferred = assumptions.named(element_count(x.shape()) / maximum(known, 1));
+  for (Expr& extent : shape) extent = assumptions.as_extent(select(equal(extent, -1), inferred, extent));
+  return shape;
+}
+
 Tensors define_reshape(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
+  Assumptions& assumptions = graph.assumptions();
   Shape shape = extents_in(node.input(1), graph);
   const bool allows_zero = node.flag("allowzero");
   for (size_t dim = 0; dim < shape.size(); ++dim) {
@@ -49,14 +63,26 @@ Tensors define_reshape(const Node& node, GraphBuilder& graph) {
     require(dim < x.rank(), "cannot copy extent {} from the shape {}", dim, x.shape());
     shape[dim] = x.dim(dim);
   }
-  if (const auto inferred = std::ranges::find(shape, Expr(-1)); inferred != shape.end()) {
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const Expr& extent = shape[dim];
+    if (extent.as_int() || (dim < x.rank() && extent == x.dim(dim))) continue;
+    const bool copies_zero = !allows_zero && dim < x.rank();
+    if (assumptions.is_from_shapes(extent)) {
+      assumptions.assume_at_most(0, extent);
+      if (copies_zero) assumptions.assume_at_most(minimum(x.dim(dim), 1), extent);
+    } else if (uses_values(extent) || !assumptions.prefer_at_most(copies_zero ? minimum(x.dim(dim), 1) : 0, extent)) {
+      return {reshaped(graph, x, computed_shape(x, shape, allows_zero, assumptions))};
+    }
+  }
+if (const auto inferred = std::ranges::find(shape, Expr(-1)); inferred != shape.end()) {
     Shape known = shape;
     std::erase(known, Expr(-1));
     require(known.size() + 1 == shape.size() && !is_empty(known),
             "cannot infer an extent of the shape {}", shape);
     check_shape(known);
     const auto [whole, part] = unshared_sizes(x.shape(), known);
-    *inferred = simplify(whole / part);
+    assumptions.assume_at_most(1, part);
+ *inferred = simplify(whole / part);
   }
   return {reshaped(graph, x, shape)};
 }
@@ -79,6 +105,14 @@ std::vector<bool> marked(const Ints& axes, size_t rank) {
   return marks;
 }
 
+/// Whether a Squeeze that lists no axes keeps `extent`. Each answer gives another rank.
+bool is_kept(const Expr& extent, Assumptions& assumptions) {
+  const Expr is_not_unit = not_equal(extent, 1);
+  if (const auto answer = assumptions.choose(is_not_unit, /*is_needed=*/true)) return *answer;
+  assumptions.assume(is_not_unit, fmt::format("{} not to be 1, which would change its rank", extent));
+  return true;
+}
+
 Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const std::optional<Ints> axes = moved_axes(node, 13, 1, graph);
@@ -89,13 +123,11 @@ Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
     if (dropped[dim]) {
       require(!can_prove(not_equal(extent, 1)), "cannot squeeze axis {} of {}", dim, x.shape());
       graph.assumptions().assume_equal(extent, 1);
-    } else if (axes || !is_unit(extent)) {
-      // With no axes, the result would have another rank where a symbolic extent is 1.
-      if (!axes && !extent.as_int()) graph.assumptions().assume_at_most(2, extent);
+    } else if (axes || is_kept(extent, graph.assumptions())) {
       shape.push_back(extent);
     }
   }
-  return {reshaped(graph, x, shape)};
+return {reshaped(graph, x, shape)};
 }
 
 Tensors define_unsqueeze(const Node& node, GraphBuilder& graph) {
@@ -114,14 +146,24 @@ Tensors define_expand(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const Shape wanted = extents_in(node.input(1), graph);
   Shape shape = concat(Shape(std::max(x.rank(), wanted.size()) - x.rank(), 1), x.shape());
+  std::vector<bool> is_stretched(shape.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
-    Expr& extent = shape[shape.size() - wanted.size() + i];
-    if (is_unit(wanted[i])) continue;
-    require(is_unit(extent) || !can_prove(not_equal(extent, wanted[i])),
+    const size_t dim = shape.size() - wanted.size() + i;
+    const Expr size = graph.assumptions().as_extent(wanted[i]);
+    if (is_unit(size)) continue;
+    require(is_unit(shape[dim]) || !shape[dim].as_int() || !size.as_int() || shape[dim] == size,
             "the shapes {} and {} do not broadcast", x.shape(), wanted);
-    extent = is_unit(extent) ? wanted[i] : graph.assumptions().assume_equal(extent, wanted[i]);
+    const auto [extent, are_equal] =
+        is_unit(shape[dim]) ? Broadcast{size, true} : graph.assumptions().broadcast(shape[dim], size);
+    shape[dim] = extent;
+    is_stretched[dim] = !are_equal;
   }
-  return {graph.compute(shape, [&](const Indices& i) { return broadcast_load(x, i); })};
+  return {graph.compute(shape, [&](Indices i) {
+    for (size_t dim = 0; dim < i.size(); ++dim) {
+      if (is_stretched[dim]) i[dim] = stretched_index(i[dim], x.dim(dim + x.rank() - i.size()));
+    }
+    return broadcast_load(x, i);
+  })};
 }
 
 Tensors define_tile(const Node& node, GraphBuilder& graph) {
@@ -129,7 +171,7 @@ Tensors define_tile(const Node& node, GraphBuilder& graph) {
   Shape shape = extents_in(node.input(1), graph);
   require(shape.size() == x.rank(), "it has {} repeats for rank {}", shape.size(), x.rank());
   check_shape(shape);
-  for (size_t dim = 0; dim < x.rank(); ++dim) shape[dim] = shape[dim] * x.dim(dim);
+  for (size_t dim = 0; dim < x.rank(); ++dim) shape[dim] = graph.assumptions().as_extent(shape[dim]) * x.dim(dim);
   return {graph.compute(shape, [&](Indices i) {
     for (size_t dim = 0; dim < x.rank(); ++dim) i[dim] = i[dim] % x.dim(dim);
     return x(i);
@@ -237,12 +279,11 @@ Tensors define_constant(const Node& node, GraphBuilder& graph) {
 
 Tensor reshaped(GraphBuilder& graph, const Tensor& x, const Shape& shape) {
   check_shape(shape);
-  const auto [from, to] = unshared_sizes(x.shape(), shape);
-  const bool empty = is_empty(shape);
-  require(empty == is_empty(x.shape()) && (empty || !can_prove(not_equal(from, to))),
-          "cannot reshape {} to {}", x.shape(), shape);
-  if (!empty) graph.assumptions().assume_equal(from, to);
-  return graph.compute(shape, [&](const Indices& i) {
+  const bool empty = is_empty(shape) || is_empty(x.shape());
+  const auto [from, to] = empty ? std::pair(element_count(x.shape()), element_count(shape)) : unshared_sizes(x.shape(), shape);
+  require(!can_prove(not_equal(from, to)), "cannot reshape {} to {}", x.shape(), shape);
+  graph.assumptions().assume_equal(from, to);
+return graph.compute(shape, [&](const Indices& i) {
     return x(empty ? Indices(x.rank(), 0) : reshaped_indices(i, shape, x.shape()));
   });
 }
@@ -256,9 +297,13 @@ Tensor squeezed(GraphBuilder& graph, const Tensor& x, size_t axis) {
 }
 
 Expr scalar_in(const Tensor& tensor, GraphBuilder& graph) {
-  require(is_unit(element_count(tensor.shape())), "expected one element in '{}', got the shape {}",
-          tensor.name(), tensor.shape());
+  static_cast<void>(only_element(tensor));
   return graph.elements_of(tensor).front();
+}
+
+Expr size_in(const Tensor& tensor, GraphBuilder& graph) {
+  static_cast<void>(only_element(tensor));
+  return graph.sizes_in(tensor).front();
 }
 
 std::vector<Operator> view_operators() {

@@ -17,7 +17,9 @@ Tensor concatenated(GraphBuilder& graph, const Tensors& parts, size_t axis);
 /// Consecutive parts of `x` along `axis`, whose `lengths` must add up to its extent.
 Tensors split_into(GraphBuilder& graph, const Tensor& x, size_t axis, const Shape& lengths);
 
-/// The one element of a tensor that decides a shape or a branch.
+/// The one element of a tensor that must be known when compiling.
 Expr scalar_in(const Tensor& tensor, GraphBuilder& graph);
+/// The one element of a tensor that decides a shape or a branch, as `GraphBuilder::sizes_in`.
+Expr size_in(const Tensor& tensor, GraphBuilder& graph);
 
 }  // namespace hone

@@ -93,7 +93,11 @@ Expr Window::is_within_padding(const Indices& i) const {
 
 Tensor Window::padded(GraphBuilder& graph, const Expr& fill) const {
   Shape shape = slice(x_.shape(), 0, 2);
-  for (const Slide& slide : slides_) shape.push_back(slide.reach);
+  for (const Slide& slide : slides_) {
+    graph.assumptions().assume_at_most(1, x_.dim(shape.size()));
+    graph.assumptions().assume_at_most(1, slide.steps);
+    shape.push_back(slide.reach);
+  }
   if (can_prove(is_inside(as_indices(make_axes("i", shape))))) return x_;
   return graph.compute(
       shape, [&](const Indices& i) { return select(is_inside(i), x_(unpadded(i)), fill); });

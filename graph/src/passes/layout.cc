@@ -54,6 +54,19 @@ DimOrder gathered(DimOrder order, const std::vector<bool>& chosen) {
   return order;
 }
 
+/// Whether `shape` is known by the time that `stage` runs, since it has no computed symbol that
+/// the stage lacks.
+bool is_sized_by(const Shape& shape, const Stage& stage, const Graph& graph) {
+  Shape known = stage.tensor.shape();
+  for (const Tensor& input : graph.inputs) std::ranges::copy(input.shape(), std::back_inserter(known));
+  const auto is_known = [&](const Var& symbol) {
+    return std::ranges::any_of(known, [&](const Expr& extent) { return uses(extent, symbol); });
+  };
+  return std::ranges::all_of(shape, [&](const Expr& extent) {
+    return std::ranges::all_of(variables_in(extent), is_known);
+  });
+}
+
 class LayoutChooser {
  public:
   explicit LayoutChooser(const Graph& graph)
@@ -103,8 +116,17 @@ void place_outputs(Graph& graph) {
     Definition& definition = graph.definitions[positions.at(tensor)];
     return definition.is_output ? nullptr : &definition;
   };
+  std::unordered_map<Tensor, Tensor> placed_operands;
   for (GraphOutput& output : graph.outputs) {
     if (is_empty(output.info.shape)) continue;
+    const Tensor given = output.tensor;
+    if (output.is_operand) {  // a control can take it wherever it lies
+      if (!positions.contains(given) && !constants.contains(given)) continue;
+      if (const auto placed = placed_operands.find(given); placed != placed_operands.end()) {
+        output.tensor = placed->second;
+        continue;
+      }
+    }
     Definition* definition = unclaimed(output.tensor);
     if (definition == nullptr) {
       Stage copy = compute(output.info.name, output.info.shape,
@@ -116,13 +138,14 @@ void place_outputs(Graph& graph) {
     while (is_view(definition->stage)) {
       Definition* viewed = unclaimed(definition->stage.value.as<Load>()->tensor);
       const std::optional<DimOrder> behind = order_behind(definition->stage, order);
-      if (viewed == nullptr || !behind) break;
+      if (viewed == nullptr || !behind || !is_sized_by(output.info.shape, viewed->stage, graph)) break;
       definition = viewed;
       order = *behind;
     }
     definition->is_output = true;
     output.tensor = definition->stage.tensor;
     graph.stored_orders.emplace(output.tensor, order);
+ placed_operands.emplace(given, output.tensor);
   }
 }
 

@@ -71,7 +71,7 @@ bool cut_at_a_division(Split& split) {
     if (axis || !is_division(part)) return;
     const Expr& divisor = part.as<Binary>()->b;
     const std::optional<Var> dividend = Var::from(part.as<Binary>()->a);
-    if (!dividend || dividend->is_symbol() || !is_uniform(divisor) || !can_prove(divisor > 0) ||
+    if (!dividend || dividend->is_symbol() || !is_uniform(divisor) || !can_prove(divisor >= 0) ||
         !provably_equal(dividend->extent() % divisor, 0)) {
       return;
     }

@@ -37,18 +37,34 @@ int32_t hone_model_output_count(const HoneModel* model);
 const HonePort* hone_model_input(const HoneModel* model, int32_t index);
 const HonePort* hone_model_output(const HoneModel* model, int32_t index);
 
+/* The inputs that have a default, and are not among those above. */
+int32_t hone_model_default_count(const HoneModel* model);
+const HonePort* hone_model_default(const HoneModel* model, int32_t index);
+
 /* With 0 threads, takes the smaller of the model's count and the cores available.
  * A context may outlive its model. */
 HoneContext* hone_context_create(const HoneModel* model, int32_t threads);
 void hone_context_free(HoneContext* context);
 
-/* Writes the ndim extents that output `index` has for these inputs, whose data is not read. */
+/* Later runs take `value`, whose data must last, for default `index`; with null, the model's own. */
+int hone_replace_default(HoneContext* context, int32_t index, const DLTensor* value);
+
+/* Writes the ndim extents that output `index` has for these inputs, whose data is not read.
+ * It fails for a shape that depends on that data, or that has another rank than the port. */
 int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t input_count,
                       int32_t index, int64_t* shape);
 
 /* One inference, into outputs that the caller allocated. Returns 0 when done. */
 int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
              const DLTensor* outputs, int32_t output_count);
+
+/* One inference, of any model, into outputs that the context owns. It returns all of them. They
+ * last until the next call of this function has returned, and so may be among its inputs. */
+const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t input_count);
+
+/* Makes the context's current run fail before its next kernel or iteration. Any thread or signal
+ * handler may call it. */
+void hone_interrupt(HoneContext* context);
 
 #ifdef __cplusplus
 }

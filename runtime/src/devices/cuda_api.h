@@ -23,6 +23,7 @@
   X(cuMemAlloc, "cuMemAlloc_v2", (CUdeviceptr*, size_t)) \
   X(cuMemFree, "cuMemFree_v2", (CUdeviceptr)) \
   X(cuMemcpyHtoDAsync, "cuMemcpyHtoDAsync_v2", (CUdeviceptr, const void*, size_t, CUstream)) \
+  X(cuMemcpyDtoDAsync, "cuMemcpyDtoDAsync_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
   X(cuMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2", (void*, CUdeviceptr, size_t, CUstream)) \
   X(cuMemsetD8Async, "cuMemsetD8Async", (CUdeviceptr, unsigned char, size_t, CUstream)) \
   X(cuModuleLoadData, "cuModuleLoadData", (CUmodule*, const void*)) \

@@ -168,6 +168,11 @@ class CudaDevice final : public Device {
     finish();
   }
 
+  void copy(std::byte* to, const std::byte* from, int64_t bytes) override {
+    if (bytes == 0) return;
+    context_.enter([&] { cu_.cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream()); });
+  }
+
   void fill(std::byte* to, int64_t bytes, std::byte value) override {
     if (bytes == 0) return;
     context_.enter([&] {

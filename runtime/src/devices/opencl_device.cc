@@ -20,6 +20,7 @@ namespace {
   X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) \
   X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clFinish) X(clCreateBuffer) \
   X(clReleaseMemObject) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueFillBuffer) \
+  X(clEnqueueCopyBuffer) \
   X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
   X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) \
   X(clGetKernelWorkGroupInfo)
@@ -148,6 +149,15 @@ class OpenClDevice final : public Device {
     check(cl_.clEnqueueReadBuffer(queue_.get(), buffer, CL_TRUE, offset, to.size(), to.data(), 0,
                                   nullptr, nullptr),
           "copy from the device");
+  }
+
+  void copy(std::byte* to, const std::byte* from, int64_t bytes) override {
+    if (bytes == 0) return;
+    const auto [source, source_offset] = locate(from);
+    const auto [buffer, offset] = locate(to);
+    check(cl_.clEnqueueCopyBuffer(queue_.get(), source, buffer, source_offset, offset, bytes, 0,
+                                  nullptr, nullptr),
+          "copy within the device");
   }
 
   void fill(std::byte* to, int64_t bytes, std::byte value) override {

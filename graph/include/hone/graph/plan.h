@@ -8,9 +8,11 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <unordered_map>
 
 #include "hone/array.h"
 #include "hone/ir/stage.h"
+#include "hone/runtime/program.h"
 
 namespace hone {
 
@@ -30,14 +32,7 @@ struct ModelSymbol {
   Var var;                        // named as in the model
   std::optional<Interval> range;  // `limits`, if a flag gave a range
   /// The sizes that the flag and the model's shapes allow. Others are refused.
-  Interval limits{1, Interval::infinity};
-};
-
-/// What the model's shapes need of its symbols beyond their limits: the two sides must be equal.
-struct ShapeCondition {
-  Expr left;
-  Expr right;
-  std::string message;
+  Interval limits{0, Interval::infinity};
 };
 
 /// A constant as the model gives it.
@@ -47,16 +42,25 @@ struct SourceConstant {
   std::function<Array()> read;
   /// In a plan: the first ONNX node that computes with it.
   std::string reader;
+  /// Unless it is 0, the same for each import of one tensor of the model's file, and for no other.
+  uint64_t identity = 0;
+};
+
+/// An input that need not be given, since the model has a value for it.
+struct DefaultInput {
+  TensorInfo info;
+  size_t source = 0;  // in `Plan::sources`
+  Var flag;           // starts at 1 if it is given
 };
 
 /// Memory that a call reads or writes: a position in one of the plan's lists.
 struct Storage {
   enum class Kind : uint8_t {
-    Input,     // Plan::inputs
+    Input,     // Plan::inputs, and then Plan::defaults
     Output,    // Plan::outputs; later calls may read it
     Source,    // Plan::sources
     Prepared,  // Plan::prepared
-    Arena,     // Plan::slots
+    Arena,     // the slots that the steps of a variant lay out
   };
   Kind kind = Kind::Input;
   size_t index = 0;
@@ -104,17 +108,14 @@ struct Call {
   std::vector<std::string> nodes;  // the ONNX nodes that it covers, but for free views
 };
 
-/// A piece of the arena, which holds one intermediate after another.
-struct ArenaSlot {
-  Expr bytes;  // of its largest tenant; not rounded up to any alignment
-};
-
-/// Everything that a model computes, as kernel calls.
+/// Everything that a model computes: kernel calls, and a program that makes them.
 struct Plan {
   std::vector<ModelSymbol> symbols;
-  std::vector<ShapeCondition> conditions;
+  
   std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;  // each is written by a call, unless it has no elements
+  std::vector<DefaultInput> defaults;
+  /// An extent that is not the same in all usual variants is a computed symbol.
+  std::vector<TensorInfo> outputs;
 
   std::vector<SourceConstant> sources;  // only those that are read
   /// The constants whose values shaped the plan: shapes, axes, exponents, zero points of zero.
@@ -123,8 +124,10 @@ struct Plan {
   std::vector<Preparation> preparations;  // in running order
 
   std::vector<Task> tasks;  // in order of first call
-  std::vector<Call> calls;  // in running order
-  std::vector<ArenaSlot> slots;
+  std::vector<Call> calls;  // in the program's order
+  program::Program program;
+  /// The number that the program has for each of `symbols`, and for each computed symbol.
+  std::unordered_map<Var, int64_t> positions;
 
   /// The model's file, and every file that it names as external data, as absolute paths.
   std::vector<std::filesystem::path> files;
@@ -139,6 +142,14 @@ struct Plan {
 /// or that plainly reads outside a tensor.
 [[nodiscard]] Plan make_plan(const Workload& workload, const std::string& name,
                              const PlanOptions& options = {});
+
+/// A constant has no place: it is either somewhere in the weights file or unused.
+program::Place to_place(const Storage& storage);
+/// `expr`, which is in the plan's symbols, as the runtime evaluates it.
+SizeFormula to_formula(const Expr& expr, const Plan& plan);
+std::vector<SizeFormula> to_formulas(const std::vector<Expr>& exprs, const Plan& plan);
+/// Those of the inputs' extents, and then the computed ones.
+std::vector<std::string> symbol_names(const Plan& plan);
 
 /// The plan for people: its tensors, preparations and calls, a line each.
 std::string to_string(const Plan& plan);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hone/array.h"
-#include "hone/runtime/formula.h"
+#include "hone/runtime/program.h"
 #include "hone/target.h"
 
 namespace hone {
@@ -31,27 +31,31 @@ struct Manifest {
     int64_t max = INT64_MAX;
     bool operator==(const Symbol&) const = default;
   };
-  /// Inputs are refused with `message` unless the two sides are equal.
-  struct Condition {
-    Formula left;
-    Formula right;
-    std::string message;
-    bool operator==(const Condition&) const = default;
-  };
-  /// An input or output: dense and row-major.
+  /// An input or output: dense and row-major. An extent that depends on values has computed symbols.
   struct Port {
     std::string name;
     DType type = DType::F32;
-    std::vector<Formula> shape;
+    std::vector<SizeFormula> shape;
     bool operator==(const Port&) const = default;
   };
-  enum class Space : uint8_t { None, Input, Output, Weights, Arena };
+  /// An input that need not be given. As an argument, it is numbered after the other inputs.
+  struct Default {
+    Port port;
+    /// Of the value that it has otherwise, and where that lies in the weights.
+    std::vector<int64_t> shape;
+    int64_t offset = 0;
+    /// The computed symbol that starts at 1 if it is given.
+    int64_t flag = 0;
+    bool operator==(const Default&) const = default;
+  };
+
+  using Space = program::Space;
   struct Argument {
     Space space = Space::None;
     /// Which input, output or arena slot.
     int64_t index = 0;
     /// In bytes. For weights, what `WeightsWriter::append` returned.
-    Formula offset;
+    SizeFormula offset;
     /// For a GPU's kernel that takes it by value: its size in bytes. It stays with the host.
     int64_t by_value = 0;
     bool operator==(const Argument&) const = default;
@@ -63,21 +67,21 @@ struct Manifest {
     std::string label;
     std::vector<Argument> arguments;
     /// The values of the kernel's own symbols.
-    std::vector<Formula> symbols;
+    std::vector<SizeFormula> symbols;
     bool operator==(const Call&) const = default;
   };
 
   Machine target;
   std::vector<Symbol> symbols;
-  std::vector<Condition> conditions;
+  
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  /// The size in bytes of each slot of the arena. Slots are aligned to 64 and do not overlap.
-  std::vector<Formula> arena_slots;
-  /// What `WeightsWriter::finish` was given, and `WeightsWriter::size`.
+  std::vector<Default> defaults;
+/// What `WeightsWriter::finish` was given, and `WeightsWriter::size`.
   std::string weights_hash;
   int64_t weights_bytes = 0;
   std::vector<Call> calls;
+ program::Program program;
 
   /// The `--dim` flags that it was compiled with, those that fixed an extent included.
   std::vector<Symbol> dims;
@@ -91,12 +95,18 @@ struct Manifest {
   bool operator==(const Manifest&) const = default;
 };
 
+/// Those of the inputs' extents, and then the computed ones.
+std::vector<std::string> symbol_names(const Manifest& manifest);
+/// The name of the symbol that `extent` is, if that is one of the inputs' extents.
+std::optional<std::string> extent_name(const Manifest& manifest, const SizeFormula& extent);
+/// Whether the shapes of the inputs are not enough to tell that of `output`.
+bool depends_on_values(const Manifest& manifest, const Manifest::Port& output);
 /// "[batch, 3, 224, 224]"
 std::string shape_text(const Manifest& manifest, const Manifest::Port& port);
 
 /// Equal manifests give equal text. Bytes of a name that are not UTF-8 are replaced.
 std::string to_json(const Manifest& manifest);
-/// Throws Error for another version, malformed text, or a reference to something undefined.
+/// Throws Error for a later version, malformed text, or a reference to something undefined.
 Manifest parse_manifest(std::string_view json);
 
 }  // namespace hone

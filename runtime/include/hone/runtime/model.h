@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <vector>
+#include <optional>
 
 #include "hone/array.h"
 #include "hone/runtime/manifest.h"
@@ -45,6 +46,10 @@ struct FinishedCall {
   std::span<const int64_t> symbols;
 };
 
+/// Gives the memory for an output, once a run knows its shape. It is asked again if the run starts
+/// again with another variant of the model, and the earlier memory is then not needed.
+using OutputAllocator = std::function<void*(size_t output, std::span<const int64_t> shape)>;
+
 /// The memory and threads with which one caller at a time runs a model, which it keeps loaded.
 /// Tensors come in the manifest's order; one that does not fit is an Error that names it.
 class Context {
@@ -57,17 +62,31 @@ class Context {
 
   [[nodiscard]] int threads() const;
 
-  /// Reads only the inputs' types and shapes. The result lasts until the context's next use.
-  const std::vector<std::vector<int64_t>>& output_shapes(std::span<const TensorView> inputs);
+  /// Later runs take `value`, whose data must last, for one of the manifest's `defaults`. With
+  /// none, they take the model's own again.
+  void replace_default(size_t index, const std::optional<TensorView>& value);
+
+  /// Reads only the inputs' types and shapes, and throws Error if those do not decide it.
+  std::vector<int64_t> output_shape(std::span<const TensorView> inputs, size_t output);
 
   /// One inference. It allocates only when larger shapes need more memory. `call_seconds` is
-  /// empty, or receives the time of each of the manifest's calls.
+  /// empty, or receives the time that the run spent in each of the manifest's calls.
+  void run(std::span<const TensorView> inputs, const OutputAllocator& allocate,
+           std::span<double> call_seconds = {});
+  /// The same, into tensors that must have the right shapes.
   void run(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
            std::span<double> call_seconds = {});
-  /// The same, into new arrays.
+  /// The same, into arrays that are made to fit.
+  void run_into(std::span<const TensorView> inputs, std::vector<Array>& outputs,
+                std::span<double> call_seconds = {});
   std::vector<Array> run(std::span<const Array> inputs);
+
   /// Shows `observer` each call of every later inference, before the next call can overwrite it.
   void observe(std::function<void(const FinishedCall&)> observer);
+  /// Calls `watcher` before each kernel and each iteration of a loop. It may throw to end the run.
+  void watch(std::function<void()> watcher);
+  /// Makes the run that is under way throw `Interrupted`. Any thread or signal handler may call it.
+  void interrupt();
 
  private:
   struct State;
