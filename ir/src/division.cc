@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "divisors.h"
 #include "hone/core/arithmetic.h"
 #include "sign.h"
-#include "divisors.h"
-#include "hone/ir/interval.h"
 
 namespace hone {
 namespace {
@@ -83,7 +82,8 @@ Division divide_rest(const Polynomial& dividend, const Term& divisor) {
     const auto cofactor = exact_quotient(divisor, common);
     if (!cofactor || (common.coefficient == 1 && common.atoms.empty())) continue;
     const auto [x, y] = take_multiples(dividend, common);
-    if (!is_positive_divisor(polynomial(common).range()) || !is_reduced(y, polynomial(common))) continue;
+    if (!is_positive_divisor(polynomial(common).range()) || !is_reduced(y, polynomial(common)))
+      continue;
     Division result = divide(x, polynomial(*cofactor));
     result.remainder = result.remainder * polynomial(common);
     result.remainder.add(y);

@@ -212,7 +212,7 @@ TEST_F(OperatorTable, TheCasesCoverWhatOnnxDefines) {
   std::set<std::string> covered{"BatchNormalization output 3", "BatchNormalization output 4",
                                 "Constant sparse_value",       "Constant value_string",
                                 "Constant value_strings",      "Constant value",
-                                "Constant value_floats",       "ConstantOfShape value"};
+                                "Upsample scales", "Constant value_floats",       "ConstantOfShape value"};
   for (const std::string& line : valid_cases()) {
     const Texts sides = split(with_defaults(line), " -> ");
     const Texts parts = split(sides[0], "|");

@@ -107,6 +107,13 @@ def test_sizes_through_floats(check):
     assert model.outputs[0].shape[:2] == (1, 1)
 
 
+def test_upsampling_by_an_attribute(check):
+    text = """<ir_version: 4, opset_import: ["": 7]> g (float[1, 1, h, 2] x) => (float[] y) {
+        y = Upsample<scales = [1.0, 1.0, 2.0, 3.0]>(x)
+    }"""
+    check(onnx.parser.parse_model(text), [normal(1, 1, 3, 2)])
+
+
 def test_squeezing_all_units_gives_each_its_rank(check):
     check(
         "g (float[a, 1, b] x) => (float[] y) { s = Squeeze(x) y = Neg(s) }",
