@@ -185,6 +185,8 @@ if (is_empty(next.shape())) {
     } else {
       require(positions_.contains(next), "'{}' depends on itself", next.name());
       const size_t position = positions_.at(next);
+      require(!graph_.definitions[position].recurrence,
+              "a shape, an axis or a branch depends on the steps of '{}'", next.name());
       if (!needed.insert(position).second) continue;
       std::ranges::copy(graph_.definitions[position].stage.inputs(), std::back_inserter(pending));
     }

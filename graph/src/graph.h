@@ -41,6 +41,9 @@ struct Definition {
   std::optional<DimOrder> order;
   /// Whether its storage is one of the graph's outputs.
   bool is_output = false;
+  /// The state of the recurrence that it is part of. The parts share one kernel, and alone may read
+  /// a later definition: that state.
+  std::optional<Tensor> recurrence;
 };
 
 struct GraphOutput {
