@@ -40,6 +40,15 @@ void check_replacement(const TensorInfo& info, const Array& given) {
   }
 }
 
+void check_magnitudes(const SourceConstant& source, const Array& given) {
+  const int64_t limit = source.greatest_magnitude.value();
+  for (int64_t i = 0; i < given.size(); ++i) {
+    if (std::abs(std::get<int64_t>(given.get(i))) <= limit) continue;
+    fail("the weight '{0}' must stay from -{1} to {1}, as it does in the model", source.info.name,
+         limit);
+  }
+}
+
 /// For each buffer, the last of `steps` that touches it.
 std::map<size_t, size_t> last_steps(const std::vector<LoopNest>& steps) {
   std::map<size_t, size_t> last;
@@ -120,6 +129,7 @@ class WeightPreparer {
   [[nodiscard]] std::optional<Array> replacement_for(const SourceConstant& source) const {
     std::optional<Array> given = get_ ? get_(source.info) : std::nullopt;
     if (given) check_replacement(source.info, *given);
+    if (given && source.greatest_magnitude) check_magnitudes(source, *given);
     return given;
   }
 

@@ -176,8 +176,10 @@ Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   run(name_first_readers, "name_first_readers");
   run(merge_duplicates, "merge_duplicates");
   run(make_products_integer, "make_products_integer");
+  if (!options.for_gpu) run(clamp_narrow_weights, "clamp_narrow_weights");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");
   if (options.half_precision) run(halve_product_operands, "halve_product_operands");
+  run(gather_before_dequantizing, "gather_before_dequantizing");
   run(keep_weights_packed, "keep_weights_packed");
   run(split_axes, "split_axes");
   run(place_outputs, "place_outputs");

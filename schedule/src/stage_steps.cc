@@ -100,6 +100,16 @@ void check_steps_stay_apart(const ScheduleState& state, const StageSchedule& rea
   }
 }
 
+/// Whether `tensor` is an elementwise formula of constants, which a single reader can take over.
+bool can_be_prepared(const ScheduleState& state, const Tensor& tensor) {
+  const StageSchedule* own = state.producer(tensor);
+  return own != nullptr && is_elementwise(own->stage) && state.is_movable(*own) &&
+         !own->is_scheduled() && state.readers(tensor).size() == 1 &&
+         std::ranges::none_of(variables_in(own->stage.value), &Var::is_symbol) &&
+         std::ranges::all_of(own->stage.inputs(),
+                             [&](const Tensor& input) { return state.is_layout_free(input); });
+}
+
 std::string pack(ScheduleState& state, const std::string& stage, const Tensor& source,
                  const Layout& layout) {
   StageSchedule& reader = state.stage(stage);
@@ -163,7 +173,8 @@ std::string CacheRead::apply(ScheduleState& state) const {
 
 std::string RewriteLayout::apply(ScheduleState& state) const {
   const Tensor source = input_named(state.stage(stage), tensor);
-  require(state.is_layout_free(source) && variables_in(source.span()).empty(),
+  require((state.is_layout_free(source) || can_be_prepared(state, source)) &&
+              variables_in(source.span()).empty(),
           "cannot rewrite the layout of {}: it is not a constant; pack it with cache_read", tensor);
   std::string copy = pack(state, stage, source, layout);
   state.stage(copy).prepared = true;

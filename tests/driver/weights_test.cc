@@ -64,6 +64,19 @@ TEST_F(Weights, AValueThatIsBuiltIntoAKernelCannotBeReplaced) {
   EXPECT_THAT(error_of([&] { compile_with(3); }), HasSubstr("'power' is built into"));
 }
 
+TEST_F(Weights, OnesOfAReducedRangeMayBeReplacedWithinIt) {
+  const auto weights = [](double peak) { return array_of(DType::I8, {2, 2}, {1, peak, -3, 4}); };
+  OnnxBuilder model;
+  model.output(model.node("MatMulInteger",
+                          {model.input("x", DType::U8, {3, 2}), model.constant("w", weights(64))}));
+  const auto compile_with = [&](double peak) {
+    const auto get = [&](const TensorInfo&) { return weights(peak); };
+    compile(job_of(model), {.library = library, .get_weight = get});
+  };
+  compile_with(-64);
+  EXPECT_THAT(error_of([&] { compile_with(65); }), HasSubstr("'w' must stay from -64 to 64"));
+}
+
 TEST_F(Weights, AFunctionMayReturnOneValueTwiceAndAWeightAsItIs) {
   OnnxBuilder twice;
   twice.named_node("add", "Add", {"value", "value"}, {"doubled"});

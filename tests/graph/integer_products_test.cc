@@ -135,8 +135,6 @@ TEST_F(IntegerProducts, AProductThatCannotBeExactStaysInFloats) {
   const auto scaled_along_the_sum = filters(random({2, 3}, I8), Array::zeros(I8, {2}));
   EXPECT_THAT(reductions(bytes({4, 2}), scaled_along_the_sum), ElementsAre("f32"));
   start(17);
-  EXPECT_THAT(reductions(bytes({2, 40000}), bytes({40000, 2})), ElementsAre("f32"));
-  start(17);
   EXPECT_THAT(reductions(input({2, 5}), bytes({5, 2})), ElementsAre("f32"));
 }
 

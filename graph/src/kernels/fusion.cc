@@ -33,11 +33,12 @@ bool is_dequantising(const Stage& stage) {
          is_byte(loads.front().tensor.type()) && is_cheap(stage);
 }
 
-/// Whether `stage` adds up an operand of the integer `product`, to correct it for a zero point.
-bool is_row_sum(const Stage& stage, const Stage& product) {
+/// Whether `stage` is a further sum over an operand of the integer `product`: for a zero point, or
+/// of the terms that 32 bits cannot hold.
+bool is_correction(const Stage& stage, const Stage& product) {
   const std::vector<Tensor> inputs = stage.inputs();
-  return stage.is_reduction() && !is_update(stage) && stage.tensor.type() == DType::I32 &&
-         product.is_reduction() && !is_update(product) && !inputs.empty() &&
+  return stage.is_reduction() && !is_update(stage) && product.is_reduction() &&
+         !is_update(product) && !inputs.empty() && is_byte(inputs.front().type()) &&
          std::ranges::count(product.inputs(), inputs.front()) > 0;
 }
 
@@ -151,7 +152,7 @@ class Grouper {
     const std::optional<size_t> reduction = followed_[group.members.front()];
     if (followed_[position]) {
       return followed_[position] == reduction ||
-             (reduction && is_row_sum(stage(position), stage(*reduction)));
+             (reduction && is_correction(stage(position), stage(*reduction)));
     }
     const auto is_single_pass = [&](const Read& read) {
       return read.is_elementwise || (read.is_once && patterns_[read.reader]);

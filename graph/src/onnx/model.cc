@@ -242,16 +242,18 @@ OnnxModel read_onnx(const fs::path& file,
   const FunctionProtos functions = survey_operators(proto, supported);
   if (graph.output_size() == 0) fail("the model has no outputs");
   const std::optional<int64_t> opset = default_opset(proto);
-  if (!opset) fail("the model imports no opset of the default domain");
+  const auto is_microsofts = [](const auto& import) { return import.domain() == "com.microsoft"; };
+  if (!opset && std::ranges::none_of(proto.opset_import(), is_microsofts))
+    fail("the model imports no opset of the default domain");
 
-  OnnxModel model{.opset = *opset, .graph = take_graph(graph, file)};
+  OnnxModel model{.opset = opset.value_or(newest_opset), .graph = take_graph(graph, file)};
   model.files = files_of(proto, file);
   const std::set parameters(model.graph.parameters.begin(), model.graph.parameters.end());
   for (const auto& input : graph.input()) {
     if (parameters.contains(input.name())) model.inputs.push_back(convert_input(input));
   }
   for (const auto& [op, function] : functions) {
-    model.functions.emplace(op, take_function(*function, *opset, file));
+    model.functions.emplace(op, take_function(*function, model.opset, file));
   }
   return model;
 }

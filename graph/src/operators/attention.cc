@@ -1,4 +1,6 @@
 // Attention and its rotary position embedding. Both work on [batch, heads, length, size].
+#include "operators/attention.h"
+
 #include <cmath>
 
 #include "hone/ir/simplify.h"
@@ -10,38 +12,21 @@
 namespace hone {
 namespace {
 
-/// Input `position` with its heads apart. If it is [batch, length, hidden], `attribute` counts
-/// them.
-Tensor split_heads(const Node& node, size_t position, std::string_view attribute,
-                   GraphBuilder& graph) {
-  const Tensor& x = node.input(position);
-  const auto heads = node.get<int64_t>(attribute, 0);
-  if (x.rank() == 4) return x;
-  require(x.rank() == 3, "expected 3 or 4 dimensions, got the shape {}", x.shape());
-  const Expr size = equal_part(x.dim(2), heads, "heads");
-  return graph.compute({x.dim(0), heads, x.dim(1), size},
-                       [&](const Indices& i) { return x(i[0], i[2], i[1] * size + i[3]); });
+/// Input `position` with its heads apart, which `attribute` counts.
+Tensor heads_of(const Node& node, size_t position, std::string_view attribute,
+                GraphBuilder& graph) {
+  return split_heads(graph, node.input(position), node.get<int64_t>(attribute, 0));
 }
 
 /// `y` with its heads together, if those of the node's first input are.
-Tensor join_heads(const Node& node, const Tensor& y, GraphBuilder& graph) {
-  if (node.input(0).rank() == 4) return y;
-  return graph.compute({y.dim(0), y.dim(2), y.dim(1) * y.dim(3)}, [&](const Indices& i) {
-    return y(i[0], i[2] / y.dim(3), i[1], i[2] % y.dim(3));
-  });
+Tensor as_first_input(const Node& node, const Tensor& y, GraphBuilder& graph) {
+  return node.input(0).rank() == 4 ? y : join_heads(graph, y);
 }
 
 /// The keys or values in input `position`, after those of the past in input `past_position`.
 Tensor present(const Node& node, size_t position, size_t past_position, GraphBuilder& graph) {
-  Tensor fresh = split_heads(node, position, "kv_num_heads", graph);
-  if (!node.has_input(past_position)) return fresh;
-  const Tensor& past = node.input(past_position);
-  require_same_type({fresh, past});
-  const Expr length = past.rank() == 4 ? past.dim(2) : 0;
-  require_shape(past, with(fresh.shape(), 2, length));
-  return graph.compute(with(fresh.shape(), 2, length + fresh.dim(2)), [&](const Indices& i) {
-    return select(i[2] < length, past(i), fresh(with(i, 2, i[2] - length)));
-  });
+  const Tensor fresh = heads_of(node, position, "kv_num_heads", graph);
+  return node.has_input(past_position) ? appended(graph, node.input(past_position), fresh) : fresh;
 }
 
 /// The widened elements of keys or values for each query head, several of which may share them.
@@ -53,26 +38,6 @@ Formula for_query_heads(const Tensor& x, const Tensor& queries) {
   return [=](const Indices& i) { return widen(x(with(i, 1, i[1] / sharing))); };
 }
 
-Tensor scaled_scores(const Node& node, GraphBuilder& graph, const Tensor& q, const Tensor& k) {
-  const Formula key = for_query_heads(k, q);
-  const Tensor products =
-      matrix_product(graph, q.shape(), {q.dim(0), q.dim(1), k.dim(3), k.dim(2)}, widened(q),
-                     [&](const Indices& i) { return key({i[0], i[1], i[3], i[2]}); });
-  const auto* given = node.find<double>("scale");
-  const Expr scale = given != nullptr
-                         ? constant(products.type(), *given)
-                         : reciprocal(unary(UnaryOp::Sqrt, cast(products.type(), q.dim(3))));
-  return graph.compute(products.shape(), [&](const Indices& i) { return products(i) * scale; });
-}
-
-Tensor capped_scores(const Node& node, GraphBuilder& graph, const Tensor& scores) {
-  const double cap = node.get("softcap", 0.0);
-  if (cap <= 0) return scores;
-  return graph.compute(scores.shape(), [&](const Indices& i) {
-    return unary(UnaryOp::Tanh, scores(i) * like(scores(i), 1 / cap)) * like(scores(i), cap);
-  });
-}
-
 /// The score at `i` under `mask`, which hides every key that it is too short for.
 Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i) {
   const Expr hidden = like(scores(i), -HUGE_VAL);
@@ -81,11 +46,8 @@ Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i) {
   const Expr length = is_short ? mask.shape().back() : scores.dim(3);
   require_broadcasts_to(mask, with(scores.shape(), 3, length));
   const Expr element = broadcast_load(mask, i);
-  // Minus infinity hides a score that is infinite or NaN too, which adding it would not.
-  const Expr bias = cast(scores.type(), element);
-  const Expr score = mask.type() == DType::Bool
-                         ? select(element, scores(i), hidden)
-                         : select(equal(bias, hidden), hidden, scores(i) + bias);
+  const Expr score = mask.type() == DType::Bool ? select(element, scores(i), hidden)
+                                                : biased_score(scores(i), element);
   return select(i[3] < length, score, hidden);
 }
 
@@ -155,27 +117,25 @@ Tensor filled_values(GraphBuilder& graph, const Tensor& v, const Visibility& vis
 Tensors define_attention(const Node& node, GraphBuilder& graph) {
   node.ignore_precision("softmax_precision");
   require(node.has_input(4) == node.has_input(5), "past_key and past_value go together");
-  const Tensor q = split_heads(node, 0, "q_num_heads", graph);
+  const Tensor q = heads_of(node, 0, "q_num_heads", graph);
   const Tensor k = present(node, 1, 4, graph);
   const Tensor v = present(node, 2, 5, graph);
   require_floats({q, k});
   require_floats({v});
   require_shape(v, with(v.shape(), 0, q.dim(0)));
   const Visibility visibility(node, q);
-  Tensors steps{scaled_scores(node, graph, q, k)};
-  steps.push_back(capped_scores(node, graph, steps.back()));
+  const auto* scale = node.find<double>("scale");
+  Tensors steps{
+      scaled_scores(graph, q, k, scale != nullptr ? std::optional(*scale) : std::nullopt)};
+  steps.push_back(capped_scores(graph, steps.back(), node.get("softcap", 0.0)));
   steps.push_back(masked_scores(node, graph, steps.back(), visibility));
   const bool has_mask = node.has_input(3) || visibility.may_hide_all();
   steps.push_back(softmax(graph, steps.back(), {steps.back().shape(), 3},
                           has_mask ? MaskedRow::Zeros : MaskedRow::NaN));
-  const Tensor& weights = steps.back();
-  const Formula value = for_query_heads(filled_values(graph, v, visibility), q);
-  const Tensor y =
-      matrix_product(graph, weights.shape(), with(v.shape(), 1, q.dim(1)), widened(weights),
-                     [&](const Indices& i) { return cast(weights.type(), value(i)); });
+  const Tensor y = mixed_values(graph, steps.back(), filled_values(graph, v, visibility));
   const auto shown = node.get<int64_t>("qk_matmul_output_mode", 0);
   require(0 <= shown && shown < std::ssize(steps), "unknown qk_matmul_output_mode {}", shown);
-  return {join_heads(node, converted(graph, y, q.type()), graph), k, v,
+  return {as_first_input(node, converted(graph, y, q.type()), graph), k, v,
           converted(graph, steps[static_cast<size_t>(shown)], q.type())};
 }
 
@@ -201,7 +161,7 @@ Tensor rotations(const Node& node, size_t position, const Shape& shape, GraphBui
 
 /// Turns pairs of elements: neighbours if `interleaved`, or else one from each half.
 Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
-  const Tensor x = split_heads(node, 0, "num_heads", graph);
+  const Tensor x = heads_of(node, 0, "num_heads", graph);
   const auto given = node.get<int64_t>("rotary_embedding_dim", 0);
   const Expr turned = given == 0 ? x.dim(3) : given;
   require(can_prove(turned <= x.dim(3)), "cannot turn {} of {} elements", turned, x.dim(3));
@@ -222,10 +182,64 @@ Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
     const Expr is_first = interleaved ? equal(i[3] % 2, 0) : i[3] < pairs;
     return select(i[3] < turned, select(is_first, turn(true), turn(false)), x(i));
   });
-  return {join_heads(node, y, graph)};
+  return {as_first_input(node, y, graph)};
 }
 
 }  // namespace
+
+Tensor split_heads(GraphBuilder& graph, const Tensor& x, int64_t heads) {
+  if (x.rank() == 4) return x;
+  require(x.rank() == 3, "expected 3 or 4 dimensions, got the shape {}", x.shape());
+  const Expr size = equal_part(x.dim(2), heads, "heads");
+  return graph.compute({x.dim(0), heads, x.dim(1), size},
+                       [&](const Indices& i) { return x(i[0], i[2], i[1] * size + i[3]); });
+}
+
+Tensor join_heads(GraphBuilder& graph, const Tensor& y) {
+  return graph.compute({y.dim(0), y.dim(2), y.dim(1) * y.dim(3)}, [&](const Indices& i) {
+    return y(i[0], i[2] / y.dim(3), i[1], i[2] % y.dim(3));
+  });
+}
+
+Tensor appended(GraphBuilder& graph, const Tensor& past, const Tensor& fresh) {
+  require_same_type({fresh, past});
+  const Expr length = past.rank() == 4 ? past.dim(2) : 0;
+  require_shape(past, with(fresh.shape(), 2, length));
+  return graph.compute(with(fresh.shape(), 2, length + fresh.dim(2)), [&](const Indices& i) {
+    return select(i[2] < length, past(i), fresh(with(i, 2, i[2] - length)));
+  });
+}
+
+Tensor scaled_scores(GraphBuilder& graph, const Tensor& q, const Tensor& k,
+                     std::optional<double> scale) {
+  const Formula key = for_query_heads(k, q);
+  const Tensor products =
+      matrix_product(graph, q.shape(), {q.dim(0), q.dim(1), k.dim(3), k.dim(2)}, widened(q),
+                     [&](const Indices& i) { return key({i[0], i[1], i[3], i[2]}); });
+  const Expr factor = scale ? constant(products.type(), *scale)
+                            : reciprocal(unary(UnaryOp::Sqrt, cast(products.type(), q.dim(3))));
+  return graph.compute(products.shape(), [&](const Indices& i) { return products(i) * factor; });
+}
+
+Tensor capped_scores(GraphBuilder& graph, const Tensor& scores, double cap) {
+  if (cap <= 0) return scores;
+  return graph.compute(scores.shape(), [&](const Indices& i) {
+    return unary(UnaryOp::Tanh, scores(i) * like(scores(i), 1 / cap)) * like(scores(i), cap);
+  });
+}
+
+Expr biased_score(const Expr& score, const Expr& bias) {
+  const Expr hidden = like(score, -HUGE_VAL);
+  const Expr added = cast(score.type(), bias);
+  return select(equal(added, hidden), hidden, score + added);
+}
+
+Tensor mixed_values(GraphBuilder& graph, const Tensor& weights, const Tensor& v) {
+  const Formula value = for_query_heads(v, weights);
+  return matrix_product(graph, weights.shape(), with(v.shape(), 1, weights.dim(1)),
+                        widened(weights),
+                        [&](const Indices& i) { return cast(weights.type(), value(i)); });
+}
 
 std::vector<Operator> attention_operators() {
   return {

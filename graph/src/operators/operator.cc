@@ -5,6 +5,7 @@
 
 #include "hone/core/narrow_types.h"
 #include "hone/ir/simplify.h"
+#include "operators/microsoft/microsoft.h"
 
 namespace hone {
 
@@ -31,8 +32,10 @@ std::vector<OperatorFamily> operator_families() {
 const Operator* find_operator(std::string_view name) {
   static const auto table = [] {
     std::map<std::string_view, Operator> operators;
-    for (const OperatorFamily& family : operator_families()) {
-      for (const Operator& op : family.operators) operators.emplace(op.name, op);
+    for (const auto& families : {operator_families(), microsoft_families()}) {
+      for (const OperatorFamily& family : families) {
+        for (const Operator& op : family.operators) operators.emplace(op.name, op);
+      }
     }
     return operators;
   }();

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -39,6 +40,33 @@ std::optional<Expr> widened_byte(const Expr& expr) {
   return is_byte(conversion->value.type()) ? conversion->value : widened_byte(conversion->value);
 }
 
+/// The reduced axis that may be the longest.
+size_t longest_axis(const Stage& stage) {
+  const auto most = [](const Var& axis) { return axis.extent().range().max; };
+  return static_cast<size_t>(std::ranges::max_element(stage.reduced, {}, most) -
+                             stage.reduced.begin());
+}
+
+/// How much of that axis can be summed in 32 bits.
+int64_t exact_extent(const Stage& stage) {
+  int64_t extent = max_terms;
+  for (const Var& axis : stage.reduced) {
+    if (axis != stage.reduced[longest_axis(stage)]) extent /= axis.extent().range().max;
+  }
+  return extent;
+}
+
+/// The tensor whose elements `tensor` rearranges, through any number of views; or else itself.
+Tensor behind_views(Tensor tensor, const Graph& graph,
+                    const std::unordered_map<Tensor, size_t>& positions) {
+  while (positions.contains(tensor)) {
+    const Stage& stage = graph.definitions[positions.at(tensor)].stage;
+    if (!is_view(stage)) break;
+    tensor = stage.value.as<Load>()->tensor;
+  }
+  return tensor;
+}
+
 class IntegerRewriter {
  public:
   explicit IntegerRewriter(Graph& graph)
@@ -47,10 +75,9 @@ class IntegerRewriter {
   void add(Definition definition) {
     origin_ = definition.origin;
     const Stage& stage = definition.stage;
-    const bool can_be_exact =
-        stage.tensor.type() == DType::I32 ||
-        (stage.is_reduction() && can_prove(element_count(extents_of(stage.reduced)) <= max_terms));
-    if (as_product(stage) && can_be_exact) rewrite_product(definition, *stage.value.as<Binary>());
+    const DType type = stage.tensor.type();
+    if (as_product(stage) && (type == DType::I32 || (is_float(type) && exact_extent(stage) > 1)))
+      rewrite_product(definition, *stage.value.as<Binary>());
     definitions_.push_back(std::move(definition));
   }
 
@@ -59,19 +86,19 @@ class IntegerRewriter {
  private:
   /// sum((a - za) * (b - zb))  =  sum(a * b) - za * sum(b - zb) - zb * sum(a)
   void rewrite_product(Definition& definition, Binary term) {
-    const Stage whole = definition.stage;
+    Stage whole = definition.stage;
     if (is_constant(term.a)) std::swap(term.a, term.b);
     const bool has_weight = is_constant(term.b) && !is_constant(term.a);
-    const auto a = quantised(term.a, has_weight ? std::optional(DType::U8) : std::nullopt, 0);
+    auto a = quantised(term.a, has_weight ? std::optional(DType::U8) : std::nullopt, 0);
     auto b = quantised(term.b, has_weight ? std::optional(DType::I8) : std::nullopt, 0);
     if (!a || !b || a->varies_with(whole.reduced) || b->varies_with(whole.reduced)) return;
-    const Expr product = i32(a->byte) * i32(b->byte);
-    if (product == whole.value) return;
+    if (i32(a->byte) * i32(b->byte) == whole.value) return;
     if (is_known_zero(b->zero)) b->zero = i32(0);
+    const std::optional<Expr> rest = cut_off_excess(whole, *a, *b);
 
     Stage sum = whole;
     sum.tensor = Tensor(whole.tensor.name(), DType::I32, whole.tensor.shape());
-    sum.value = product;
+    sum.value = i32(a->byte) * i32(b->byte);
     Expr total = define(sum, std::exchange(definition.order, std::nullopt));
     if (a->zero.as_int() != 0) {
       total = total - prepared(a->zero * sum_of(i32(b->byte) - b->zero, whole), whole);
@@ -79,13 +106,38 @@ class IntegerRewriter {
     if (b->zero.as_int() != 0) total = total - b->zero * sum_of(i32(a->byte), whole);
 
     const DType type = whole.tensor.type();
-    total = cast(type, total);
+    total = rest ? cast(type, total) + *rest : cast(type, total);
     std::optional<Expr> scale;
     for (const std::optional<Expr>& factor : {a->scale, b->scale}) {
       if (factor) scale = scale ? *scale * cast(type, *factor) : cast(type, *factor);
     }
     definition.stage.reduced.clear();
     definition.stage.value = simplify(scale ? total * prepared(*scale, whole) : total);
+  }
+
+  /// Shortens a sum of floats that may have too many terms for 32 bits. Returns the unscaled sum of
+  /// the terms that it lost, if there can be any. At the usual lengths, that is a single 0.
+  std::optional<Expr> cut_off_excess(Stage& whole, Quantised& a, Quantised& b) {
+    const DType type = whole.tensor.type();
+    const size_t position = longest_axis(whole);
+    const Var axis = whole.reduced[position];
+    const int64_t limit = exact_extent(whole);
+    if (!is_float(type) || can_prove(axis.extent() <= limit)) return std::nullopt;
+
+    Stage rest = whole;
+    rest.tensor = Tensor(whole.tensor.name(), type, whole.tensor.shape());
+    // A definition has no axis that is empty, or always of one element.
+    const int64_t least = can_prove(axis.extent() <= limit + 1) ? 2 : 1;
+    const Var later(axis.name(), simplify(maximum(axis.extent() - limit, least)));
+    rest.reduced[position] = later;
+    const Expr term = cast(type, (i32(a.byte) - a.zero) * (i32(b.byte) - b.zero));
+    rest.value = simplify(select(limit + later < axis.extent(),
+                                 substitute(term, {{axis, limit + later}}), constant(type, 0.0)));
+
+    const Var earlier(axis.name(), simplify(minimum(axis.extent(), limit)));
+    whole.reduced[position] = earlier;
+    for (Quantised* factor : {&a, &b}) factor->byte = substitute(factor->byte, {{axis, earlier}});
+    return define(rest);
   }
 
   /// `expr` in terms of a tensor of bytes, of the type `wanted` if there is a wish.
@@ -158,12 +210,7 @@ class IntegerRewriter {
   bool is_known_zero(const Expr& zero) {
     const std::vector<Load> loads = loads_in(zero);
     if (loads.size() != 1) return false;
-    Tensor tensor = loads.front().tensor;
-    while (positions_.contains(tensor)) {
-      const Stage& stage = graph_.definitions[positions_.at(tensor)].stage;
-      if (!is_view(stage)) return false;
-      tensor = stage.value.as<Load>()->tensor;
-    }
+    const Tensor tensor = behind_views(loads.front().tensor, graph_, positions_);
     const auto source = graph_.sources.find(tensor);
     if (source == graph_.sources.end() ||
         !can_prove(element_count(tensor.shape()) <= max_zero_points)) {
@@ -212,6 +259,18 @@ class IntegerRewriter {
   size_t origin_ = 0;
 };
 
+/// Two products of a u8 with such a weight add up within 16 bits.
+constexpr int64_t reduced_range = 64;
+
+/// Whether a quantiser has scaled the weights to that range. Those that are merely small may well
+/// grow when they are retrained.
+bool fills_reduced_range(const Array& weights) {
+  int peak = 0;
+  for (const std::byte byte : weights.bytes)
+    peak = std::max(peak, std::abs(std::to_integer<int8_t>(byte)));
+  return peak == reduced_range || peak == reduced_range - 1;
+}
+
 }  // namespace
 
 void make_products_integer(Graph& graph) {
@@ -219,6 +278,27 @@ void make_products_integer(Graph& graph) {
   for (const Definition& definition : graph.definitions) rewriter.add(definition);
   graph.definitions = std::move(rewriter).finish();
   keep_needed(graph);
+}
+
+void clamp_narrow_weights(Graph& graph) {
+  const std::unordered_map<Tensor, size_t> positions = graph.positions();
+  for (Definition& definition : graph.definitions) {
+    Stage& stage = definition.stage;
+    const std::optional<Product> product = as_product(stage);
+    if (!product || stage.tensor.type() != DType::I32) continue;
+    const Expr weight = product->stored(1);
+    if (product->stored(0).type() != DType::U8 || weight.type() != DType::I8 ||
+        weight.as<Load>() == nullptr)
+      continue;
+
+    const auto source =
+        graph.sources.find(behind_views(weight.as<Load>()->tensor, graph, positions));
+    if (source == graph.sources.end() || !fills_reduced_range(source->second.read())) continue;
+    source->second.greatest_magnitude = reduced_range;
+    const Expr clamped = minimum(maximum(weight, constant(DType::I8, -reduced_range)),
+                                 constant(DType::I8, reduced_range));
+    stage.value = product->factors[0] * cast(DType::I32, clamped);
+  }
 }
 
 }  // namespace hone

@@ -18,7 +18,37 @@ bool unpacks_nibbles(const Stage& stage) {
          std::ranges::any_of(stage.inputs(), is_nibble, &Tensor::type);
 }
 
+bool is_gathered(const Load& load) { return loads_in(load.tensor(load.indices)).size() > 1; }
+
+bool dequantizes_bytes(const Stage& stage) {
+  return !stage.is_reduction() && !has_fixed_axes(stage) && is_float(stage.tensor.type()) &&
+         std::ranges::any_of(stage.inputs(), is_byte, &Tensor::type);
+}
+
 }  // namespace
+
+void gather_before_dequantizing(Graph& graph) {
+  const std::unordered_set<Tensor> constants = graph.constants();
+  std::unordered_map<Tensor, Stage> tables;  // each as a formula of its bytes
+  for (Definition& definition : graph.definitions) {
+    Stage& stage = definition.stage;
+    const bool is_constant = constants.contains(stage.tensor);
+    const Expr from_bytes =
+        replace_loads(stage.value, [&](const Load& load) -> std::optional<Expr> {
+          const auto table = tables.find(load.tensor);
+          if (table == tables.end() || !(is_constant || is_gathered(load))) return std::nullopt;
+          return table->second.value_at(load.indices);
+        });
+    if (!is_constant) {
+      if (!from_bytes.is(stage.value)) stage.value = simplify(from_bytes);
+      continue;
+    }
+    Stage table = stage;
+    table.value = from_bytes;
+    if (dequantizes_bytes(table) && node_count(from_bytes) <= max_inlined_nodes)
+      tables.emplace(stage.tensor, std::move(table));
+  }
+}
 
 void keep_weights_packed(Graph& graph) {
   if (std::ranges::none_of(graph.definitions, unpacks_nibbles, &Definition::stage)) return;

@@ -15,8 +15,14 @@ void merge_duplicates(Graph& graph);
 /// products of bytes. Against a constant, the varying side becomes u8 and the constant i8.
 ///   sum((a - za) * sa * (w - zw) * sw)
 ///     ->   (sum(a * w) - za * sum(w - zw) - zw * sum(a)) * sa * sw
-/// It reads a small initializer `zw`, and leaves out the last sum if that is all zero.
+/// It reads a small initializer `zw`, and leaves out the last sum if that is all zero. Terms beyond
+/// the 33,025 that cannot overflow are a sum of their own, in floats.
 void make_products_integer(Graph& graph);
+
+/// Says in the formula of such a product that its weights lie within 64 of zero, where they do, as
+/// quantisers make them with `reduce_range`. Some CPUs have a quicker instruction for those.
+///   sum(a * w)   ->   sum(a * min(max(w, -64), 64))
+void clamp_narrow_weights(Graph& graph);
 
 /// Moves constant scales and shifts that follow a sum of products into new constants.
 ///   (sum(x * w) + b) * s + t   ->   sum(x * w') + b'
@@ -35,6 +41,11 @@ void halve_product_operands(Graph& graph);
 ///   v = f32(w) * s;  sum(x * v)   ->   sum(x * (f32(w) * s))
 /// Leaves dead definitions.
 void keep_weights_packed(Graph& graph);
+
+/// Makes a gather from dequantised bytes dequantise just the elements that it picks.
+///   v = f32(w) * s;  v[ids[i], j]   ->   f32(w[ids[i], j]) * s
+/// Leaves dead definitions.
+void gather_before_dequantizing(Graph& graph);
 
 /// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
 /// elementwise reader come to share plain axes, which a kernel joins again wherever it can.

@@ -4,6 +4,7 @@
 #include "attention_rule.h"
 #include "group_loops.h"
 #include "groups.h"
+#include "quantized_weights.h"
 #include "sequence_rule.h"
 #include "spaces.h"
 #include "variance_rule.h"
@@ -40,6 +41,7 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
   const auto online =
       fuses ? choose_online_softmax(schedule, size) : std::vector<OnlineSoftmaxStages>{};
   const MomentTasks moments = fuses ? choose_one_pass_variance(schedule, size) : MomentTasks{};
+  prepare_clamped_weights(schedule, size.target());
   inline_stages(schedule, size,
                 [&](const Stage& reader, const Load&) { return size.iterations(reader); });
   std::vector<Site> sites;

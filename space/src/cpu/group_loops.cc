@@ -10,6 +10,7 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/target/instructions.h"
+#include "quantized_weights.h"
 
 namespace hone {
 namespace {
@@ -45,10 +46,22 @@ class TiledGroup {
         core_(group.core),
         tiles_(std::move(tiles)),
         reduced_(reduction_order(schedule.state(), size, core_)),
+        blocked_(dequantizes_weights(schedule.state(), core_, vector_axis()) ? 0
+                                                                             : reduced_.size() - 1),
         block_(choose_block()),
         dot_(choose_dot_product()) {}
 
   std::optional<TaskLoop> apply() {
+    std::optional<TaskLoop> parallel = make_loops();
+    if (tiles_.dequantizes_panels) {
+      dequantize_at(schedule_, block_loop_.value_or(parallel.value().loop), core_, reduced_,
+                    vector_axis(), tiles_.lanes);
+    }
+    return parallel;
+  }
+
+ private:
+  std::optional<TaskLoop> make_loops() {
     const Stage& head = group_.head;
     const std::vector<std::string> packed = pack_operands();
     Loops axes = axis_loops(head, head.axes);
@@ -78,7 +91,6 @@ class TiledGroup {
     return parallel;
   }
 
- private:
   [[nodiscard]] const Var& vector_axis() const { return core_.axes[tiles_.vector_axis]; }
   [[nodiscard]] int64_t columns() const { return tiles_.registers[tiles_.vector_axis]; }
 
@@ -105,10 +117,10 @@ class TiledGroup {
     return best;
   }
 
-  /// How much of the innermost reduced axis is summed at a time, if not all of it.
+  /// How much of the blocked axis is summed at a time, if not all of it.
   std::optional<int64_t> choose_block() {
     if (tiles_.task.empty() || !is_contraction(core_, vector_axis())) return std::nullopt;
-    const int64_t extent = size_.extent(reduced_.back());
+    const int64_t extent = size_.extent(reduced_[blocked_]);
     const double panel_bytes =
         size_.volume(reduced_) * static_cast<double>(columns() * size_of(core_.tensor.type()));
     if (panel_bytes <= static_cast<double>(size_.target().l1_bytes)) return std::nullopt;
@@ -137,7 +149,7 @@ class TiledGroup {
     Layout layout;
     const bool is_shared = tiles_.shared_panel && schedule_.state().is_layout_free(load.tensor);
     const int64_t width = is_shared ? *tiles_.shared_panel : columns();
-    if (block_ && summed && !is_shared)
+    if (block_ && summed && !is_shared && blocked_ + 1 == reduced_.size())
       layout = {{column, tiles_.task[tiles_.vector_axis]}, {*summed, *block_}};
 
     for (const size_t axis : tiles_.tile_order) {
@@ -216,10 +228,12 @@ class TiledGroup {
     Shape extents = extents_of(reduced_);
     Loops blocks;
     if (block_) {
-      const auto [outer, inner] = schedule_.apply(Split{steps.back(), *block_});
+      const auto [outer, inner] = schedule_.apply(Split{steps[blocked_], *block_});
       blocks = {outer};
-      steps.back() = inner;
-      if (size_(extents.back()) % *block_ == 0 && extents.back().as_int()) extents.back() = *block_;
+      steps[blocked_] = inner;
+      Expr& extent = extents[blocked_];
+      if (size_(extent) % *block_ == 0 && extent.as_int()) extent = *block_;
+      block_loop_ = outer;
     }
     Loops terms;
     if (dot_) {
@@ -231,7 +245,7 @@ class TiledGroup {
     const size_t serial = unroll_reduction(steps, extents);
     finish(joined({tasks, blocks, tiles, steps}), axes, terms);
     if (!tiles.empty()) schedule_.apply(CacheWrite{steps.front()});
-    if (serial > 0) prefetch(steps[serial - 1], packed);
+    if (serial > 0 && !tiles_.dequantizes_panels) prefetch(steps[serial - 1], packed);
   }
 
   /// Unrolls from the innermost of `steps`. Returns how many stay serial.
@@ -312,8 +326,11 @@ class TiledGroup {
   const Stage& core_;
   Tiles tiles_;
   std::vector<Var> reduced_;
+  /// Which of those is cut into blocks. Quantised weights keep the terms of one scale together.
+  size_t blocked_;
   std::optional<int64_t> block_;
   std::optional<DotProduct> dot_;
+  std::optional<LoopRef> block_loop_;
 };
 
 /// A group whose vectors lie along a reduced axis: each element sums lanes, then combines them.

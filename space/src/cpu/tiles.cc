@@ -8,6 +8,7 @@
 #include "hone/core/arithmetic.h"
 #include "hone/cost_model/estimates.h"
 #include "loops.h"
+#include "quantized_weights.h"
 
 namespace hone {
 namespace {
@@ -187,6 +188,39 @@ int64_t wanted_tasks(const Sizer& size, const Group& group) {
   return std::llround(std::max(1.0, std::min(std::max(for_cache, for_threads), most)));
 }
 
+/// Gives each task one panel of weights to dequantise, if several register tiles would share it.
+/// Says whether it did.
+bool share_dequantized_panels(Schedule& schedule, const Sizer& size, const Group& group,
+                              Tiles& tiles) {
+  // Dequantising a weight costs about as much as 6 rows do, and a task's rows should stay in cache.
+  constexpr int64_t fewest_rows = 32;
+  constexpr int64_t most_rows = 256;
+  const Stage& core = group.core;
+  if (!dequantizes_weights(schedule.state(), core, core.axes[tiles.vector_axis])) return false;
+  std::vector<size_t> rows = row_axes(size, core, tiles.vector_axis);
+  std::ranges::reverse(rows);
+  int64_t height = 1;
+  int64_t tile_height = 1;
+  for (const size_t axis : rows) {
+    height *= size.extent(core.axes[axis]);
+    tile_height *= tiles.registers[axis];
+  }
+  if (height == tile_height ||
+      !schedule.sample_flag(decision_of(group.head, "dequantize_panels"), true))
+    return false;
+
+  const int64_t panels =
+      std::llround(size.volume(core.axes)) / height /
+      std::min(tiles.registers[tiles.vector_axis], size.extent(core.axes[tiles.vector_axis]));
+  const int64_t for_threads = ceil_div(2 * int64_t{size.target().threads}, panels);
+  const int64_t wanted =
+      std::max(ceil_div(height, most_rows), std::min(for_threads, height / fewest_rows));
+  const auto task = sample_tasks(schedule, size, group.head, rows, tiles.registers, wanted);
+  tiles.task = tiles.registers;
+  for (const size_t axis : rows) tiles.task[axis] = task[axis];
+  return true;
+}
+
 /// Whether the operands that are loaded as vectors are larger than those that are broadcast.
 bool vectors_outweigh_rows(const Sizer& size, const Stage& core, const Var& vector_axis) {
   double excess = 0;
@@ -249,6 +283,9 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
               .shared_panel = shared_panel(schedule, size, core, vector_axis)};
   tiles.registers = choose_registers(schedule, size, group, vector_axis, tiles.shared_panel);
   tiles.task_order = tiles.tile_order = order_with(rank, vector_axis, innermost);
+
+  tiles.dequantizes_panels = tasks && share_dequantized_panels(schedule, size, group, tiles);
+  if (tiles.dequantizes_panels) return tiles;
 
   // The larger operand is divided among the tasks, so that it is read from afar only once.
   const bool contraction = is_contraction(core, core.axes[vector_axis]);

@@ -25,6 +25,8 @@ struct Tiles {
   /// The columns of a panel of weights, if all bands of sizes share their layout. It divides those
   /// of a register tile.
   std::optional<int64_t> shared_panel;
+  /// Whether each task dequantises one register tile's columns of the weights, for all its rows.
+  bool dequantizes_panels = false;
 };
 
 /// The axis along which the most lanes are used and the fewest loads gather. None for a scalar.

@@ -1,4 +1,4 @@
-// The instructions of CPUs. Each is exact: none that saturates is here.
+// The instructions of CPUs. Each is exact: none can saturate.
 #include <fmt/core.h>
 
 #include "hone/core/printable.h"
@@ -12,6 +12,8 @@ namespace {
 struct ByteDot {
   int64_t lanes;
   DType a, b;
+  /// How its meaning reads x1.
+  std::string_view column = "x1[i0, k0]";
 
   /// "<8 x i32>": a vector as wide as t0.
   [[nodiscard]] std::string vector_of(int bits) const {
@@ -27,9 +29,9 @@ struct ByteDot {
         .meaning = parse_workload(
             fmt::format("operand x0: {1}[4]\n"
                         "operand x1: {2}[{0}, 4]\n"
-                        "stage t0: i32[{0}] at [i0] = sum(k0 < 4) i32(x0[k0]) * i32(x1[i0, k0])\n"
+                        "stage t0: i32[{0}] at [i0] = sum(k0 < 4) i32(x0[k0]) * i32({3})\n"
                         "result t0",
-                        lanes, a, b)),
+                        lanes, a, b, column)),
         .operands = {{.slots = {{lanes}}}, {.slots = {{4}}}, {.slots = {{lanes, 0}, {4, 1}}}},
         .spelling = fmt::format("%word = bitcast <4 x i8> %x0 to i32\n"
                                 "%first = insertelement {0} poison, i32 %word, i64 0\n"
@@ -83,6 +85,23 @@ Instruction pmaddwd(const ByteDot& dot, std::string_view intrinsic,
                                            dot.vector_of(32), intrinsic, dot.vector_of(16));
   return dot.row("pmaddwd", {.architecture = Architecture::X86_64, .features = std::move(features)},
                  by_widening(dot, 16, multiply), 1.5);
+}
+
+/// pmaddubsw sums pairs of u8 by i8 products in 16 bits, which cannot saturate if x1 is within 64.
+Instruction pmaddubsw(int64_t lanes, std::string_view bytes_intrinsic,
+                      std::string_view pairs_intrinsic, std::vector<std::string> features) {
+  const ByteDot dot{lanes, DType::U8, DType::I8, "min(max(x1[i0, k0], i8(-64)), i8(64))"};
+  return dot.row(
+      "pmaddubsw", {.architecture = Architecture::X86_64, .features = std::move(features)},
+      fmt::format("%raised = call {0} @llvm.smax.v{3}i8({0} %x1, {0} splat (i8 -64))\n"
+                  "%clamped = call {0} @llvm.smin.v{3}i8({0} %raised, {0} splat (i8 64))\n"
+                  "%bytes = bitcast {2} %a to {0}\n"
+                  "%pairs = call {1} @llvm.x86.{4}({0} %bytes, {0} %clamped)\n"
+                  "%products = call {2} @llvm.x86.{5}({1} %pairs, {1} splat (i16 1))\n"
+                  "%sums = add {2} %t0, %products\n",
+                  dot.vector_of(8), dot.vector_of(16), dot.vector_of(32), 4 * lanes,
+                  bytes_intrinsic, pairs_intrinsic),
+      1);
 }
 
 /// Defines %RESULT as SUMS plus the dot products of %b with the bytes of A, which are of the type
@@ -149,6 +168,9 @@ std::vector<Instruction> cpu_instructions() {
                                arm_dot({4, a, b}), portable({4, a, b})});
     }
   }
+  rows.insert(rows.end(),
+              {pmaddubsw(8, "avx2.pmadd.ub.sw", "avx2.pmadd.wd", {"avx2"}),
+               pmaddubsw(16, "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512", {"avx512bw"})});
   return rows;
 }
 

@@ -47,6 +47,8 @@ struct SourceConstant {
   std::function<Array()> read;
   /// In a plan: the first ONNX node that computes with it.
   std::string reader;
+  /// In a plan: what kernels take its integers not to exceed.
+  std::optional<int64_t> greatest_magnitude{};
 };
 
 /// Memory that a call reads or writes: a position in one of the plan's lists.
