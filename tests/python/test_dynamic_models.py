@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import onnx
 import pytest
-from against_onnxruntime import assert_agrees, ints, normal, open_reference
+from reference import assert_agrees, ints, normal, open_reference
 
 import hone
 

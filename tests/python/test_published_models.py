@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from against_onnxruntime import assert_agrees, normal, open_reference
+from reference import assert_agrees, normal, open_reference
 
 import hone
 

@@ -44,6 +44,8 @@ struct SourceConstant {
   std::string reader;
   /// Unless it is 0, the same for each import of one tensor of the model's file, and for no other.
   uint64_t identity = 0;
+/// In a plan: what kernels take its integers not to exceed.
+  std::optional<int64_t> greatest_magnitude{};
 };
 
 /// An input that need not be given, since the model has a value for it.
