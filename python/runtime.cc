@@ -39,7 +39,8 @@ nb::tuple describe(const Manifest& manifest, const Manifest::Port& port) {
 }
 
 template <class Item, class Projection = std::identity>
-nb::list describe(const Manifest& manifest, const std::vector<Item>& items, Projection port_of = {}) {
+nb::list describe(const Manifest& manifest, const std::vector<Item>& items,
+                  Projection port_of = {}) {
   nb::list described;
   for (const Item& item : items) described.append(describe(manifest, std::invoke(port_of, item)));
   return described;
@@ -66,8 +67,8 @@ TensorView view_of(const Input& array, const Manifest::Port& port) {
   return hone::view_of(tensor, "input", port);
 }
 
-/// An output as the runtime writes it, without the GIL. Its memory is aligned to a cache line, which
-/// that of NumPy's own arrays is not.
+/// An output as the runtime writes it, without the GIL. Its memory is aligned to a cache line,
+/// which that of NumPy's own arrays is not.
 class Result {
  public:
   void* allocate(DType type, std::span<const int64_t> shape) {
@@ -165,7 +166,8 @@ class SharedModel {
       TensorView view = view_of(array, port);
       if (view.type != shared_type(port.type)) return view;
       view.type = port.type;
-      if (is_nibble(port.type)) view.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
+      if (is_nibble(port.type))
+        view.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
       return view;
     };
     std::vector<TensorView> inputs;

@@ -72,7 +72,7 @@ std::string profile(Inference& inference, const Manifest& manifest, int runs, Js
   json["profile"] = Json::array();
   for (size_t i = 0; i < seconds.size(); ++i) {
     if (seconds[i] == 0) continue;  // these inputs take another way
- const Manifest::Call& call = manifest.calls[i];
+    const Manifest::Call& call = manifest.calls[i];
     table.add(
         {call.kernel, format_seconds(seconds[i]), format_share(seconds[i], total), call.label});
     json["profile"].push_back(
@@ -126,7 +126,7 @@ Report run_command(const RunFlags& flags) {
   for (const auto& [index, value] : replaced) context.replace_default(index, view_of(value));
   std::vector<Array> outputs = context.run(inputs);
 
-Json json = {{"target", manifest.target.name}, {"threads", context.threads()}};
+  Json json = {{"target", manifest.target.name}, {"threads", context.threads()}};
   std::string text = deliver(outputs, manifest, flags, json);
   Inference inference{context, views_of(inputs), outputs};
   if (flags.repeat || flags.profile) warm_up(inference);

@@ -9,9 +9,9 @@
 #include "hone/core/fail.h"
 #include "hone/core/wording.h"
 #include "hone/driver/closeness.h"
+#include "hone/graph/rehearsal.h"
 #include "hone/ir/sizes.h"
 #include "hone/random.h"
-#include "hone/graph/rehearsal.h"
 
 namespace hone {
 namespace {
@@ -42,7 +42,7 @@ std::vector<int64_t> default_sizes(const Manifest& manifest, MadeUpSizes sizes) 
 std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<std::string>& dims,
                                    MadeUpSizes sizes) {
   std::vector<int64_t> values = default_sizes(manifest, sizes);
-  
+
   std::vector<Interval> ranges;
   ranges.reserve(manifest.symbols.size());
   for (const Manifest::Symbol& symbol : manifest.symbols) {
@@ -61,7 +61,7 @@ std::vector<int64_t> symbol_values(const Manifest& manifest, const std::vector<s
       if (fixed) continue;
     }
     const size_t position = position_of(name, manifest.symbols, "symbolic extent");
-    
+
     values[position] = range.min;
     ranges[position] = range;
   }
@@ -114,7 +114,8 @@ Feed read_inputs(const Manifest& manifest, const std::vector<std::string>& flags
     }
     feed.inputs.push_back(std::move(given.extract(i).mapped()));
   }
-  for (auto& [i, value] : given) feed.replaced.emplace(i - manifest.inputs.size(), std::move(value));
+  for (auto& [i, value] : given)
+    feed.replaced.emplace(i - manifest.inputs.size(), std::move(value));
   return feed;
 }
 

@@ -11,9 +11,9 @@ namespace hone {
 Report verify_command(const RunFlags& flags, const std::string& source) {
   const Model model(flags.library);
   const Manifest& manifest = model.manifest();
-  const auto [inputs, replaced] = flags.inputs.empty()
-                                        ? Feed{make_up_inputs(manifest, flags.dims, MadeUpSizes::Uneven)}
-                                        : read_inputs(manifest, flags.inputs);
+  const auto [inputs, replaced] =
+      flags.inputs.empty() ? Feed{make_up_inputs(manifest, flags.dims, MadeUpSizes::Uneven)}
+                           : read_inputs(manifest, flags.inputs);
   const auto [difference, largest_error, calls] = verify(model, source, inputs, replaced);
 
   if (difference) {
@@ -24,9 +24,7 @@ Report verify_command(const RunFlags& flags, const std::string& source) {
     return report;
   }
   std::string text;
-  Json json = {{"calls", calls},
-               {"largest_error", largest_error},
-               {"inputs", Json::array()}};
+  Json json = {{"calls", calls}, {"largest_error", largest_error}, {"inputs", Json::array()}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = manifest.inputs[i].name;
     text += fmt::format("{}: {}\n", name, type_and_shape(inputs[i]));

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 #include "hone/codegen/codegen.h"
 #include "hone/core/narrow_types.h"
 #include "hone/ir/printer.h"
@@ -24,10 +23,9 @@ std::vector<Manifest::Port> to_ports(const std::vector<TensorInfo>& tensors, con
 
 Manifest::Argument to_argument(const Argument& argument, const Tensor& tensor, const Plan& plan) {
   const auto [space, index] = to_place(argument.storage);
-const Expr bytes =
+  const Expr bytes =
       is_nibble(tensor.type()) ? argument.offset / 2 : argument.offset * size_of(tensor.type());
-  return {space, index,
-          to_formula(bytes, plan)};
+  return {space, index, to_formula(bytes, plan)};
 }
 
 Manifest::Call to_call(const Call& call, const WeightOffsets& offsets, const Plan& plan) {
@@ -68,7 +66,7 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .weights_hash = weights.hash,
                     .weights_bytes = weights.bytes,
                     .program = plan.program,
-.half_precision = job.options().plan.half_precision,
+                    .half_precision = job.options().plan.half_precision,
                     .source_digests = weights.source_digests,
                     .nvrtc_version = nvrtc_version_for(target)};
   for (const auto& [name, range] : job.options().plan.dims) {
@@ -83,9 +81,10 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
     const auto& [info, source, flag] = plan.defaults[i];
     Manifest::Default& input = manifest.defaults.emplace_back(Manifest::Default{
         to_ports({info}, plan)[0], {}, weights.defaults[i], plan.positions.at(flag)});
-    for (const Expr& extent : plan.sources[source].info.shape) input.shape.push_back(extent.as_int().value_or(0));
+    for (const Expr& extent : plan.sources[source].info.shape)
+      input.shape.push_back(extent.as_int().value_or(0));
   }
-for (size_t i = 0; i < plan.calls.size(); ++i) {
+  for (size_t i = 0; i < plan.calls.size(); ++i) {
     manifest.calls.push_back(to_call(plan.calls[i], weights.calls[i], plan));
   }
   return manifest;

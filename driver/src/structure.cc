@@ -54,9 +54,13 @@ bool computes_otherwise(const program::Program& a, const program::Program& b) {
     program::Steps found;
     for (const program::Steps& variant : program.variants) {
       program::for_each_step(variant, [&](const program::Step& step) {
-        if (const auto* branch = std::get_if<program::If>(&step)) found.emplace_back(program::If{branch->condition});
-        if (const auto* loop = std::get_if<program::While>(&step)) found.emplace_back(program::While{loop->condition});
-        if (std::holds_alternative<program::Host>(step) || std::holds_alternative<program::Let>(step)) found.push_back(step);
+        if (const auto* branch = std::get_if<program::If>(&step))
+          found.emplace_back(program::If{branch->condition});
+        if (const auto* loop = std::get_if<program::While>(&step))
+          found.emplace_back(program::While{loop->condition});
+        if (std::holds_alternative<program::Host>(step) ||
+            std::holds_alternative<program::Let>(step))
+          found.push_back(step);
       });
     }
     return found;

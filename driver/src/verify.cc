@@ -184,7 +184,7 @@ class CallChecker {
   /// The first source read that is not the one that was compiled.
   const SourceConstant* changed_ = nullptr;
   std::set<size_t> checked_;
- Verification verification_;
+  Verification verification_;
 };
 
 }  // namespace
@@ -196,7 +196,7 @@ Verification verify(const Model& compiled, const std::filesystem::path& source,
 
   CallChecker checker(compiled.manifest(), job);
   Context context(compiled);
- for (const auto& [index, value] : replaced) context.replace_default(index, view_of(value));
+  for (const auto& [index, value] : replaced) context.replace_default(index, view_of(value));
   context.observe([&](const FinishedCall& done) { checker.check(done); });
   context.run(inputs);
   return checker.verification();

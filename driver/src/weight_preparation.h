@@ -17,8 +17,8 @@ struct PreparedWeights {
   /// One for each of the plan's calls.
   std::vector<WeightOffsets> calls;
   /// Where the value of each of the plan's defaults lies.
- std::vector<int64_t> defaults;
-/// One for each of the plan's sources; empty if it was not needed.
+  std::vector<int64_t> defaults;
+  /// One for each of the plan's sources; empty if it was not needed.
   std::vector<std::string> source_digests;
   std::string hash;
   int64_t bytes = 0;

@@ -1,8 +1,8 @@
 #pragma once
 // What the model's symbols must satisfy for its shapes to make sense. Whatever is assumed here is
 // checked when the model runs, so formulas may rely on it.
-#include <unordered_set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "formula.h"
 #include "graph.h"

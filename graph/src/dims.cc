@@ -15,10 +15,8 @@ std::optional<Interval> flag_for(const std::string& name, const PlanOptions& opt
 
 void check_dims(const PlanOptions& options, const std::vector<std::string>& names) {
   for (const auto& [name, range] : options.dims) {
-    if (range.min < 0 || range.max < range.min ||
-        range.max > max_elements) {
-      fail<UsageError>("--dim {} must be from 0 to 2^40, and a range must ascend",
-                       name);
+    if (range.min < 0 || range.max < range.min || range.max > max_elements) {
+      fail<UsageError>("--dim {} must be from 0 to 2^40, and a range must ascend", name);
     }
     if (std::ranges::count(names, name) > 0) continue;
     fail<UsageError>("--dim {}: the model has no such symbolic extent{}; it has {}", name,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "formula.h"
 #include "float_sizes.h"
+#include "formula.h"
 #include "hone/ir/symbols.h"
 
 namespace hone {
@@ -86,7 +86,8 @@ bool is_extent(const Expr& expr) {
 }
 
 bool uses_values(const Expr& expr) {
-  return std::ranges::any_of(variables_in(expr), [](const Var& var) { return var.range().min < 0; });
+  return std::ranges::any_of(variables_in(expr),
+                             [](const Var& var) { return var.range().min < 0; });
 }
 
 bool is_size_formula(const Expr& expr) {
@@ -94,8 +95,7 @@ bool is_size_formula(const Expr& expr) {
   visit(expr, [&](const Expr& part) {
     const auto* node = part.as<Binary>();
     is_plain = is_plain && (part.type() == DType::Index || part.type() == DType::Bool) &&
-               part.as<Load>() == nullptr &&
-               part.as<Cast>() == nullptr &&
+               part.as<Load>() == nullptr && part.as<Cast>() == nullptr &&
                (node == nullptr || (node->op != BinaryOp::Checked && !is_bitwise(node->op)));
   });
   return is_plain;
@@ -155,16 +155,19 @@ void Evaluator::read_when_running(const Tensor& tensor) {
   const int64_t count = term_count(tensor);
   const bool is_input = input != graph_.inputs.end();
   std::vector<Var> own;
-  std::vector<Var>& symbols = is_input ? variants_.value_symbols[input - graph_.inputs.begin()] : own;
+  std::vector<Var>& symbols =
+      is_input ? variants_.value_symbols[input - graph_.inputs.begin()] : own;
   while (std::ssize(symbols) < count) {
-    const std::string name = tensor.name() + (count == 1 ? "" : fmt::format("[{}]", symbols.size()));
+    const std::string name =
+        tensor.name() + (count == 1 ? "" : fmt::format("[{}]", symbols.size()));
     symbols.push_back(is_input ? symbol_within(name, range) : assumptions_.new_symbol(name, range));
   }
   if (is_input) std::ranges::copy(symbols, std::back_inserter(graph_.symbols));
   std::vector<Expr> values;
   values.reserve(symbols.size());
-  for (const Var& symbol : symbols) values.push_back(is_flag ? not_equal(symbol, 0) : cast(tensor.type(), symbol));
-graph_.controls.push_back({control::Read{symbols}, {tensor}});
+  for (const Var& symbol : symbols)
+    values.push_back(is_flag ? not_equal(symbol, 0) : cast(tensor.type(), symbol));
+  graph_.controls.push_back({control::Read{symbols}, {tensor}});
   elements.insert_or_assign(tensor, std::move(values));
 }
 
@@ -174,7 +177,7 @@ const std::vector<Expr>& Evaluator::trace(const Tensor& tensor) {
     const Tensor next = pending.back();
     pending.pop_back();
     if (elements.contains(next)) continue;
-if (is_empty(next.shape())) {
+    if (is_empty(next.shape())) {
       elements.try_emplace(next);
     } else if (const auto source = graph_.sources.find(next); source != graph_.sources.end()) {
       term_count(next);
@@ -248,8 +251,8 @@ void Evaluator::evaluate(const Stage& stage, std::vector<Expr>& values) {
     Expr is_hit = boolean(true);
     for (size_t i = 0; i < update->axes.size(); ++i)
       is_hit = is_hit && at_point(equal(update->axes[i], update->positions[i]));
-    values.back() = lift(select(
-        is_hit, lift(combine(stage, values.back(), at_point(update->term))), values.back()));
+    values.back() = lift(
+        select(is_hit, lift(combine(stage, values.back(), at_point(update->term))), values.back()));
   }
 }
 

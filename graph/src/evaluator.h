@@ -13,21 +13,23 @@ class Evaluator {
   using Positions = std::unordered_map<Tensor, size_t>;
 
   Evaluator(Graph& graph, const Positions& positions, Assumptions& assumptions, Variants& variants)
- : graph_(graph), positions_(positions), assumptions_(assumptions), variants_(variants) {}
+      : graph_(graph), positions_(positions), assumptions_(assumptions), variants_(variants) {}
 
   using Elements = std::unordered_map<Tensor, std::vector<Expr>>;
   /// They hold as long as the assumptions under which they were found.
   Elements elements;
 
   /// Notes that `tensor` has no formula, or one that reads such a tensor.
-  void note_varying(const Tensor& tensor, const std::string& cause) { causes_.emplace(tensor, cause); }
+  void note_varying(const Tensor& tensor, const std::string& cause) {
+    causes_.emplace(tensor, cause);
+  }
   void note(const Stage& stage);
   [[nodiscard]] bool varies(const Tensor& tensor) const { return causes_.contains(tensor); }
 
   /// Refuses a tensor that is large, or that varies.
   const std::vector<Expr>& elements_of(const Tensor& tensor);
-  /// The elements of a small tensor of integers as indices, or of Booleans as conditions. Those that
-  /// only kernels can tell become symbols, which are read when the model runs.
+  /// The elements of a small tensor of integers as indices, or of Booleans as conditions. Those
+  /// that only kernels can tell become symbols, which are read when the model runs.
   std::vector<Expr> sizes_in(const Tensor& tensor);
   /// An element as an index, if it is a whole number that the runtime can compute from the symbols.
   std::optional<Expr> as_index(const Expr& element);
@@ -43,14 +45,14 @@ class Evaluator {
   Expr lift(const Expr& expr);
   Expr lift(const Binary& node, const Expr& otherwise);
   std::optional<Expr> rounded(const Expr& real, std::optional<UnaryOp> rounding);
- Expr truncated_quotient(const Expr& a, const Expr& b);
+  Expr truncated_quotient(const Expr& a, const Expr& b);
 
   Graph& graph_;
   const Positions& positions_;
   Assumptions& assumptions_;
   Variants& variants_;
- /// For each tensor that varies, what it depends on: "input 'x'".
- std::unordered_map<Tensor, std::string> causes_;
+  /// For each tensor that varies, what it depends on: "input 'x'".
+  std::unordered_map<Tensor, std::string> causes_;
   int64_t steps_ = 0;
 };
 

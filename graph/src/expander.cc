@@ -1,13 +1,12 @@
 #include "expander.h"
 
 #include <algorithm>
-#include <utility>
 #include <set>
+#include <utility>
 
-
+#include "onnx/order.h"
 #include "operators/control_flow.h"
 #include "operators/mismatches.h"
-#include "onnx/order.h"
 
 namespace hone {
 namespace {
@@ -23,7 +22,8 @@ struct NodeError : Error {
 class Scope {
  public:
   /// `outer` is null for the model's graph and for a function, which see nothing around them.
-  Scope(const Scope* outer, std::string prefix, int64_t opset, const OnnxAttributes* arguments, int depth)
+  Scope(const Scope* outer, std::string prefix, int64_t opset, const OnnxAttributes* arguments,
+        int depth)
       : outer(outer), prefix(std::move(prefix)), opset(opset), arguments(arguments), depth(depth) {}
 
   void bind(const std::string& name, const Value& value) {
@@ -40,7 +40,7 @@ class Scope {
   const std::string prefix;  // of its nodes' names
   const int64_t opset;
   const OnnxAttributes* const arguments;  // of the function that it lies in
- const int depth;
+  const int depth;
 
  private:
   std::unordered_map<std::string, Value> values_;
@@ -69,21 +69,24 @@ std::vector<std::optional<Tensor>> tensors_in(const Values& inputs, size_t first
 
 class Expander {
  public:
-  Expander(const OnnxModel& model, const std::map<std::string, Tensor>& replaced, Graph& graph, GraphBuilder& builder)
+  Expander(const OnnxModel& model, const std::map<std::string, Tensor>& replaced, Graph& graph,
+           GraphBuilder& builder)
       : model_(model), replaced_(replaced), graph_(graph), builder_(builder) {}
 
   Values expand(const OnnxGraph& body, const Values& arguments, Scope scope) {
     require(arguments.size() == body.parameters.size(),
             "it passes {} values to a graph of {} inputs", arguments.size(),
             body.parameters.size());
-    require(scope.depth <= max_nesting, "functions and subgraphs nest more than {} deep", max_nesting);
+    require(scope.depth <= max_nesting, "functions and subgraphs nest more than {} deep",
+            max_nesting);
     if (scope.depth > 0) expanded_ += 1 + std::ssize(body.nodes) + std::ssize(body.initializers);
-require(expanded_ <= max_expanded_nodes, "functions and loops expand to more than {} nodes",
+    require(expanded_ <= max_expanded_nodes, "functions and loops expand to more than {} nodes",
             max_expanded_nodes);
     for (size_t i = 0; i < arguments.size(); ++i) scope.bind(body.parameters[i], arguments[i]);
     for (const SourceConstant& constant : body.initializers) {
       const auto input = scope.depth == 0 ? replaced_.find(constant.info.name) : replaced_.end();
-      scope.bind(constant.info.name, input != replaced_.end() ? input->second : builder_.source(constant));
+      scope.bind(constant.info.name,
+                 input != replaced_.end() ? input->second : builder_.source(constant));
     }
     add_nodes(body.nodes, scope);
     Values results;
@@ -148,14 +151,17 @@ require(expanded_ <= max_expanded_nodes, "functions and loops expand to more tha
     }
     // What has a body passes its inputs on to that, which counts them.
     const ControlOperator control = find_control_operator(node.op);
- const bool has_body = is_call || control != nullptr;
+    const bool has_body = is_call || control != nullptr;
     const Node use(node, scope.opset,
                    tensors_in(has_body ? Values() : inputs, sequence != nullptr ? 1 : 0));
     Values results;
     if (is_call) {
       results = call(node, use, inputs, scope.depth + 1);
     } else if (control != nullptr) {
-      results = control(use, inputs, std::bind_front(&Expander::expand_within, this, std::cref(node), std::cref(scope)), builder_);
+      results = control(
+          use, inputs,
+          std::bind_front(&Expander::expand_within, this, std::cref(node), std::cref(scope)),
+          builder_);
     } else {
       results = {find_sequence_operator(node.op)(use, sequence != nullptr ? *sequence : nullptr,
                                                  builder_)};
@@ -178,16 +184,17 @@ require(expanded_ <= max_expanded_nodes, "functions and loops expand to more tha
   Values expand_within(const OnnxNode& node, const Scope& scope, const OnnxGraph& body,
                        const Values& arguments, const std::string& part) {
     const std::string prefix = node.name + "/" + (part.empty() ? "" : part + "/");
-    Values results = expand(body, arguments, Scope(&scope, prefix, scope.opset, scope.arguments, scope.depth + 1));
+    Values results = expand(body, arguments,
+                            Scope(&scope, prefix, scope.opset, scope.arguments, scope.depth + 1));
     begin(node);
     return results;
   }
 
-const OnnxModel& model_;
- const std::map<std::string, Tensor>& replaced_;
+  const OnnxModel& model_;
+  const std::map<std::string, Tensor>& replaced_;
   Graph& graph_;
   GraphBuilder& builder_;
-  
+
   int64_t expanded_ = 0;
 };
 
@@ -198,7 +205,8 @@ bool is_supported(const std::string& op) {
          find_operator(op) != nullptr;
 }
 
-Tensors expand_graph(const OnnxModel& model, const Tensors& inputs, const std::map<std::string, Tensor>& replaced, Graph& graph,
+Tensors expand_graph(const OnnxModel& model, const Tensors& inputs,
+                     const std::map<std::string, Tensor>& replaced, Graph& graph,
                      GraphBuilder& builder) {
   const Values results = Expander(model, replaced, graph, builder)
                              .expand(model.graph, {inputs.begin(), inputs.end()},

@@ -1,6 +1,6 @@
 #pragma once
-#include <string>
 #include <map>
+#include <string>
 
 #include "operators/sequences.h"
 
@@ -13,6 +13,7 @@ bool is_supported(const std::string& op);
 /// inlined. `replaced` has the inputs that take the place of initializers. It goes on past a node
 /// that it cannot take, and then throws an `Error` with all the causes.
 Tensors expand_graph(const OnnxModel& model, const Tensors& inputs,
-                     const std::map<std::string, Tensor>& replaced, Graph& graph, GraphBuilder& builder);
+                     const std::map<std::string, Tensor>& replaced, Graph& graph,
+                     GraphBuilder& builder);
 
 }  // namespace hone

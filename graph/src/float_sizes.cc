@@ -28,7 +28,8 @@ std::optional<Dyadic> dyadic_constant(double value) {
 }
 
 /// Adds each numerator on the way to `tops`. The floats are exact while those fit their mantissas.
-std::optional<Dyadic> as_dyadic(const Expr& real, const AsWhole& as_whole, std::vector<Expr>& tops) {
+std::optional<Dyadic> as_dyadic(const Expr& real, const AsWhole& as_whole,
+                                std::vector<Expr>& tops) {
   if (const auto* number = real.as<Constant>()) return dyadic_constant(to_double(number->value));
   if (const auto whole = as_whole(real)) return Dyadic{tops.emplace_back(*whole)};
   const auto* node = real.as<Binary>();
@@ -49,7 +50,8 @@ std::optional<Dyadic> as_dyadic(const Expr& real, const AsWhole& as_whole, std::
   if (!is_additive(node->op) && node->op != BinaryOp::Min && node->op != BinaryOp::Max)
     return std::nullopt;
   const int64_t bottom = std::max(a->bottom, b->bottom);
-  return exact(binary(node->op, a->top * (bottom / a->bottom), b->top * (bottom / b->bottom)), bottom);
+  return exact(binary(node->op, a->top * (bottom / a->bottom), b->top * (bottom / b->bottom)),
+               bottom);
 }
 
 }  // namespace
@@ -74,7 +76,7 @@ std::optional<Fraction> as_fraction(const Expr& real, const AsWhole& as_whole,
   const int64_t largest = int64_t{1} << (real.type() == DType::F32 ? 24 : 53);
   for (const Expr& top : tops) {
     assumptions.assume_at_most(top, largest - 1);
-assumptions.assume_at_most(1 - largest, top);
+    assumptions.assume_at_most(1 - largest, top);
   }
   return fraction;
 }

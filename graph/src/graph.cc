@@ -58,7 +58,8 @@ std::unordered_set<Tensor> Graph::before_thresholds() const {
   for (const auto& [info, tensor, is_operand] : outputs) {
     if (!is_operand || !is_float(tensor.type())) continue;
     const Expr element = tensor(Indices(tensor.rank(), 0));
-    stages.push_back({.tensor = Tensor("", tensor.type(), {}), .value = unary(UnaryOp::Floor, element)});
+    stages.push_back(
+        {.tensor = Tensor("", tensor.type(), {}), .value = unary(UnaryOp::Floor, element)});
   }
   return hone::before_thresholds(stages);
 }

@@ -7,9 +7,9 @@
 #include <unordered_set>
 #include <vector>
 
+#include "control.h"
 #include "hone/graph/plan.h"
 #include "hone/ir/stage.h"
-#include "control.h"
 
 namespace hone {
 
@@ -68,7 +68,7 @@ struct Graph {
   /// the order of these come after every control that they depend on.
   std::vector<GraphOutput> outputs;
   std::vector<Origin> origins;
-  
+
   /// How each tensor lies in memory, if that has been decided; see `stored_order`.
   std::unordered_map<Tensor, DimOrder> stored_orders;
 

@@ -207,7 +207,7 @@ Tensor GraphBuilder::update(const Shape& shape, const Formula& initial, Reducer 
 void GraphBuilder::define(Stage stage, const std::vector<Tensor>& inputs,
                           std::optional<DimOrder> order) {
   evaluator_.note(stage);
- positions_.emplace(stage.tensor, graph_.definitions.size());
+  positions_.emplace(stage.tensor, graph_.definitions.size());
   graph_.definitions.push_back({std::move(stage), graph_.origins.size() - 1, std::move(order)});
   fold_if_shape_arithmetic(graph_.definitions.back().stage, inputs);
 }
@@ -220,7 +220,7 @@ Shape GraphBuilder::checked_extents(Shape shape) {
     const Polynomial sum = Polynomial::of(extent);
     terms *= std::max<size_t>(sum.terms.size() + (sum.constant != 0 ? 1 : 0), 1);
     require(terms <= max_size_terms, "its symbolic shape is too intricate; fix it with --dim");
-}
+  }
   check_shape(shape);
   return shape;
 }

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "assumptions.h"
+#include "control_builder.h"
 #include "evaluator.h"
 #include "graph.h"
-#include "control_builder.h"
 
 namespace hone {
 
@@ -27,7 +27,9 @@ struct States {
 class GraphBuilder {
  public:
   GraphBuilder(Graph& graph, Variants& variants)
-      : graph_(graph), assumptions_(graph, variants), evaluator_(graph, positions_, assumptions_, variants),
+      : graph_(graph),
+        assumptions_(graph, variants),
+        evaluator_(graph, positions_, assumptions_, variants),
         control_(graph, positions_, assumptions_, evaluator_) {}
 
   Tensor input(const TensorInfo& info);
@@ -52,8 +54,8 @@ class GraphBuilder {
                 const std::function<Write(const Indices& i, const Indices& k)>& write,
                 const std::optional<Combiner>& combiner = {});
 
-  /// The elements of a small tensor that must be known when compiling, from the formulas that define
-  /// it. Refuses one that depends on the model's inputs.
+  /// The elements of a small tensor that must be known when compiling, from the formulas that
+  /// define it. Refuses one that depends on the model's inputs.
   const std::vector<Expr>& elements_of(const Tensor& tensor) {
     return evaluator_.elements_of(tensor);
   }
@@ -76,7 +78,7 @@ class GraphBuilder {
   Evaluator::Positions positions_;
   Assumptions assumptions_;
   Evaluator evaluator_;
- ControlBuilder control_;
+  ControlBuilder control_;
   std::unordered_set<Tensor> short_lists_;   // a few integers, computed from constants
   std::unordered_set<Tensor> shape_values_;  // a few numbers, computed from shapes and those
 };

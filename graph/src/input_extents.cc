@@ -17,7 +17,8 @@ InputExtents::InputExtents(const OnnxModel& model, const PlanOptions& options) {
         if (name == nullptr) continue;
         // A flag for a placeholder is for all the extents that have it.
         const auto placeholder = input.placeholders.find(*name);
-        const std::string& written = placeholder == input.placeholders.end() ? *name : placeholder->second;
+        const std::string& written =
+            placeholder == input.placeholders.end() ? *name : placeholder->second;
         names.insert({*name, written});
         declare(*name, flag_for(options.dims.contains(*name) ? *name : written, options));
       }

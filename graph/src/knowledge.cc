@@ -57,9 +57,8 @@ bool Knowledge::is_at_most(const Expr& a, const Expr& b) const {
   const Expr gap = simplify(b - a);
   if (bounds(gap, limits_).min >= 0 || can_prove(a <= b)) return true;
   const std::span recent = std::span(slacks_).last(std::min(slacks_.size(), tried_slacks));
-  return std::ranges::any_of(recent, [&](const Expr& slack) {
-    return bounds(simplify(gap - slack), limits_).min >= 0;
-  });
+  return std::ranges::any_of(
+      recent, [&](const Expr& slack) { return bounds(simplify(gap - slack), limits_).min >= 0; });
 }
 
 Expr Knowledge::decided(const Expr& expr) const {

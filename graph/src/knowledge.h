@@ -1,7 +1,6 @@
 #pragma once
 #include <optional>
 #include <unordered_map>
-
 #include <vector>
 
 #include "hone/expr.h"

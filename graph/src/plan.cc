@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "import.h"
-#include "planner.h"
 #include "passes/passes.h"
+#include "planner.h"
 #include "well_formed.h"
 
 namespace hone {
@@ -26,7 +26,7 @@ void name_first_readers(Graph& graph) {
 
 void run_passes(Graph& graph, const PlanOptions& options) {
   if (options.check_passes) check_well_formed(graph, "import");
-const auto run = [&](void (*pass)(Graph&), std::string_view name) {
+  const auto run = [&](void (*pass)(Graph&), std::string_view name) {
     pass(graph);
     if (options.check_passes) check_well_formed(graph, name);
   };
@@ -57,7 +57,7 @@ Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
   ImportedModel imported = import_model(model, options);
   for (Variant& variant : imported.variants) run_passes(variant.graph, options);
   Plan plan = plan_calls(imported, options.for_gpu);
-if (options.check_passes) check_well_formed(plan);
+  if (options.check_passes) check_well_formed(plan);
   return plan;
 }
 

@@ -28,10 +28,12 @@ int64_t PlanBuilder::add_symbol(const Var& computed) {
 
 Storage PlanBuilder::add_source(const SourceConstant& source) {
   const Storage next{Storage::Kind::Source, plan.sources.size()};
-  const Storage storage = source.identity == 0 ? next : sources_.emplace(source.identity, next).first->second;
+  const Storage storage =
+      source.identity == 0 ? next : sources_.emplace(source.identity, next).first->second;
   if (storage == next) plan.sources.push_back(source);
   std::optional<int64_t>& bound = plan.sources[storage.index].greatest_magnitude;
-  if (source.greatest_magnitude) bound = std::min(*source.greatest_magnitude, bound.value_or(INT64_MAX));
+  if (source.greatest_magnitude)
+    bound = std::min(*source.greatest_magnitude, bound.value_or(INT64_MAX));
   return storage;
 }
 

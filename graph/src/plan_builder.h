@@ -18,10 +18,12 @@ class PlanBuilder {
   int64_t add_symbol(const Var& computed);
   Storage add_source(const SourceConstant& source);
   /// Returns where its results, which have these types and stored shapes, lie.
-  std::vector<Storage> add_preparation(const Workload& workload, const std::vector<Argument>& operands,
+  std::vector<Storage> add_preparation(const Workload& workload,
+                                       const std::vector<Argument>& operands,
                                        const std::vector<TensorInfo>& results);
   /// `call` lacks its task and its nodes. Returns its position.
-  int64_t add_call(Call call, const Workload& workload, const std::vector<Origin>& origins, Task::Use use);
+  int64_t add_call(Call call, const Workload& workload, const std::vector<Origin>& origins,
+                   Task::Use use);
 
   /// The plan, with the usual tasks before the others.
   Plan finish() &&;

@@ -5,7 +5,6 @@
 #include "hone/graph/plan.h"
 #include "hone/ir/printer.h"
 
-
 namespace hone {
 namespace {
 
@@ -64,9 +63,11 @@ class ProgramPrinter {
     std::string text;
     for (const program::Step& step : steps) {
       text += indent + std::visit([&](const auto& kind) { return line(kind); }, step) + "\n";
-      if (const auto* loop = std::get_if<program::While>(&step)) text += print(loop->body, indent + "  ");
+      if (const auto* loop = std::get_if<program::While>(&step))
+        text += print(loop->body, indent + "  ");
       if (const auto* branch = std::get_if<program::If>(&step)) {
-        text += print(branch->if_true, indent + "  ") + indent + "else:\n" + print(branch->if_false, indent + "  ");
+        text += print(branch->if_true, indent + "  ") + indent + "else:\n" +
+                print(branch->if_false, indent + "  ");
       }
     }
     return text;
@@ -86,7 +87,8 @@ class ProgramPrinter {
 
   [[nodiscard]] std::string line(const program::Call& step) const {
     const Call& call = plan_.calls[step.position];
-    return (step.when == 1 ? "" : "if " + text(step.when) + ": ") + describe(call, plan_.tasks[call.task]);
+    return (step.when == 1 ? "" : "if " + text(step.when) + ": ") +
+           describe(call, plan_.tasks[call.task]);
   }
   [[nodiscard]] std::string line(const program::Check& step) const {
     return fmt::format("unless {}: {}{}", text(step.holds),
@@ -101,22 +103,28 @@ class ProgramPrinter {
   }
   [[nodiscard]] std::string line(const program::LayOut& step) const {
     return fmt::format("arena{} holds {}", step.arena, list(step.bytes.size(), [&](size_t i) {
-      return fmt::format("slot{}: {} bytes", step.first_slot + i, text(step.bytes[i]));
-    }));
+                         return fmt::format("slot{}: {} bytes", step.first_slot + i,
+                                            text(step.bytes[i]));
+                       }));
   }
   [[nodiscard]] std::string line(const program::Deliver& step) const {
     return fmt::format("out{} is [{}]", step.output, text(step.shape));
   }
   [[nodiscard]] std::string line(const program::Copy& step) const {
-    return fmt::format("slot{} {} {}", step.slot, step.kept == 0 ? "=" : "appends", text(step.from));
+    return fmt::format("slot{} {} {}", step.slot, step.kept == 0 ? "=" : "appends",
+                       text(step.from));
   }
   [[nodiscard]] std::string line(const program::Host& step) const {
     return fmt::format("{} = {}({}; {})", text(step.results),
                        program::operation_names.at(static_cast<size_t>(step.operation)),
                        text(step.operands), text(step.numbers));
   }
-  [[nodiscard]] std::string line(const program::If& step) const { return "if " + text(step.condition) + ":"; }
-  [[nodiscard]] std::string line(const program::While& step) const { return "while " + text(step.condition) + ":"; }
+  [[nodiscard]] std::string line(const program::If& step) const {
+    return "if " + text(step.condition) + ":";
+  }
+  [[nodiscard]] std::string line(const program::While& step) const {
+    return "while " + text(step.condition) + ":";
+  }
 
   const Plan& plan_;
   std::vector<std::string> names_;
@@ -133,7 +141,7 @@ std::string to_string(const Plan& plan) {
     if (!limits.has_max() && limits.min > 0) text += fmt::format(" from {}", limits.min);
     text += '\n';
   }
-  
+
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     text += describe({Kind::Input, i}, plan.inputs[i]);
   }
@@ -154,7 +162,7 @@ std::string to_string(const Plan& plan) {
     text += i == 0 ? "\nwhen running:\n" : fmt::format("\nvariant {}:\n", i);
     text += ProgramPrinter(plan).print(plan.program.variants[i], "  ");
   }
-return text;
+  return text;
 }
 
 }  // namespace hone

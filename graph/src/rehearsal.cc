@@ -68,7 +68,8 @@ class Walk {
         causes_[let->symbol] = causes_of(let->value);
       } else if (const auto* read = std::get_if<program::Read>(&step)) {
         const int64_t value = chosen_[read->symbol];
-        symbols_[read->symbol] = read->type == DType::Bool ? std::clamp<int64_t>(value, 0, 1) : value;
+        symbols_[read->symbol] =
+            read->type == DType::Bool ? std::clamp<int64_t>(value, 0, 1) : value;
       } else if (const auto* call = std::get_if<program::Call>(&step)) {
         if (observer_ && call->when.evaluate(symbols_) != 0) observer_(call->position, symbols_);
       } else if (const auto* branch = std::get_if<program::If>(&step)) {
@@ -118,11 +119,15 @@ std::vector<int64_t> alternatives(int64_t value, const Obstacle& obstacle) {
   const int64_t left = std::clamp(obstacle.left, -largest, largest);
   const int64_t right = std::clamp(obstacle.right, -largest, largest);
   std::vector<int64_t> values = {left, right, value + left - right, value + right - left};
-  if (left > 0 && right > 0) values.insert(values.end(), {value * left / right, value * right / left});
-  for (int64_t step = 0; step <= nearby; ++step) values.insert(values.end(), {step, value + step, value - step});
+  if (left > 0 && right > 0)
+    values.insert(values.end(), {value * left / right, value * right / left});
+  for (int64_t step = 0; step <= nearby; ++step)
+    values.insert(values.end(), {step, value + step, value - step});
   for (int64_t power = 2 * nearby; power <= 64 * nearby; power *= 2) values.push_back(power);
-  std::erase_if(values, [&](int64_t other) { return other < 0 || other == value || other > largest; });
-  std::ranges::sort(values, {}, [&](int64_t other) { return std::pair(std::abs(other - value), other); });
+  std::erase_if(values,
+                [&](int64_t other) { return other < 0 || other == value || other > largest; });
+  std::ranges::sort(values, {},
+                    [&](int64_t other) { return std::pair(std::abs(other - value), other); });
   values.erase(std::unique(values.begin(), values.end()), values.end());
   return values;
 }
@@ -132,7 +137,10 @@ class Search {
  public:
   Search(const program::Program& program, const Steps& steps, const Route& route,
          const std::vector<Interval>& limits)
-      : steps_(steps), route_(route), limits_(limits), count_(limits.size() + program.computed.size()) {}
+      : steps_(steps),
+        route_(route),
+        limits_(limits),
+        count_(limits.size() + program.computed.size()) {}
 
   [[nodiscard]] std::optional<Sizes> near(Sizes wanted) const {
     constexpr int64_t least_guess = 64;
@@ -190,7 +198,8 @@ class Search {
       sizes.resize(count_, 1);
       return sizes;
     };
-    const std::vector<Sizes> found = scattered_sizes(ranges, [&](const Sizes& sizes) { return !obstacle_for(whole(sizes)); });
+    const std::vector<Sizes> found =
+        scattered_sizes(ranges, [&](const Sizes& sizes) { return !obstacle_for(whole(sizes)); });
     return found.empty() ? std::nullopt : std::optional(whole(nearest_sizes(wanted, found)));
   }
 

@@ -36,7 +36,8 @@ SizeFormula to_formula(const Expr& expr, const Plan& plan) {
     return SizeFormula::select(part(node->condition), part(node->if_true), part(node->if_false));
   }
   const std::optional<Var> symbol = Var::from(expr);
-  if (!symbol || !plan.positions.contains(*symbol)) fail<Bug>("the runtime cannot evaluate {}", expr);
+  if (!symbol || !plan.positions.contains(*symbol))
+    fail<Bug>("the runtime cannot evaluate {}", expr);
   return SizeFormula::symbol(plan.positions.at(*symbol));
 }
 

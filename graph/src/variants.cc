@@ -4,8 +4,6 @@
 
 #include "graph.h"
 
-
-
 namespace hone {
 
 Recipe& Variants::add_sibling() {

@@ -2,10 +2,10 @@
 // meet its premises, so that within it a branch is known, a rank is fixed, or two extents are one.
 #pragma once
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
-#include <map>
 
 #include "control.h"
 
@@ -65,8 +65,6 @@ class Variants {
 
  private:
   Recipe& add_sibling();
-
-  
 };
 
 }  // namespace hone

@@ -66,7 +66,7 @@ class Checker {
            tensor.type(), tensor.shape());
   }
 
-  private:
+ private:
   std::string place_;
   Variables symbols_;
   std::unordered_set<Tensor> tensors_;
@@ -138,13 +138,13 @@ void check_well_formed(const Plan& plan) {
   check_well_formed(kernels, symbols);
 
   const Checker checker("the plan", symbols);
-  
+
   for (const auto* tensors : {&plan.inputs, &plan.outputs, &plan.prepared}) {
     for (const TensorInfo& info : *tensors) {
       checker.check(info.shape, fmt::format("the type of '{}'", info.name));
     }
   }
-  
+
   for (const Call& call : plan.calls) check_call(call, plan.tasks.at(call.task), checker);
 }
 

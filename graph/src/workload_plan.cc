@@ -96,7 +96,7 @@ void add_symbol(Plan& plan, const Var& symbol, const PlanOptions& options) {
   const std::optional<Interval> range = flag_for(symbol.name(), options);
   if (range && range->min == 0) fail<UsageError>("the symbol {} must be at least 1", symbol);
   plan.positions.emplace(symbol, plan.symbols.size());
- plan.symbols.push_back({symbol, range, range.value_or(Interval{.min = 1})});
+  plan.symbols.push_back({symbol, range, range.value_or(Interval{.min = 1})});
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "hone/core/arithmetic.h"
 #include "divisors.h"
+#include "hone/core/arithmetic.h"
 
 namespace hone {
 namespace {

@@ -1,7 +1,8 @@
 #include "sign.h"
-#include "divisors.h"
 
 #include <algorithm>
+
+#include "divisors.h"
 
 namespace hone {
 namespace {
@@ -49,7 +50,7 @@ class SignProver {
     if (node->op == BinaryOp::Min || node->op == BinaryOp::Max) return true;
     const Interval& divisor = node->b.range();
     if (node->op == BinaryOp::Mod) return is_positive_divisor(divisor);
- return divisor.min > 0 && (node->op != BinaryOp::Div || divisor.is_point());
+    return divisor.min > 0 && (node->op != BinaryOp::Div || divisor.is_point());
   }
 
   /// Compound atoms go first, then the youngest variable: its extent may use the older ones.

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <utility>
 #include <functional>
+#include <utility>
 
 #include "hone/core/fail.h"
 #include "hone/runtime.h"
@@ -16,7 +16,8 @@ namespace {
 class Ports {
  public:
   template <class Item, class Projection = std::identity>
-  Ports(std::string_view role, const std::vector<Item>& items, Projection port_of = {}) : role_(role) {
+  Ports(std::string_view role, const std::vector<Item>& items, Projection port_of = {})
+      : role_(role) {
     for (const Item& item : items) {
       const Manifest::Port& port = std::invoke(port_of, item);
       std::vector<int64_t>& shape = shapes_.emplace_back();
@@ -76,7 +77,7 @@ struct HoneModel {
   hone::Model model;
   hone::Ports inputs{"input", model.manifest().inputs};
   hone::Ports outputs{"output", model.manifest().outputs};
-hone::Ports defaults{"default", model.manifest().defaults, &hone::Manifest::Default::port};
+  hone::Ports defaults{"default", model.manifest().defaults, &hone::Manifest::Default::port};
 };
 
 struct HoneContext {
@@ -141,7 +142,8 @@ int hone_replace_default(HoneContext* context, int32_t index, const DLTensor* va
   return guarded(-1, [&] {
     HoneContext& self = present(context, "context");
     const auto& defaults = self.model.manifest().defaults;
-    if (index < 0 || index >= std::ssize(defaults)) hone::fail("the model has no default {}", index);
+    if (index < 0 || index >= std::ssize(defaults))
+      hone::fail("the model has no default {}", index);
     std::optional<hone::TensorView> view;
     if (value != nullptr) view = hone::view_of(*value, "input", defaults[index].port);
     self.context.replace_default(index, view);
@@ -162,7 +164,7 @@ int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t inpu
                  extents.size());
     }
     if (!extents.empty()) std::ranges::copy(extents, &present(shape, "shape"));
-return 0;
+    return 0;
   });
 }
 
@@ -185,8 +187,11 @@ const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t
     self.owned.swap(self.spare);
     self.described.clear();
     for (auto& [type, shape, bytes] : self.owned) {
-      self.described.push_back({bytes.data(), {kDLCPU, 0}, static_cast<int>(shape.size()),
-                                hone::to_dlpack(type), shape.data()});
+      self.described.push_back({bytes.data(),
+                                {kDLCPU, 0},
+                                static_cast<int>(shape.size()),
+                                hone::to_dlpack(type),
+                                shape.data()});
     }
     return self.described.data();
   });

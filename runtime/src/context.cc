@@ -41,7 +41,8 @@ struct Context::State {
       : model(std::move(loaded)),
         binding(*model),
         threads(model->gpu ? 1 : threads),
-        executor(*model, model->gpu ? make_gpu_machine(*model) : make_cpu_machine(*model, threads)) {}
+        executor(*model,
+                 model->gpu ? make_gpu_machine(*model) : make_cpu_machine(*model, threads)) {}
 
   void bind(Tensors inputs) {
     binding.bind(inputs);
@@ -87,7 +88,9 @@ void Context::observe(std::function<void(const FinishedCall&)> observer) {
   state_->executor.observer = std::move(observer);
 }
 
-void Context::watch(std::function<void()> watcher) { state_->executor.watcher = std::move(watcher); }
+void Context::watch(std::function<void()> watcher) {
+  state_->executor.watcher = std::move(watcher);
+}
 
 void Context::interrupt() { state_->executor.is_interrupted = true; }
 
@@ -143,8 +146,8 @@ std::vector<Array> Context::run(std::span<const Array> inputs) {
     }
   }
   std::vector<Array> outputs;
- run_into(views_of(inputs), outputs);
-return outputs;
+  run_into(views_of(inputs), outputs);
+  return outputs;
 }
 
 }  // namespace hone

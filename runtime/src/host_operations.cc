@@ -1,8 +1,8 @@
 #include "hone/runtime/host_operations.h"
 
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
 #include <vector>
 
 namespace hone {
@@ -102,7 +102,8 @@ std::vector<int64_t> suppress(const Box* boxes, std::vector<Ranked<float>> candi
   for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
     std::ranges::pop_heap(candidates, comes_later);
     const Box& box = boxes[candidates.back().position];
-    if (std::ranges::any_of(kept, [&](const Box& other) { return overlap(box, other, most_overlap); }))
+    if (std::ranges::any_of(kept,
+                            [&](const Box& other) { return overlap(box, other, most_overlap); }))
       continue;
     kept.push_back(box);
     positions.push_back(candidates.back().position);

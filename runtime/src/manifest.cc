@@ -110,12 +110,12 @@ std::string shape_text(const Manifest& manifest, const Manifest::Port& port) {
                           ? std::to_string(extent.value)
                           : extent_name(manifest, extent).value_or("?"));
   }
-return fmt::format("[{}]", fmt::join(extents, ", "));
+  return fmt::format("[{}]", fmt::join(extents, ", "));
 }
 
 std::string to_json(const Manifest& manifest) {
   Json json = manifest;
-  
+
   json["version"] = format_version;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -130,7 +130,7 @@ Manifest parse_manifest(std::string_view json) {
     }
     if (version == 1) migrate_version_1(parsed);
     auto manifest = parsed.get<Manifest>();
-check_references(manifest);
+    check_references(manifest);
     return manifest;
   } catch (const Json::exception& error) {
     fail("the manifest is malformed: {}", error.what());

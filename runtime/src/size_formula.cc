@@ -1,8 +1,8 @@
 #include "hone/runtime/size_formula.h"
 
 #include <algorithm>
-#include <utility>
 #include <array>
+#include <utility>
 
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"

@@ -166,7 +166,7 @@ MappedWeights::MappedWeights(const std::filesystem::path& path, std::string_view
   // Weights stream through the TLB in every inference. The hint may be declined.
   madvise(pages_.data(), pages_.size(), MADV_HUGEPAGE);
   if (checksum_of(pages_, bytes) != checksum) {
-fail("{} is damaged: its contents have changed since it was written", path.string());
+    fail("{} is damaged: its contents have changed since it was written", path.string());
   }
 }
 

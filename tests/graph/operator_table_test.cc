@@ -216,10 +216,15 @@ TEST_F(OperatorTable, TheCasesCoverWhatOnnxDefines) {
   EXPECT_EQ(lines_of("onnx_schemas.txt").front(),
             fmt::format("opsets {} {}", oldest_opset, newest_opset));
   // The first of these are refused, and the others cannot be written in a case.
-  std::set<std::string> covered{"BatchNormalization output 3", "BatchNormalization output 4",
-                                "Constant sparse_value",       "Constant value_string",
-                                "Constant value_strings",      "Constant value",
-                                "Upsample scales", "Constant value_floats",       "ConstantOfShape value"};
+  std::set<std::string> covered{"BatchNormalization output 3",
+                                "BatchNormalization output 4",
+                                "Constant sparse_value",
+                                "Constant value_string",
+                                "Constant value_strings",
+                                "Constant value",
+                                "Upsample scales",
+                                "Constant value_floats",
+                                "ConstantOfShape value"};
   for (const std::string& line : valid_cases()) {
     const Texts sides = split(with_defaults(line), " -> ");
     const Texts parts = split(sides[0], "|");

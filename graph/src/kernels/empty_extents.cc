@@ -60,7 +60,8 @@ Expr are_positive(const Shape& extents, const Filled& known) {
 /// Chooses a workload's symbols.
 class Renamer {
  public:
-  Renamer(const RawWorkload& raw, const std::vector<Var>& symbols, const Filled& known) : raw_(raw) {
+  Renamer(const RawWorkload& raw, const std::vector<Var>& symbols, const Filled& known)
+      : raw_(raw) {
     for (const Var& symbol : symbols) {
       if (known.is_at_least(symbol, 1)) renamed_.emplace(symbol, stand_for(symbol));
     }

@@ -155,7 +155,8 @@ class Grouper {
 
   /// Whether a part of a pattern can be a further result of `group`, the first that reads it.
   [[nodiscard]] bool continues_pattern(size_t position, size_t group) const {
-    return patterns_[position] && !operands_.contains(stage(position).tensor) && groups_[group].members.size() < max_members &&
+    return patterns_[position] && !operands_.contains(stage(position).tensor) &&
+           groups_[group].members.size() < max_members &&
            std::ranges::any_of(
                flows_[position].uses,
                [&](const Read& read) {
@@ -185,8 +186,8 @@ class Grouper {
   std::vector<Flow> flows_;
   std::vector<std::optional<size_t>> patterns_;
   std::vector<bool> must_store_;
- /// Those of controls, which must not wait for a kernel that comes after the control.
- std::unordered_set<Tensor> operands_;
+  /// Those of controls, which must not wait for a kernel that comes after the control.
+  std::unordered_set<Tensor> operands_;
   /// The reduction or pattern that each definition follows elementwise, or is part of.
   std::vector<std::optional<size_t>> followed_;
   std::vector<FusionGroup> groups_;

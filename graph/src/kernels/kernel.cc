@@ -4,8 +4,8 @@
 
 #include "formula.h"
 #include "hone/ir/simplify.h"
-#include "kernels/raw_workload.h"
 #include "kernels/empty_extents.h"
+#include "kernels/raw_workload.h"
 
 namespace hone {
 namespace {
@@ -115,8 +115,8 @@ FusedKernel finish(RawWorkload raw, const Substitution& values, const Graph& gra
   BoundSymbols bound = bind_symbols(raw);
   for (Expr& value : bound.values) value = simplify(substitute(value, values));
 
-// Weight preparation is not scheduled, so its operands stay as they are.
-  
+  // Weight preparation is not scheduled, so its operands stay as they are.
+
   std::vector<Operand> operands;
   std::vector<Tensor> arguments;
   std::vector<Expr> offsets;
@@ -135,7 +135,8 @@ FusedKernel finish(RawWorkload raw, const Substitution& values, const Graph& gra
 }  // namespace
 
 std::vector<FusedKernel> make_kernels(const Graph& graph, const FusionGroup& group,
-                                      const std::unordered_set<Tensor>& constants, const Limits& limits, bool for_gpu) {
+                                      const std::unordered_set<Tensor>& constants,
+                                      const Limits& limits, bool for_gpu) {
   RawWorkload raw{.results = group.results};
   for (const size_t member : group.members) raw.stages.push_back(graph.definitions[member].stage);
   merge_elementwise_stages(raw);

@@ -25,6 +25,7 @@ struct FusedKernel {
 /// It runs if none of its loops is empty. If a result can have elements although one is, as a sum
 /// of nothing has, a second kernel is for those sizes.
 std::vector<FusedKernel> make_kernels(const Graph& graph, const FusionGroup& group,
-                                      const std::unordered_set<Tensor>& constants, const Limits& limits, bool for_gpu);
+                                      const std::unordered_set<Tensor>& constants,
+                                      const Limits& limits, bool for_gpu);
 
 }  // namespace hone

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "hone/ir/stage.h"
-
 #include "hone/ir/traverse.h"
 
 namespace hone {

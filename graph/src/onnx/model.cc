@@ -3,12 +3,12 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <memory>
 #include <set>
-#include <atomic>
-#include <cctype>
 
 #include "graph.h"
 #include "hone/core/fail.h"
@@ -100,11 +100,14 @@ SourceConstant take_constant(onnx::TensorProto& tensor, const std::string& name,
   check_shape(shape);
   const int64_t bytes = byte_size(type, extents);
   static std::atomic<uint64_t> last_identity = 0;
-  return {.info = {name, type, shape}, .read = [type, extents, fill = take_contents(tensor, type, bytes, file)] {
-            Array array = Array::zeros(type, extents);
-            fill(array.bytes);
-            return array;
- }, .identity = ++last_identity};
+  return {.info = {name, type, shape},
+          .read =
+              [type, extents, fill = take_contents(tensor, type, bytes, file)] {
+                Array array = Array::zeros(type, extents);
+                fill(array.bytes);
+                return array;
+              },
+          .identity = ++last_identity};
 } catch (const Error& error) {
   fail("tensor '{}': {}", name, error.what());
 }
@@ -194,8 +197,9 @@ OnnxFunction take_function(onnx::FunctionProto& proto, int64_t model_opset,
 
 /// Whether an exporter wrote `name` only to say that it does not know an extent.
 bool is_placeholder(std::string name) {
-  static const std::set<std::string> words = {"any", "dyn", "dynamic", "n/a", "nan", "none", "null",
-                                              "undefined", "unk", "unknown", "var", "variable", "-1"};
+  static const std::set<std::string> words = {"any",  "dyn",      "dynamic",   "n/a", "nan",
+                                              "none", "null",     "undefined", "unk", "unknown",
+                                              "var",  "variable", "-1"};
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   return words.contains(name) || name.find_first_not_of("?*-_. ") == std::string::npos;
 }
@@ -216,7 +220,7 @@ OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
       if (!dim.dim_param().empty()) input.placeholders.emplace(name, dim.dim_param());
     }
   }
-return input;
+  return input;
 } catch (const Error& error) {
   fail("input '{}': {}", proto.name(), error.what());
 }
@@ -226,7 +230,8 @@ OnnxInput convert_default(const onnx::ValueInfoProto& proto, const TensorInfo& v
   const auto& declared = proto.type().tensor_type().shape().dim();
   OnnxInput input{value.name, value.type};
   for (int dim = 0; dim < std::ssize(value.shape); ++dim) {
-    if (dim < declared.size() && (!declared[dim].has_dim_value() || declared[dim].dim_value() < 0)) {
+    if (dim < declared.size() &&
+        (!declared[dim].has_dim_value() || declared[dim].dim_value() < 0)) {
       input.dims.emplace_back(fmt::format("{}_{}", input.name, dim));
     } else {
       input.dims.emplace_back(value.shape[dim].as_int().value_or(0));
@@ -284,21 +289,23 @@ OnnxModel read_onnx(const fs::path& file,
   onnx::ModelProto proto = parse(file);
   onnx::GraphProto& graph = *proto.mutable_graph();
   const auto [functions, unsupported] = survey_operators(proto, supported);
- try {
-  if (graph.output_size() == 0) fail("the model has no outputs");
-  const std::optional<int64_t> opset = default_opset(proto);
-  const auto is_microsofts = [](const auto& import) { return import.domain() == "com.microsoft"; };
-  if (!opset && std::ranges::none_of(proto.opset_import(), is_microsofts))
-    fail("the model imports no opset of the default domain");
+  try {
+    if (graph.output_size() == 0) fail("the model has no outputs");
+    const std::optional<int64_t> opset = default_opset(proto);
+    const auto is_microsofts = [](const auto& import) {
+      return import.domain() == "com.microsoft";
+    };
+    if (!opset && std::ranges::none_of(proto.opset_import(), is_microsofts))
+      fail("the model imports no opset of the default domain");
 
-  OnnxModel model{.opset = opset.value_or(newest_opset), .graph = take_graph(graph, file)};
-  model.files = files_of(proto, file);
-take_inputs(proto, model);
-  for (const auto& [op, function] : functions) {
-    model.functions.emplace(op, take_function(*function, model.opset, file));
-  }
-  model.unsupported = unsupported;
-  return model;
+    OnnxModel model{.opset = opset.value_or(newest_opset), .graph = take_graph(graph, file)};
+    model.files = files_of(proto, file);
+    take_inputs(proto, model);
+    for (const auto& [op, function] : functions) {
+      model.functions.emplace(op, take_function(*function, model.opset, file));
+    }
+    model.unsupported = unsupported;
+    return model;
   } catch (const Error& error) {
     if (unsupported.empty()) throw;
     fail("{}\n{}", unsupported, error.what());

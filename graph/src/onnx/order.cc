@@ -16,7 +16,6 @@ std::vector<std::string> names_read(const OnnxNode& node) {
   return names;
 }
 
-
 void order_nodes(OnnxGraph& graph) {
   std::vector<OnnxNode>& nodes = graph.nodes;
   std::unordered_map<std::string, size_t> producers;

@@ -37,7 +37,7 @@ class Surveyor {
   [[nodiscard]] const FunctionProtos& reached() const { return reached_; }
 
   [[nodiscard]] std::string unsupported() const {
- if (unsupported_.empty()) return "";
+    if (unsupported_.empty()) return "";
     std::string list;
     for (const auto& [op, nodes] : unsupported_) {
       list += "\n  " + op + ":";
@@ -114,7 +114,7 @@ std::vector<std::string> newer_fields(const google::protobuf::UnknownFieldSet& f
 }
 
 Survey survey_operators(onnx::ModelProto& model,
-                                const std::function<bool(const std::string&)>& supported) {
+                        const std::function<bool(const std::string&)>& supported) {
   const Surveyor surveyor(model, supported);
   return {surveyor.reached(), surveyor.unsupported()};
 }

@@ -28,6 +28,6 @@ struct Survey {
 
 /// Throws `Error` for functions that recurse or expand beyond the limits.
 Survey survey_operators(onnx::ModelProto& model,
-                                const std::function<bool(const std::string& op)>& supported);
+                        const std::function<bool(const std::string& op)>& supported);
 
 }  // namespace hone

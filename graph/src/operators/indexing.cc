@@ -59,7 +59,7 @@ Tensors define_gather(const Node& node, GraphBuilder& graph) {
       place = checked_position(*place, extent);
     }
   }
-const size_t end = axis + indices.rank();
+  const size_t end = axis + indices.rank();
   const Shape shape =
       concat(concat(slice(x.shape(), 0, axis), indices.shape()), slice(x.shape(), axis + 1));
   return {graph.compute(shape, [&](const Indices& i) {

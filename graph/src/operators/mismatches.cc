@@ -12,7 +12,8 @@ void respell(Inputs& inputs, const Mismatch& mismatch, const Expr& extent, Graph
   for (std::optional<Tensor>& x : inputs) {
     if (!x) continue;
     Shape shape = x->shape();
-    for (const Expr& old : {mismatch.a, mismatch.b}) std::ranges::replace(shape, simplify(old), extent);
+    for (const Expr& old : {mismatch.a, mismatch.b})
+      std::ranges::replace(shape, simplify(old), extent);
     if (shape != x->shape()) x = graph.compute(shape, *x);
   }
 }
@@ -29,9 +30,10 @@ bool broadcast_inputs(Inputs& inputs, const Mismatch& mismatch, GraphBuilder& gr
   if (!mismatch.broadcast) return false;
   const auto& [shape, dim, stretches_both] = *mismatch.broadcast;
   // The shape is an input's, or its leading part, as is the batch of a MatMul.
-  const auto owner = std::find_if(inputs.rbegin(), inputs.rend(), [&, &shape = shape](const auto& x) {
-    return x && slice(x->shape(), 0, shape.size()) == shape;
-  });
+  const auto owner =
+      std::find_if(inputs.rbegin(), inputs.rend(), [&, &shape = shape](const auto& x) {
+        return x && slice(x->shape(), 0, shape.size()) == shape;
+      });
   if (owner == inputs.rend()) return false;
   const Tensor second = owner->value();  // NOLINT(*-optional-access): it was found
 
@@ -39,14 +41,16 @@ bool broadcast_inputs(Inputs& inputs, const Mismatch& mismatch, GraphBuilder& gr
   if (are_equal) {
     respell(inputs, mismatch, extent, graph);
   } else if (!stretches_both) {
-    graph.assumptions().assume(equal(extent, mismatch.a), fmt::format("{} to broadcast to {}", mismatch.b, mismatch.a));
+    graph.assumptions().assume(equal(extent, mismatch.a),
+                               fmt::format("{} to broadcast to {}", mismatch.b, mismatch.a));
     *owner = stretched(second, dim, mismatch.a, graph);
   } else {
     const size_t from_end = second.rank() - dim;
     for (std::optional<Tensor>& x : inputs) {
       if (!x || x->rank() < from_end) continue;
       const size_t own = x->rank() - from_end;
-      if (x->dim(own) == mismatch.a || x->dim(own) == mismatch.b) x = stretched(*x, own, extent, graph);
+      if (x->dim(own) == mismatch.a || x->dim(own) == mismatch.b)
+        x = stretched(*x, own, extent, graph);
     }
   }
   return true;

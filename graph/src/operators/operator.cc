@@ -26,8 +26,8 @@ std::vector<OperatorFamily> operator_families() {
       {"Quantisation", quantization_operators()},
       {"Indexing", indexing_operators()},
       {"Placement", placement_operators()},
-{"Selection", selection_operators()},
-{"Random numbers", random_operators()},
+      {"Selection", selection_operators()},
+      {"Random numbers", random_operators()},
       {"Resizing", resize_operators()},
       {"Sampling", sampling_operators()},
       {"Signals", signal_operators()},
@@ -158,14 +158,14 @@ Shape extents_in(const Tensor& list, GraphBuilder& graph) {
   require(list.rank() <= 1 && (list.type() == DType::I64 || list.type() == DType::I32),
           "expected a list of integers, got {}{}", list.type(), list.shape());
   Shape extents = graph.sizes_in(list);
- for (Expr& extent : extents) extent = simplify(extent);
-return extents;
+  for (Expr& extent : extents) extent = simplify(extent);
+  return extents;
 }
 
 Ints integers_in(const Tensor& list, GraphBuilder& graph) {
   static_cast<void>(graph.elements_of(list));  // refuses one that varies
- Ints integers;
- for (const Expr& element : extents_in(list, graph)) {
+  Ints integers;
+  for (const Expr& element : extents_in(list, graph)) {
     const std::optional<int64_t> value = element.as_int();
     if (!value) fail<Refusal>("expected a fixed number in '{}', got {}", list.name(), element);
     integers.push_back(*value);

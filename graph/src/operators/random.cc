@@ -10,14 +10,15 @@ namespace {
 using program::Operation;
 
 /// `shift + scale * r`, for standard random numbers `r`.
-Tensor drawn(const Node& node, GraphBuilder& graph, Operation distribution, const TensorInfo& like_this,
-             double scale, double shift) {
+Tensor drawn(const Node& node, GraphBuilder& graph, Operation distribution,
+             const TensorInfo& like_this, double scale, double shift) {
   const DType type = node.type("dtype", like_this.type);
   require(is_float(type), "it can only draw floats, not {}", type);
   // Nodes without a seed draw from streams of their own.
   const auto* seed = node.find<double>("seed");
-  const int64_t stream = seed != nullptr ? std::bit_cast<int32_t>(static_cast<float>(*seed))
-                                         : std::stoll(sha256(node.name()).substr(0, 12), nullptr, 16);
+  const int64_t stream = seed != nullptr
+                             ? std::bit_cast<int32_t>(static_cast<float>(*seed))
+                             : std::stoll(sha256(node.name()).substr(0, 12), nullptr, 16);
   const Shape& shape = like_this.shape;
   const Tensor standard = graph.control().on_host(
       distribution, {}, {element_count(shape), stream, seed != nullptr ? 1 : 0},
@@ -34,7 +35,9 @@ TensorInfo from_attribute(const Node& node) {
   return {"", DType::F32, Shape(extents->begin(), extents->end())};
 }
 
-TensorInfo from_input(const Node& node) { return {"", node.input(0).type(), node.input(0).shape()}; }
+TensorInfo from_input(const Node& node) {
+  return {"", node.input(0).type(), node.input(0).shape()};
+}
 
 template <TensorInfo (*Result)(const Node&)>
 Tensors define_normal(const Node& node, GraphBuilder& graph) {

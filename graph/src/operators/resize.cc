@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "float_sizes.h"
 #include "hone/ir/simplify.h"
 #include "operators/operator.h"
-#include "float_sizes.h"
 
 namespace hone {
 namespace {
@@ -82,8 +82,10 @@ void apply_computed_scales(std::vector<Axis>& axes, const Tensor& scales, GraphB
     const auto if_exact = [&](const Expr& exact, const Expr& otherwise) {
       return select(equal(to / from, scale), cast(DType::I64, exact), cast(DType::I64, otherwise));
     };
-    const std::vector<Expr> numbers = {cast(DType::I64, to), if_exact(to, scale * like(scale, unit)), if_exact(axis.from, unit)};
-    const Shape sizes = graph.sizes_in(graph.compute({3}, [&](const Indices& i) { return element_at(i[0], numbers); }));
+    const std::vector<Expr> numbers = {
+        cast(DType::I64, to), if_exact(to, scale * like(scale, unit)), if_exact(axis.from, unit)};
+    const Shape sizes = graph.sizes_in(
+        graph.compute({3}, [&](const Indices& i) { return element_at(i[0], numbers); }));
     assumptions.assume(0 < sizes[1] && 0 < sizes[2], "scales above 0");
     axis.to = assumptions.as_extent(sizes[0]);
     axis.scale = {assumptions.as_extent(sizes[1]), assumptions.as_extent(sizes[2])};
@@ -129,7 +131,8 @@ void apply_crop(std::vector<Axis>& axes, const std::vector<double>& roi) {
 
 /// The attributes. Each counts in some modes only, and exporters write them in all.
 struct Settings {
-  Settings(const Node& node, bool is_early) : mode(node.choice("mode", {"nearest", "linear", "cubic"})) {
+  Settings(const Node& node, bool is_early)
+      : mode(node.choice("mode", {"nearest", "linear", "cubic"})) {
     if (is_early) return;
     mapping =
         node.choice("coordinate_transformation_mode",
@@ -165,7 +168,8 @@ class Resizer {
       const Fraction place = source(axis, i);
       return axis.to == axis.from && provably_equal(place.top, i * place.bottom);
     });
-    for (const Axis& axis : axes_) graph.assumptions().assume_at_most(minimum(axis.to, 1), axis.from);
+    for (const Axis& axis : axes_)
+      graph.assumptions().assume_at_most(minimum(axis.to, 1), axis.from);
   }
 
   [[nodiscard]] Tensor result() const {
@@ -190,7 +194,8 @@ class Resizer {
          listed != nullptr ? distinct_axes(*listed, x.rank()) : onnx_order(x.rank())) {
       axes_.push_back({.dim = dim, .from = x.dim(dim)});
     }
-    if (const auto* given = node_.opset() < 9 ? node_.find<std::vector<double>>("scales") : nullptr) {
+    if (const auto* given =
+            node_.opset() < 9 ? node_.find<std::vector<double>>("scales") : nullptr) {
       return apply_scales(axes_, *given);
     }
     const size_t scales = is_early ? 1 : 2;
@@ -204,7 +209,7 @@ class Resizer {
     } else {
       apply_computed_scales(axes_, node_.input(scales), graph_);
     }
-node_.ignore_input(1);  // the region, unless it is cropped to
+    node_.ignore_input(1);  // the region, unless it is cropped to
     if (crops()) apply_crop(axes_, reals_in(node_.input(1), graph_));
   }
 
@@ -256,8 +261,9 @@ node_.ignore_input(1);  // the region, unless it is cropped to
     const auto [top, bottom] = source(axis, i);
     const std::string& rounding = settings_.rounding;
     if (rounding.empty())
-      return simplify(select(axis.scale.top < axis.scale.bottom, ceil_div(top, bottom), top / bottom));
-if (rounding == "floor") return top / bottom;
+      return simplify(
+          select(axis.scale.top < axis.scale.bottom, ceil_div(top, bottom), top / bottom));
+    if (rounding == "floor") return top / bottom;
     if (rounding == "ceil") return ceil_div(top, bottom);
     return (2 * top + bottom - (rounding == "round_prefer_floor" ? 1 : 0)) / (2 * bottom);
   }
@@ -338,6 +344,8 @@ Tensors define_upsample(const Node& node, GraphBuilder& graph) {
 
 }  // namespace
 
-std::vector<Operator> resize_operators() { return {{"Resize", define_resize}, {"Upsample", define_upsample}}; }
+std::vector<Operator> resize_operators() {
+  return {{"Resize", define_resize}, {"Upsample", define_upsample}};
+}
 
 }  // namespace hone

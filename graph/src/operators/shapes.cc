@@ -1,8 +1,8 @@
 // Operators that make tensors out of shapes.
 #include <algorithm>
 
-#include "operators/views.h"
 #include "operators/elementwise.h"
+#include "operators/views.h"
 
 namespace hone {
 namespace {
@@ -43,7 +43,8 @@ Tensor count_integers(GraphBuilder& graph, DType type, const Expr& start, const 
   Assumptions& assumptions = graph.assumptions();
   require(step != 0, "its delta cannot be 0");
   assumptions.assume(not_equal(step, 0), "a delta other than 0");
-  Expr count = simplify(select(step > 0, (limit - start - 1) / step, (start - limit - 1) / -step) + 1);
+  Expr count =
+      simplify(select(step > 0, (limit - start - 1) / step, (start - limit - 1) / -step) + 1);
   if (uses_values(count) || !assumptions.prefer_at_most(0, count)) count = maximum(count, 0);
   return graph.compute({count}, [&](const Indices& i) { return cast(type, start + i[0] * step); });
 }
@@ -73,7 +74,8 @@ Tensors define_range(const Node& node, GraphBuilder& graph) {
       integers.push_back(*whole);
     }
   }
-  if (integers.size() == 3) return {count_integers(graph, type, integers[0], integers[1], integers[2])};
+  if (integers.size() == 3)
+    return {count_integers(graph, type, integers[0], integers[1], integers[2])};
   require(reals[2] != like(reals[2], 0), "its delta cannot be 0");
   return {count_reals(graph, reals[0], reals[1], reals[2])};
 }

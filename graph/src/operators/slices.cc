@@ -44,7 +44,8 @@ std::optional<Expr> position_of(const Expr& given, const Expr& extent, Assumptio
   // The first and the last element are nearly always there.
   if (fixed && std::abs(*fixed) == 1) static_cast<void>(assumptions.prefer_at_most(1, extent));
   if (fixed != 0 && assumptions.knows_at_most(given, 0)) {
-    return assumptions.prefer_at_most(given, -1) ? std::optional(simplify(given + extent)) : std::nullopt;
+    return assumptions.prefer_at_most(given, -1) ? std::optional(simplify(given + extent))
+                                                 : std::nullopt;
   }
   return assumptions.prefer_at_most(0, given) ? std::optional(given) : std::nullopt;
 }
@@ -82,9 +83,11 @@ Progression progression_of(Assumptions& assumptions, const Expr& extent, const E
     const Expr exact = binary(op, position, limit);
     const Expr decided = assumptions.decided(exact);
     // A position that follows from shapes is meant to lie within a fixed table.
-    if (!decided.is(exact) || position.as_int() || !extent.as_int() || !assumptions.is_from_shapes(position))
+    if (!decided.is(exact) || position.as_int() || !extent.as_int() ||
+        !assumptions.is_from_shapes(position))
       return simplify(decided);
-    assumptions.assume_at_most(op == BinaryOp::Min ? position : limit, op == BinaryOp::Min ? limit : position);
+    assumptions.assume_at_most(op == BinaryOp::Min ? position : limit,
+                               op == BinaryOp::Min ? limit : position);
     return position;
   };
   const int64_t step = std::clamp(given_step.as_int().value_or(1), -max_elements, max_elements);
@@ -109,7 +112,8 @@ Tensors define_slice(const Node& node, GraphBuilder& graph) {
   const Shape ends = list("ends", 2);
   const DimOrder leading = onnx_order(starts.size());
   const Ints axes = moved_axes(node, 10, 3, graph).value_or(Ints(leading.begin(), leading.end()));
-  const Shape steps = node.has_input(4) ? extents_in(node.input(4), graph) : Shape(starts.size(), 1);
+  const Shape steps =
+      node.has_input(4) ? extents_in(node.input(4), graph) : Shape(starts.size(), 1);
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
       "its starts, ends, axes and steps differ in length");

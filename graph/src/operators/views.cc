@@ -49,7 +49,8 @@ Shape computed_shape(const Tensor& x, Shape shape, bool allows_zero, Assumptions
     known = known * select(equal(shape[dim], -1), 1, shape[dim]);
   }
   const Expr inferred = assumptions.named(element_count(x.shape()) / maximum(known, 1));
-  for (Expr& extent : shape) extent = assumptions.as_extent(select(equal(extent, -1), inferred, extent));
+  for (Expr& extent : shape)
+    extent = assumptions.as_extent(select(equal(extent, -1), inferred, extent));
   return shape;
 }
 
@@ -70,11 +71,12 @@ Tensors define_reshape(const Node& node, GraphBuilder& graph) {
     if (assumptions.is_from_shapes(extent)) {
       assumptions.assume_at_most(0, extent);
       if (copies_zero) assumptions.assume_at_most(minimum(x.dim(dim), 1), extent);
-    } else if (uses_values(extent) || !assumptions.prefer_at_most(copies_zero ? minimum(x.dim(dim), 1) : 0, extent)) {
+    } else if (uses_values(extent) ||
+               !assumptions.prefer_at_most(copies_zero ? minimum(x.dim(dim), 1) : 0, extent)) {
       return {reshaped(graph, x, computed_shape(x, shape, allows_zero, assumptions))};
     }
   }
-if (const auto inferred = std::ranges::find(shape, Expr(-1)); inferred != shape.end()) {
+  if (const auto inferred = std::ranges::find(shape, Expr(-1)); inferred != shape.end()) {
     Shape known = shape;
     std::erase(known, Expr(-1));
     require(known.size() + 1 == shape.size() && !is_empty(known),
@@ -82,7 +84,7 @@ if (const auto inferred = std::ranges::find(shape, Expr(-1)); inferred != shape.
     check_shape(known);
     const auto [whole, part] = unshared_sizes(x.shape(), known);
     assumptions.assume_at_most(1, part);
- *inferred = simplify(whole / part);
+    *inferred = simplify(whole / part);
   }
   return {reshaped(graph, x, shape)};
 }
@@ -109,7 +111,8 @@ std::vector<bool> marked(const Ints& axes, size_t rank) {
 bool is_kept(const Expr& extent, Assumptions& assumptions) {
   const Expr is_not_unit = not_equal(extent, 1);
   if (const auto answer = assumptions.choose(is_not_unit, /*is_needed=*/true)) return *answer;
-  assumptions.assume(is_not_unit, fmt::format("{} not to be 1, which would change its rank", extent));
+  assumptions.assume(is_not_unit,
+                     fmt::format("{} not to be 1, which would change its rank", extent));
   return true;
 }
 
@@ -127,7 +130,7 @@ Tensors define_squeeze(const Node& node, GraphBuilder& graph) {
       shape.push_back(extent);
     }
   }
-return {reshaped(graph, x, shape)};
+  return {reshaped(graph, x, shape)};
 }
 
 Tensors define_unsqueeze(const Node& node, GraphBuilder& graph) {
@@ -153,8 +156,9 @@ Tensors define_expand(const Node& node, GraphBuilder& graph) {
     if (is_unit(size)) continue;
     require(is_unit(shape[dim]) || !shape[dim].as_int() || !size.as_int() || shape[dim] == size,
             "the shapes {} and {} do not broadcast", x.shape(), wanted);
-    const auto [extent, are_equal] =
-        is_unit(shape[dim]) ? Broadcast{size, true} : graph.assumptions().broadcast(shape[dim], size);
+    const auto [extent, are_equal] = is_unit(shape[dim])
+                                         ? Broadcast{size, true}
+                                         : graph.assumptions().broadcast(shape[dim], size);
     shape[dim] = extent;
     is_stretched[dim] = !are_equal;
   }
@@ -171,7 +175,8 @@ Tensors define_tile(const Node& node, GraphBuilder& graph) {
   Shape shape = extents_in(node.input(1), graph);
   require(shape.size() == x.rank(), "it has {} repeats for rank {}", shape.size(), x.rank());
   check_shape(shape);
-  for (size_t dim = 0; dim < x.rank(); ++dim) shape[dim] = graph.assumptions().as_extent(shape[dim]) * x.dim(dim);
+  for (size_t dim = 0; dim < x.rank(); ++dim)
+    shape[dim] = graph.assumptions().as_extent(shape[dim]) * x.dim(dim);
   return {graph.compute(shape, [&](Indices i) {
     for (size_t dim = 0; dim < x.rank(); ++dim) i[dim] = i[dim] % x.dim(dim);
     return x(i);
@@ -280,10 +285,11 @@ Tensors define_constant(const Node& node, GraphBuilder& graph) {
 Tensor reshaped(GraphBuilder& graph, const Tensor& x, const Shape& shape) {
   check_shape(shape);
   const bool empty = is_empty(shape) || is_empty(x.shape());
-  const auto [from, to] = empty ? std::pair(element_count(x.shape()), element_count(shape)) : unshared_sizes(x.shape(), shape);
+  const auto [from, to] = empty ? std::pair(element_count(x.shape()), element_count(shape))
+                                : unshared_sizes(x.shape(), shape);
   require(!can_prove(not_equal(from, to)), "cannot reshape {} to {}", x.shape(), shape);
   graph.assumptions().assume_equal(from, to);
-return graph.compute(shape, [&](const Indices& i) {
+  return graph.compute(shape, [&](const Indices& i) {
     return x(empty ? Indices(x.rank(), 0) : reshaped_indices(i, shape, x.shape()));
   });
 }

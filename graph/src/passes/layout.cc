@@ -58,7 +58,8 @@ DimOrder gathered(DimOrder order, const std::vector<bool>& chosen) {
 /// the stage lacks.
 bool is_sized_by(const Shape& shape, const Stage& stage, const Graph& graph) {
   Shape known = stage.tensor.shape();
-  for (const Tensor& input : graph.inputs) std::ranges::copy(input.shape(), std::back_inserter(known));
+  for (const Tensor& input : graph.inputs)
+    std::ranges::copy(input.shape(), std::back_inserter(known));
   const auto is_known = [&](const Var& symbol) {
     return std::ranges::any_of(known, [&](const Expr& extent) { return uses(extent, symbol); });
   };
@@ -139,14 +140,15 @@ void place_outputs(Graph& graph) {
     while (is_view(*definition)) {
       Definition* viewed = unclaimed(definition->stage.value.as<Load>()->tensor);
       const std::optional<DimOrder> behind = order_behind(definition->stage, order);
-      if (viewed == nullptr || !behind || !is_sized_by(output.info.shape, viewed->stage, graph)) break;
+      if (viewed == nullptr || !behind || !is_sized_by(output.info.shape, viewed->stage, graph))
+        break;
       definition = viewed;
       order = *behind;
     }
     definition->is_output = true;
     output.tensor = definition->stage.tensor;
     graph.stored_orders.emplace(output.tensor, order);
- placed_operands.emplace(given, output.tensor);
+    placed_operands.emplace(given, output.tensor);
   }
 }
 

@@ -46,7 +46,8 @@ const HonePort* hone_model_default(const HoneModel* model, int32_t index);
 HoneContext* hone_context_create(const HoneModel* model, int32_t threads);
 void hone_context_free(HoneContext* context);
 
-/* Later runs take `value`, whose data must last, for default `index`; with null, the model's own. */
+/* Later runs take `value`, whose data must last, for default `index`; with null, the model's own.
+ */
 int hone_replace_default(HoneContext* context, int32_t index, const DLTensor* value);
 
 /* Writes the ndim extents that output `index` has for these inputs, whose data is not read.

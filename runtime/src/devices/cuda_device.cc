@@ -170,7 +170,8 @@ class CudaDevice final : public Device {
 
   void copy(std::byte* to, const std::byte* from, int64_t bytes) override {
     if (bytes == 0) return;
-    context_.enter([&] { cu_.cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream()); });
+    context_.enter(
+        [&] { cu_.cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream()); });
   }
 
   void fill(std::byte* to, int64_t bytes, std::byte value) override {

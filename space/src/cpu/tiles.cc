@@ -113,7 +113,8 @@ std::optional<int64_t> shared_panel(const Schedule& schedule, const Sizer& size,
   const auto cost = [&](int64_t vectors) {
     return estimate.least_cost(vectors) * (vectors == estimate.registers / 8 ? 0.97 : 1);
   };
-  return size.lanes(core, core.axes[vector_axis]) * std::ranges::min(tile_widths(estimate), {}, cost);
+  return size.lanes(core, core.axes[vector_axis]) *
+         std::ranges::min(tile_widths(estimate), {}, cost);
 }
 
 std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,

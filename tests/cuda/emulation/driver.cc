@@ -155,7 +155,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
   return on_memory(stream, to, bytes, [=] { std::memcpy(pointer_to(to), from, bytes); });
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return on_memory(stream, to, bytes, [=] { std::memcpy(pointer_to(to), pointer_to(from), bytes); });
+  return on_memory(stream, to, bytes,
+                   [=] { std::memcpy(pointer_to(to), pointer_to(from), bytes); });
 }
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return on_memory(stream, from, bytes, [=] { std::memcpy(to, pointer_to(from), bytes); });

@@ -7,8 +7,8 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 #include <unordered_map>
+#include <vector>
 
 #include "hone/array.h"
 #include "hone/ir/stage.h"
@@ -44,7 +44,7 @@ struct SourceConstant {
   std::string reader;
   /// Unless it is 0, the same for each import of one tensor of the model's file, and for no other.
   uint64_t identity = 0;
-/// In a plan: what kernels take its integers not to exceed.
+  /// In a plan: what kernels take its integers not to exceed.
   std::optional<int64_t> greatest_magnitude{};
 };
 
@@ -113,7 +113,7 @@ struct Call {
 /// Everything that a model computes: kernel calls, and a program that makes them.
 struct Plan {
   std::vector<ModelSymbol> symbols;
-  
+
   std::vector<TensorInfo> inputs;
   std::vector<DefaultInput> defaults;
   /// An extent that is not the same in all usual variants is a computed symbol.

@@ -147,8 +147,8 @@ Tensor masked_scores(const Node& node, GraphBuilder& graph, const Cache& cache,
   return graph.compute(scores.shape(), [&](const Indices& i) {
     // A query in the padding sees what the last token does.
     const Expr own = minimum(cache.start(i[0]) + i[2], cache.last(i[0]));
-    Expr is_seen = is_causal ? i[3] <= cache.latest_start() + i[2] && i[3] <= own
-                             : i[3] <= cache.last(i[0]);
+    Expr is_seen =
+        is_causal ? i[3] <= cache.latest_start() + i[2] && i[3] <= own : i[3] <= cache.last(i[0]);
     if (window > 0) is_seen = is_seen && own - std::min(window, max_elements) < i[3];
     const Expr score = bias ? biased_score(scores(i), broadcast_load(*bias, i)) : scores(i);
     return select(is_seen, score, like(score, -HUGE_VAL));

@@ -62,8 +62,8 @@ class Device {
   /// Waits for the queue.
   virtual void download(std::span<std::byte> to, const std::byte* from) = 0;
   /// The two lie in different allocations.
- virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
- virtual void fill(std::byte* to, int64_t bytes, std::byte value) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
+  virtual void fill(std::byte* to, int64_t bytes, std::byte value) = 0;
 
   /// Queues a kernel, whose code is loaded the first time and then kept.
   virtual void launch(const Routine& routine, int64_t blocks,

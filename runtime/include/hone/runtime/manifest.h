@@ -31,7 +31,8 @@ struct Manifest {
     int64_t max = INT64_MAX;
     bool operator==(const Symbol&) const = default;
   };
-  /// An input or output: dense and row-major. An extent that depends on values has computed symbols.
+  /// An input or output: dense and row-major. An extent that depends on values has computed
+  /// symbols.
   struct Port {
     std::string name;
     DType type = DType::F32;
@@ -73,15 +74,15 @@ struct Manifest {
 
   Machine target;
   std::vector<Symbol> symbols;
-  
+
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Default> defaults;
-/// What `WeightsWriter::finish` was given, and `WeightsWriter::size`.
+  /// What `WeightsWriter::finish` was given, and `WeightsWriter::size`.
   std::string weights_hash;
   int64_t weights_bytes = 0;
   std::vector<Call> calls;
- program::Program program;
+  program::Program program;
 
   /// The `--dim` flags that it was compiled with, those that fixed an extent included.
   std::vector<Symbol> dims;

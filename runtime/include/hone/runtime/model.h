@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
-#include <optional>
 
 #include "hone/array.h"
 #include "hone/runtime/manifest.h"

@@ -1,6 +1,7 @@
 // What a model does between and around its kernel calls: it checks and computes sizes, finds
 // memory, branches and loops. The compiler writes these steps, and every device follows them.
 #pragma once
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -8,7 +9,6 @@
 #include <string>
 #include <variant>
 #include <vector>
-#include <array>
 
 #include "hone/array.h"
 #include "hone/runtime/size_formula.h"
@@ -134,7 +134,8 @@ struct Step : std::variant<Call, Check, Let, Read, LayOut, Deliver, Copy, Host, 
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 
 struct Program {
-  /// The symbols that the inputs' shapes do not give. They are numbered after those, and start at 0.
+  /// The symbols that the inputs' shapes do not give. They are numbered after those, and start at
+  /// 0.
   std::vector<std::string> computed;
   int64_t arenas = 0;
   int64_t slots = 0;
