@@ -93,7 +93,7 @@ class Cache {
 
  private:
   static Expr total_length(const Node& node, GraphBuilder& graph) {
-    return extents_in(reshaped(graph, node.input(TotalLength), {1}), graph).front();
+    return graph.assumptions().as_extent(size_in(node.input(TotalLength), graph));
   }
 
   /// A prompt that is padded at its end has fewer tokens than there are queries, and starts at 0.
