@@ -21,6 +21,8 @@ struct Check {
   std::optional<int64_t> otherwise;
 };
 
+using program::Agree;
+
 struct Let {
   Var symbol;
   Expr value;
@@ -58,7 +60,7 @@ struct While {
 }  // namespace control
 
 struct Control {
-  std::variant<control::Check, control::Let, control::Read, control::Declare, control::Assign,
+  std::variant<control::Check, control::Agree, control::Let, control::Read, control::Declare, control::Assign,
                control::Host, control::If, control::While>
       action;
   /// With regions, these are the captures of one after another.

@@ -119,6 +119,7 @@ void ControlBuilder::add_with_regions(Control control, std::vector<Region> regio
 Graph ControlBuilder::finish(const std::vector<GraphOutput>& outputs) {
   Graph graph = cut_out({0, std::move(graph_.controls)}, outputs);
   graph.inputs = graph_.inputs;
+ graph.used_inputs = graph_.used_inputs;
   graph.captures.clear();
   graph.built_in = graph_.built_in;
   return graph;

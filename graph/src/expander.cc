@@ -71,7 +71,7 @@ class Expander {
  public:
   Expander(const OnnxModel& model, const std::map<std::string, Tensor>& replaced, Graph& graph,
            GraphBuilder& builder)
-      : model_(model), replaced_(replaced), graph_(graph), builder_(builder) {}
+      : model_(model), replaced_(replaced), graph_(graph), builder_(builder), inputs_(graph.inputs.begin(), graph.inputs.end()) {}
 
   Values expand(const OnnxGraph& body, const Values& arguments, Scope scope) {
     require(arguments.size() == body.parameters.size(),
@@ -90,7 +90,7 @@ class Expander {
     }
     add_nodes(body.nodes, scope);
     Values results;
-    for (const std::string& name : body.outputs) results.push_back(scope.look_up(name));
+    for (const std::string& name : body.outputs) results.push_back(value_of(name, scope));
     return results;
   }
 
@@ -123,7 +123,7 @@ class Expander {
     const OnnxNode node = resolved(written, scope);
     Values inputs;
     for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? Value() : scope.look_up(name));
+      inputs.push_back(name.empty() ? Value() : value_of(name, scope));
     }
     begin(node);
     const Values results = define(node, inputs, scope);
@@ -136,6 +136,13 @@ class Expander {
     throw;
   } catch (const Error& error) {
     fail<NodeError>("node '{}{}' ({}): {}", scope.prefix, written.name, written.op, error.what());
+  }
+
+  const Value& value_of(const std::string& name, const Scope& scope) {
+    const Value& value = scope.look_up(name);
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor != nullptr && inputs_.contains(*tensor)) graph_.used_inputs.insert(*tensor);
+    return value;
   }
 
   /// The formulas that follow are this node's.
@@ -195,7 +202,8 @@ class Expander {
   Graph& graph_;
   GraphBuilder& builder_;
 
-  int64_t expanded_ = 0;
+  std::unordered_set<Tensor> inputs_;
+ int64_t expanded_ = 0;
 };
 
 }  // namespace

@@ -58,7 +58,9 @@ struct GraphOutput {
 struct Graph {
   std::vector<Var> symbols;
   std::vector<Tensor> inputs;  // the model's; a region has none
-  /// What a region reads from the graph around it. It has its own copies of constants.
+  /// Those of the inputs that some node takes, if only for its shape.
+ std::unordered_set<Tensor> used_inputs;
+/// What a region reads from the graph around it. It has its own copies of constants.
   std::vector<Tensor> captures;
   std::unordered_map<Tensor, SourceConstant> sources;
   std::vector<SourceConstant> built_in;  // as in `Plan`

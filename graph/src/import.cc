@@ -31,6 +31,15 @@ void prepend(std::vector<Control> controls, Graph& graph) {
   graph.controls.insert(graph.controls.begin(), controls.begin(), controls.end());
 }
 
+/// A merged decoder's first step takes an empty cache, whatever the names of its extents say.
+control::Agree agreement(const Graph& graph, bool is_only_variant) {
+  control::Agree agree;
+  for (int64_t i = 0; i < std::ssize(graph.inputs); ++i) {
+    if (is_only_variant || graph.used_inputs.contains(graph.inputs[i])) agree.inputs.push_back(i);
+  }
+  return agree;
+}
+
 class Importer {
  public:
   Importer(const OnnxModel& model, const PlanOptions& options)
@@ -52,7 +61,8 @@ class Importer {
     }
     for (size_t i = 0; i < imported_.size(); ++i) {
       Variant& variant = result.variants.emplace_back(std::move(imported_[i].variant));
-      if (imported_.size() > 1) prepend(entry_checks(i, variant, result.symbols), variant.graph);
+      prepend({{agreement(variant.graph, imported_.size() == 1)}}, variant.graph);
+ if (imported_.size() > 1) prepend(entry_checks(i, variant, result.symbols), variant.graph);
       if (const std::optional<int64_t> general = generals_[i])
         fall_back_to(*general, variant.graph);
     }

@@ -95,6 +95,9 @@ class ProgramPrinter {
                        step.otherwise ? fmt::format("variant {}", *step.otherwise) : "fail",
                        step.message.empty() ? "" : "  # " + step.message);
   }
+  static std::string line(const program::Agree& step) {
+    return "check the shapes of " + list(step.inputs.size(), [&](size_t i) { return name_of({Storage::Kind::Input, static_cast<size_t>(step.inputs[i])}); });
+  }
   [[nodiscard]] std::string line(const program::Let& step) const {
     return names_[step.symbol] + " = " + text(step.value);
   }

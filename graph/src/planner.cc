@@ -109,6 +109,10 @@ class Planner {
     steps_.emplace_back(program::Check{formula(check.holds), check.message, check.otherwise});
   }
 
+  void add(const control::Agree& agree, const Control& /*control*/, const Tensors& /*operands*/) {
+    steps_.emplace_back(agree);
+  }
+
   void add(const control::Let& let, const Control& /*control*/, const Tensors& /*operands*/) {
     steps_.emplace_back(program::Let{around_.builder.add_symbol(let.symbol), formula(let.value)});
   }

@@ -131,8 +131,11 @@ Plan make_plan(const Workload& workload, const std::string& name, const PlanOpti
   for (const Stage& stage : workload.stages()) check_bounds(stage, stage.value);
   plan.calls.push_back(std::move(call));
   program::Steps& steps = plan.program.variants.emplace_back();
-  for (const TensorInfo& output : plan.outputs) {
-    steps.emplace_back(program::Deliver{std::ssize(steps), to_formulas(output.shape, plan)});
+  program::Agree all;
+  while (all.inputs.size() < plan.inputs.size()) all.inputs.push_back(std::ssize(all.inputs));
+  steps.emplace_back(all);
+  for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) {
+    steps.emplace_back(program::Deliver{i, to_formulas(plan.outputs[i].shape, plan)});
   }
   steps.emplace_back(program::Call{0});
   return plan;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "divisors.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {
@@ -84,8 +85,10 @@ bool is_plain(const Polynomial& value) {
 
 }  // namespace
 
-bool is_never_negative(const Polynomial& value) {
+bool is_never_negative(const Polynomial& value) try {
   return is_plain(value) ? value.range().min >= 0 : SignProver().proves(value);
+} catch (const Refusal&) {
+  return false;  // a bound overflowed
 }
 
 bool is_at_most(const Polynomial& a, const Polynomial& b, int64_t gap) {

@@ -33,11 +33,12 @@ class DryRun final : public program::Effects {
   /// It can go no further.
   struct NeedsValues {};
 
-  explicit DryRun(size_t output) : output_(output) {}
+  DryRun(const Binding& binding, size_t output) : binding_(binding), output_(output) {}
   const program::Deliver* delivery = nullptr;
 
  private:
-  void call(int64_t /*position*/) override {}
+  void agree(const program::Agree& step) override { binding_.check(step); }
+ void call(int64_t /*position*/) override {}
   int64_t read(const program::Read& /*step*/) override { throw NeedsValues(); }
   void iterate() override { throw NeedsValues(); }
   void lay_out(const program::LayOut& /*step*/) override {}
@@ -47,7 +48,8 @@ class DryRun final : public program::Effects {
   void copy(const program::Copy& /*step*/) override {}
   void compute(const program::Host& /*step*/) override {}
 
-  size_t output_;
+  const Binding& binding_;
+ size_t output_;
 };
 
 }  // namespace
@@ -105,7 +107,6 @@ void Binding::bind(std::span<const TensorView> inputs) {
     check_fixed_extents(manifest_, port(i), inputs_[i].shape);
   }
   read_symbols();
-  check_extents();
 }
 
 void Binding::read_symbols() {
@@ -115,15 +116,12 @@ void Binding::read_symbols() {
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       if (input.shape[axis].op != SizeFormula::Op::Symbol) continue;
       const int64_t position = input.shape[axis].value;
-      const Manifest::Symbol& symbol = manifest_.symbols[position];
+      if (sources_[position] != nullptr) continue;
+ const Manifest::Symbol& symbol = manifest_.symbols[position];
       const int64_t given = inputs_[i].shape[axis];
       if (given < symbol.min || given > symbol.max) {
         fail("input '{}' has {} = {}, outside the range {}..{} that the model was compiled for",
              input.name, symbol.name, given, symbol.min, symbol.max);
-      }
-      if (sources_[position] != nullptr && given != symbols_[position]) {
-        fail("input '{}' has {} = {}, but input '{}' has {} = {}", input.name, symbol.name, given,
-             sources_[position]->name, symbol.name, symbols_[position]);
       }
       symbols_[position] = given;
       sources_[position] = &input;
@@ -131,12 +129,16 @@ void Binding::read_symbols() {
   }
 }
 
-void Binding::check_extents() const {
-  for (size_t i = 0; i < inputs_.size(); ++i) {
+void Binding::check(const program::Agree& step) const {
+ for (const int64_t i : step.inputs) {
     const Manifest::Port& input = port(i);
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       const int64_t extent = input.shape[axis].evaluate(symbols_);
       if (extent == inputs_[i].shape[axis]) continue;
+      if (const auto name = extent_name(manifest_, input.shape[axis])) {
+        fail("input '{}' has {} = {}, but input '{}' has {} = {}", input.name, *name, inputs_[i].shape[axis],
+             sources_[input.shape[axis].value]->name, *name, extent);
+      }
       fail("input '{}' has shape {}, but the other extents make its axis {} have {}", input.name,
            shape_text(inputs_[i].shape), axis, extent);
     }
@@ -163,7 +165,7 @@ std::vector<int64_t> Binding::output_shape(size_t index) {
   if (index >= manifest_.outputs.size()) fail("the model has no output {}", index);
   std::vector<int64_t> shape;
   try {
-    DryRun run(index);
+    DryRun run(*this, index);
     program::run(manifest_.program, symbols_, names_, run);
     evaluate_shape(*run.delivery, shape);
   } catch (const DryRun::NeedsValues&) {

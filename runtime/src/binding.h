@@ -25,7 +25,9 @@ class Binding {
   [[nodiscard]] std::span<int64_t> symbols() { return symbols_; }
   [[nodiscard]] std::span<const std::string> names() const { return names_; }
 
-  /// Throws Error unless a tensor can have the shape.
+  /// Throws Error, naming the input, if its shape does not agree with the symbols.
+ void check(const program::Agree& step) const;
+/// Throws Error unless a tensor can have the shape.
   void evaluate_shape(const program::Deliver& output, std::vector<int64_t>& shape) const;
   /// An output's shape for these inputs, whose data is not read. Throws Error if that is needed.
   std::vector<int64_t> output_shape(size_t index);
@@ -38,7 +40,7 @@ class Binding {
   };
 
   void read_symbols();
-  void check_extents() const;
+  
 
   const Model::State& model_;
   const Manifest& manifest_;

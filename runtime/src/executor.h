@@ -26,7 +26,8 @@ class Executor final : program::Effects {
  private:
   void start() override { host_operations_.restart_run(); }
   void iterate() override;
-  void call(int64_t position) override;
+  void agree(const program::Agree& step) override { binding_->check(step); }
+ void call(int64_t position) override;
   int64_t read(const program::Read& step) override;
   void lay_out(const program::LayOut& step) override;
   void deliver(const program::Deliver& step) override;

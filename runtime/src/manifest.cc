@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "hone/core/fail.h"
 #include "hone/core/scalar.h"
@@ -54,7 +55,9 @@ namespace {
 
 /// Version 1 had no program. It checked `conditions`, laid out `arena_slots`, and made each call.
 void migrate_version_1(Json& manifest) {
-  program::Steps steps;
+  program::Agree all{std::vector<int64_t>(manifest.at("inputs").size())};
+  std::iota(all.inputs.begin(), all.inputs.end(), 0);
+  program::Steps steps{all};
   for (const Json& condition : manifest.at("conditions")) {
     steps.emplace_back(program::Check{
         SizeFormula::binary(SizeFormula::Op::Eq, condition.at("left").get<SizeFormula>(),

@@ -93,6 +93,9 @@ class Checker {
     check_index(*step.otherwise, program_.variants.size(), "variant");
     if (*step.otherwise <= variant_) fail("the manifest's variants lead back to an earlier one");
   }
+  void check(const program::Agree& step) const {
+    for (const int64_t input : step.inputs) check(program::Place{program::Space::Input, input});
+  }
   void check(const program::Let& step) const {
     check_symbol(step.symbol);
     check(step.value);

@@ -31,7 +31,8 @@ class Walker {
   void take(const Check& step) {
     if (!holds(step.holds)) failed_ = &step;
   }
-  void take(const Let& step) { symbols_[step.symbol] = step.value.evaluate(symbols_); }
+  void take(const Agree& step) { effects_.agree(step); }
+ void take(const Let& step) { symbols_[step.symbol] = step.value.evaluate(symbols_); }
   void take(const Read& step) { symbols_[step.symbol] = effects_.read(step); }
   void take(const LayOut& step) { effects_.lay_out(step); }
   void take(const Deliver& step) { effects_.deliver(step); }

@@ -47,7 +47,7 @@ namespace {
 constexpr auto space_names =
     std::to_array<std::string_view>({"none", "input", "output", "weights", "arena"});
 constexpr auto step_names = std::to_array<std::string_view>(
-    {"call", "check", "let", "read", "lay_out", "deliver", "copy", "host", "if", "while"});
+    {"call", "check", "agree", "let", "read", "lay_out", "deliver", "copy", "host", "if", "while"});
 
 }  // namespace
 
@@ -76,6 +76,7 @@ static void from_json(const Json& json, Check& check) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, space, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, position, when)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Agree, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Let, symbol, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Read, symbol, tensor, type, element)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayOut, arena, first_slot, bytes)
@@ -93,7 +94,7 @@ void to_json(Json& json, const Step& step) {
 
 void from_json(const Json& json, Step& step) {
   static const std::array<Step, step_names.size()> blanks = {
-      Call{}, Check{}, Let{}, Read{}, LayOut{}, Deliver{}, Copy{}, Host{}, If{}, While{}};
+      Call{}, Check{}, Agree{}, Let{}, Read{}, LayOut{}, Deliver{}, Copy{}, Host{}, If{}, While{}};
   step = blanks.at(parse_name<size_t>(step_names, json.at("step")));
   std::visit([&](auto& kind) { json.get_to(kind); }, step);
 }

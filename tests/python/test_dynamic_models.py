@@ -299,6 +299,20 @@ def test_many_branches_on_inputs(check):
     )
 
 
+def test_an_input_must_agree_only_where_it_is_used(check):
+    model = check(
+        """g (float[n] x, float[n] cache, bool flag) => (float[?] y) {
+            y = If(flag) <
+                then_branch = t () => (float[?] a) { a = Add(x, cache) },
+                else_branch = e () => (float[?] b) { b = Neg(x) }>
+        }""",
+        (normal(3), normal(0), NO),
+        (normal(3), normal(3), YES),
+    )
+    with pytest.raises(hone.Error, match="input 'cache' has n = 0, but input 'x' has n = 3"):
+        model.run({"x": normal(3), "cache": normal(0), "flag": YES})
+
+
 def test_branches_share_their_weights(parse, tmp_path):
     model = parse(
         """g (float[n, 256] x, bool flag) => (float[?, 256] y) {

@@ -153,7 +153,7 @@ class ComputedOutput : public ModelFixture {
     manifest.calls[0].arguments[1].index = 2;
     manifest.calls[0].symbols[1] = 2;
     manifest.calls[1].symbols[0] = SizeFormula::binary(Op::Mul, rows, 2);
-    steps()[0] = program::Deliver{0, {rows, 2}};
+    steps()[1] = program::Deliver{0, {rows, 2}};
     steps().back() = program::While{SizeFormula::binary(Op::Eq, rows, 0)};
     steps().insert(steps().begin(), program::Read{2, {Space::Input, 1}, DType::I64});
     model = hone_model_load(write_model().c_str());

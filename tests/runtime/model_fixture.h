@@ -26,7 +26,7 @@ class ModelFixture : public testing::Test {
     manifest.inputs = {{"a", DType::F32, {n, 2}}, {"b", DType::F32, {n, 2}}, {"index", DType::I64}};
     manifest.outputs = {{"y", DType::F32, {n, 2}}, {"e", DType::F32}};
     manifest.program = {.arenas = 1, .slots = 2, .variants = {{}}};
-    steps() = {program::Deliver{0, {n, 2}},
+    steps() = {program::Agree{{0, 1, 2}}, program::Deliver{0, {n, 2}},
                program::Deliver{1},
                program::LayOut{.bytes = {3, SizeFormula::binary(Op::Mul, count, 4)}},
                program::Call{0},

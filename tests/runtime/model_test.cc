@@ -135,7 +135,7 @@ TEST_F(Running, LetsALaterCallReadPartOfAnOutput) {
 
 TEST_F(Running, RefusesInputsByNameAndCarriesOn) {
   const SizeFormula rest = SizeFormula::binary(Op::Mod, SizeFormula::symbol(0), 3);
-  steps().insert(steps().begin(), program::Check{SizeFormula::binary(Op::Eq, rest, 0),
+  steps().insert(steps().begin() + 1, program::Check{SizeFormula::binary(Op::Eq, rest, 0),
                                                  "Reshape_7 needs whole triples"});
   Context context{Model(write_model())};
   const auto error_with = [&](size_t position, Array input) {
@@ -161,7 +161,7 @@ TEST_F(Running, RefusesInputsByNameAndCarriesOn) {
 
 TEST_F(Running, ChecksExtentsThatFollowFromOthers) {
   manifest.inputs[1].shape[0] = SizeFormula::binary(Op::Add, SizeFormula::symbol(0), 1);
-  steps()[0] = program::Deliver{0, {SizeFormula::binary(Op::Sub, SizeFormula::symbol(0), 4), 2}};
+  steps()[1] = program::Deliver{0, {SizeFormula::binary(Op::Sub, SizeFormula::symbol(0), 4), 2}};
   Context context{Model(write_model())};
   std::vector<Array> inputs = inputs_of(3);
   EXPECT_THAT(error_of([&] { return context.run(inputs); }), HasSubstr("'b' has shape [3, 2]"));

@@ -39,6 +39,13 @@ struct Check {
   bool operator==(const Check&) const = default;
 };
 
+/// Fails unless the shapes of these inputs agree with the symbols, which the first input to have
+/// each has given their values. An input that a variant does not use may have any extents.
+struct Agree {
+  std::vector<int64_t> inputs;
+  bool operator==(const Agree&) const = default;
+};
+
 struct Let {
   int64_t symbol = 0;
   SizeFormula value;
@@ -126,7 +133,7 @@ struct While {
   bool operator==(const While&) const;
 };
 
-struct Step : std::variant<Call, Check, Let, Read, LayOut, Deliver, Copy, Host, If, While> {
+struct Step : std::variant<Call, Check, Agree, Let, Read, LayOut, Deliver, Copy, Host, If, While> {
   using variant::variant;
 };
 
@@ -152,7 +159,8 @@ class Effects {
   virtual void start() {}
   /// Comes before each iteration of a loop. It may throw.
   virtual void iterate() {}
-  virtual void call(int64_t position) = 0;
+  virtual void agree(const Agree& /*step*/) {}
+ virtual void call(int64_t position) = 0;
   virtual int64_t read(const Read& step) = 0;
   virtual void lay_out(const LayOut& step) = 0;
   virtual void deliver(const Deliver& step) = 0;
