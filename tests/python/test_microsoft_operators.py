@@ -6,7 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from against_onnxruntime import Case, Input, check, compiled, floats, integers, joined, scales
+from against_onnxruntime import (
+    Case,
+    Input,
+    check,
+    compiled,
+    floats,
+    integers,
+    is_close,
+    joined,
+    reference,
+    scales,
+)
 from ml_dtypes import int4, uint4
 
 import hone
@@ -41,7 +52,7 @@ def fused():
     gemm = Case("FusedGemm", [x(3, 5), floats(5, 4), floats(4)])
     for activation in ["Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"]:
         yield gemm.having(activation=activation)
-    for activation in ["Elu", "LeakyRelu"]:
+    for activation in ["Elu", "LeakyRelu", "ThresholdedRelu"]:
         yield gemm.having(activation=activation, activation_alpha=0.3)
     yield gemm.having(activation="HardSigmoid", activation_alpha=0.6, activation_beta=0.3)
     yield gemm.having(activation="Selu", activation_alpha=0.6, activation_gamma=1.3)
@@ -203,6 +214,24 @@ def qlinear():
     yield Case("MatMulIntegerToFloat", inputs)
     yield Case("DynamicQuantizeMatMul", [x(2, 3, 7), right, scales()])
     yield Case("DynamicQuantizeMatMul", [x(2, 3, 7), right, scales(4), weights(4), floats(4)])
+
+    def lstm(directions, columns, *rest):
+        parameters = [scales(directions, *columns) / 4, np.zeros((directions, *columns), i8)]
+        inputs = [x(3, 2, 5), weights(directions, 5, 16), weights(directions, 4, 16), *rest]
+        inputs += [None] * (5 - len(rest)) + 2 * parameters
+        # ONNX Runtime rounds the inputs and the states to 8 bits.
+        return Case("DynamicQuantizeLSTM", inputs, {"hidden_size": 4}, (0, 1, 2), tolerance=0.02)
+
+    states = [x(2, 2, 4), x(2, 2, 4)]
+    yield lstm(2, [16], floats(2, 32), Input(i32([3, 2])), *states, floats(2, 12)).having(
+        direction="bidirectional", clip=0.8
+    )
+    yield (
+        lstm(1, [])
+        .having(activations=["HardSigmoid", "Tanh", "Tanh"], input_forget=1)
+        .having(activation_alpha=[0.3], activation_beta=[0.4])
+    )
+
     yield Case("QuantizeLinear", [x(3, 5), scales(3) / 99, integers(np.int16, 3)], {"axis": 0})
     yield Case("DequantizeLinear", [left, scales(7), integers(u8, 7)], {"axis": 2})
 
@@ -259,6 +288,23 @@ CASES = [case for cases in FAMILIES.values() for case in cases]
 @pytest.mark.parametrize("family", FAMILIES)
 def test_results_are_onnx_runtimes(family):
     check(FAMILIES[family])
+
+
+def test_a_decoder_grows_its_cache_from_nothing():
+    case = group_query(1, 1, [2], floats(99, 8), floats(99, 8), packed=True).having(do_rotary=1)
+    past = Input(floats(1), [1, 2, "past", 16])
+    case.inputs[0].shape = [1, "fresh", 128]
+    case.inputs[3:7] = [past, past, Input(i32([0])), Input(i32(0))]
+    model, inputs, outputs = joined([case])
+    library, expected = compiled(model), reference(model)
+    cache = [floats(1, 2, 0, 16)] * 2
+    for fresh in 70, 1, 5:
+        total = cache[0].shape[2] + fresh
+        values = [floats(1, fresh, 128), *cache, i32([total - 1]), np.array(total, i32)]
+        feed = dict(zip(inputs, values, strict=True))
+        got, want = library.run(feed), expected(feed)
+        assert all(is_close(got[name], want[name], case.tolerance) for name in outputs)
+        cache = [got[name] for name in outputs][1:]
 
 
 def test_each_documented_operator_has_a_case():

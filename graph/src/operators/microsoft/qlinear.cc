@@ -162,6 +162,41 @@ Tensors define_dynamic_quantize_matmul(const Node& node, GraphBuilder& graph) {
   return {plus_bias(node, 4, y, graph)};
 }
 
+/// The weights in input `position` as LSTM takes them. Their scale in input `scale_position`, and
+/// their zero point after it, hold a value for each direction, or for each of its columns.
+Tensor recurrent_weights(const Node& node, size_t position, size_t scale_position,
+                         GraphBuilder& graph) {
+  const Tensor& w = node.input(position);
+  const Tensor& scale = node.input(scale_position);
+  const Tensor& zero = node.input(scale_position + 1);
+  require(is_byte(w.type()) && w.rank() == 3, "expected bytes in 3 dimensions, got {}{}", w.type(),
+          w.shape());
+  require_floats({scale});
+  require_same_type({w, zero});
+  require_shape(scale, scale.rank() == 1 ? Shape{w.dim(0)} : Shape{w.dim(0), w.dim(2)});
+  require_shape(zero, scale.shape());
+  return graph.compute({w.dim(0), w.dim(2), w.dim(1)}, [&](const Indices& i) {
+    const Indices own = slice(i, 0, scale.rank());
+    const Expr steps = cast(DType::I32, w(i[0], i[2], i[1])) - cast(DType::I32, zero(own));
+    return cast(scale.type(), steps) * scale(own);
+  });
+}
+
+/// Unlike ONNX Runtime, it leaves the inputs and the states in floats.
+Tensors define_dynamic_quantize_lstm(const Node& node, GraphBuilder& graph) {
+  constexpr size_t first_scale = 8;
+  Operands inputs{node.input(0), recurrent_weights(node, 1, first_scale, graph),
+                  recurrent_weights(node, 2, first_scale + 2, graph)};
+  while (inputs.size() < first_scale) inputs.push_back(optional_input(node, inputs.size()));
+  OnnxAttributes attributes;
+  pass_on<int64_t>(node, {"hidden_size", "input_forget"}, attributes);
+  pass_on<double>(node, {"clip"}, attributes);
+  pass_on<std::string>(node, {"direction"}, attributes);
+  pass_on<std::vector<std::string>>(node, {"activations"}, attributes);
+  pass_on<std::vector<double>>(node, {"activation_alpha", "activation_beta"}, attributes);
+  return standard_results(graph, "LSTM", inputs, attributes);
+}
+
 Tensors define_quantize_linear(const Node& node, GraphBuilder& graph) {
   return define_as("QuantizeLinear", node, graph);
 }
@@ -175,6 +210,7 @@ Tensors define_dequantize_linear(const Node& node, GraphBuilder& graph) {
 std::vector<Operator> qlinear_operators() {
   return {
       {"com.microsoft.DequantizeLinear", define_dequantize_linear},
+      {"com.microsoft.DynamicQuantizeLSTM", define_dynamic_quantize_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", define_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", define_matmul_integer_to_float},
       {"com.microsoft.NhwcMaxPool", define_nhwc_max_pool},
