@@ -30,6 +30,15 @@ Tensor matrix_product(GraphBuilder& graph, const Shape& a, const Shape& b, const
   return graph.reduce(shape, Reducer::Sum, {a.back()}, term, onnx_order(shape.size()));
 }
 
+Tensor transposed_if(const Node& node, std::string_view attribute, const Tensor& x,
+                     GraphBuilder& graph) {
+  if (node.get<int64_t>(attribute, 0) == 0 || x.rank() < 2) return x;
+  DimOrder order = onnx_order(x.rank());
+  std::swap(order[x.rank() - 2], order.back());
+  return graph.compute(permuted(x.shape(), order),
+                       [&](const Indices& i) { return x(permuted(i, order)); });
+}
+
 namespace {
 
 Tensors define_matmul(const Node& node, GraphBuilder& graph) {
@@ -40,16 +49,6 @@ Tensors define_matmul(const Node& node, GraphBuilder& graph) {
   return {converted(graph, sum, a.type())};
 }
 
-/// `x` with its last two dimensions swapped, if it has two and `attribute` is not 0.
-Tensor gemm_operand(const Node& node, const Tensor& x, std::string_view attribute,
-                    GraphBuilder& graph) {
-  if (node.get<int64_t>(attribute, 0) == 0 || x.rank() < 2) return x;
-  DimOrder order = onnx_order(x.rank());
-  std::swap(order[x.rank() - 2], order.back());
-  return graph.compute(permuted(x.shape(), order),
-                       [&](const Indices& i) { return x(permuted(i, order)); });
-}
-
 Expr scaled(const Expr& value, double factor) {
   require(is_float(value.type()) || factor == std::trunc(factor), "cannot scale integers by {}",
           factor);
@@ -58,8 +57,8 @@ Expr scaled(const Expr& value, double factor) {
 
 /// From opset 29 on, the left factor may be a vector or a batch.
 Tensors define_gemm(const Node& node, GraphBuilder& graph) {
-  const Tensor a = gemm_operand(node, node.input(0), "transA", graph);
-  const Tensor b = gemm_operand(node, node.input(1), "transB", graph);
+  const Tensor a = transposed_if(node, "transA", node.input(0), graph);
+  const Tensor b = transposed_if(node, "transB", node.input(1), graph);
   require(a.rank() == 2 || node.opset() >= 29, "expected a matrix, got the shape {}", a.shape());
   require(b.rank() == 2, "expected a matrix, got the shape {}", b.shape());
   require_numbers({a, b});

@@ -9,6 +9,10 @@ namespace hone {
 Tensor matrix_product(GraphBuilder& graph, const Shape& a, const Shape& b, const Formula& left,
                       const Formula& right);
 
+/// `x` with its last two dimensions swapped, if it has two and `attribute` is set.
+Tensor transposed_if(const Node& node, std::string_view attribute, const Tensor& x,
+                     GraphBuilder& graph);
+
 /// One term of a convolution, from an element of the input and the indices of its weight.
 using ConvolutionTerm = std::function<Expr(const Expr& element, const Indices& weight)>;
 

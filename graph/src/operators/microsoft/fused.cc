@@ -3,6 +3,7 @@
 
 #include "operators/elementwise.h"
 #include "operators/microsoft/microsoft.h"
+#include "operators/products.h"
 
 namespace hone {
 namespace {

@@ -55,14 +55,6 @@ Tensor transposed(GraphBuilder& graph, const Tensor& x, const DimOrder& order) {
   return standard(graph, "Transpose", {x}, {{"perm", Ints(order.begin(), order.end())}});
 }
 
-Tensor transposed_if(const Node& node, std::string_view attribute, const Tensor& x,
-                     GraphBuilder& graph) {
-  if (node.get<int64_t>(attribute, 0) == 0 || x.rank() < 2) return x;
-  DimOrder order = onnx_order(x.rank());
-  std::swap(order[x.rank() - 2], order.back());
-  return transposed(graph, x, order);
-}
-
 Tensor plus_bias(const Node& node, size_t position, const Tensor& x, GraphBuilder& graph) {
   if (!node.has_input(position)) return x;
   require(x.rank() >= 1, "a scalar cannot have a bias");

@@ -51,9 +51,6 @@ int64_t count_attribute(const Node& node, std::string_view name);
 std::optional<double> attention_scale(const Node& node);
 
 Tensor transposed(GraphBuilder& graph, const Tensor& x, const DimOrder& order);
-/// `x` with its last two dimensions swapped, if it has two and `attribute` is set.
-Tensor transposed_if(const Node& node, std::string_view attribute, const Tensor& x,
-                     GraphBuilder& graph);
 /// `x` plus input `position`, a list along its last dimension, if the node has that.
 Tensor plus_bias(const Node& node, size_t position, const Tensor& x, GraphBuilder& graph);
 

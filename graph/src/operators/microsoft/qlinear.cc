@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operators/microsoft/microsoft.h"
+#include "operators/products.h"
 #include "operators/views.h"
 
 namespace hone {
