@@ -56,6 +56,7 @@ Tensor attend(const Node& node, GraphBuilder& graph, const Tensor& q, const Tens
     require_broadcasts_to(*masks.bias, scores.shape());
   }
   const bool is_causal = node.flag("unidirectional");
+  const bool has_other_keys = !provably_equal(masks.past + q.dim(2), k.dim(2));
   const double filter = node.get("mask_filter_value", -10000.0);
   const Tensor masked = graph.compute(scores.shape(), [&](const Indices& i) {
     Expr score = scores(i);
@@ -65,9 +66,9 @@ Tensor attend(const Node& node, GraphBuilder& graph, const Tensor& q, const Tens
                              like(score, filter));
     }
     if (!is_causal) return score;
-    // Where there are more keys than tokens, ONNX Runtime hides none of the further ones.
-    const Expr token = i[3] - masks.past;
-    return select(token <= i[2] || q.dim(2) <= token, score, like(score, -HUGE_VAL));
+    // ONNX Runtime lets the last query see every key, even if there are more keys than tokens.
+    const Expr sees_all = boolean(has_other_keys) && equal(i[2], q.dim(2) - 1);
+    return select(i[3] <= masks.past + i[2] || sees_all, score, like(score, -HUGE_VAL));
   });
   const Tensor weights = softmax(graph, masked, {masked.shape(), 3}, MaskedRow::NaN);
   return join_heads(graph, converted(graph, mixed_values(graph, weights, v), q.type()));
