@@ -1,4 +1,4 @@
-// Activation functions. All of them pass NaN through.
+// Activation functions. All but Shrink and ThresholdedRelu pass NaN through.
 #include <numbers>
 
 #include "operators/elementwise.h"
@@ -69,9 +69,31 @@ Expr mish(const Node& node, const Expr& x) { return x * tanh(softplus(node, x));
 
 Expr softsign(const Node& /*node*/, const Expr& x) { return x / one_plus(unary(UnaryOp::Abs, x)); }
 
+Expr thresholded_relu(const Node& node, const Expr& x) {
+  return select(x > parameter(node, x, "alpha", 1), x, like(x, 0));
+}
+
 template <Expr (*formula)(const Node&, const Expr&)>
 Tensors define_activation(const Node& node, GraphBuilder& graph) {
   return map_floats(node, graph, std::bind_front(formula, std::cref(node)));
+}
+
+/// The activation of the first input, times the second.
+template <Expr (*formula)(const Node&, const Expr&)>
+Tensors define_gated(const Node& node, GraphBuilder& graph) {
+  require_floats({node.input(0)});
+  require_shape(node.input(1), node.input(0).shape());
+  return map_numbers(graph, {node.input(0), node.input(1)},
+                     [&](const Elements& x) { return formula(node, x[0]) * x[1]; });
+}
+
+Tensors define_shrink(const Node& node, GraphBuilder& graph) {
+  return map_numbers(graph, {node.input(0)}, [&](const Elements& in) {
+    const Expr x = is_float(in[0].type()) ? in[0] : cast(DType::F64, in[0]);
+    const Expr limit = parameter(node, x, "lambd", 0.5F);
+    const Expr bias = parameter(node, x, "bias", 0);
+    return select(x < -limit, x + bias, select(x > limit, x - bias, like(x, 0)));
+  });
 }
 
 Tensors define_relu(const Node& node, GraphBuilder& graph) {
@@ -112,6 +134,7 @@ std::vector<Operator> activation_operators() {
       {"Celu", define_activation<celu>},
       {"Clip", define_clip},
       {"Elu", define_activation<elu>},
+      {"GeGLU", define_gated<gelu>},
       {"Gelu", define_activation<gelu>},
       {"HardSigmoid", define_activation<hard_sigmoid>},
       {"HardSwish", define_activation<hard_swish>},
@@ -120,10 +143,13 @@ std::vector<Operator> activation_operators() {
       {"PRelu", define_prelu},
       {"Relu", define_relu},
       {"Selu", define_activation<selu>},
+      {"Shrink", define_shrink},
       {"Sigmoid", define_activation<sigmoid>},
       {"Softplus", define_activation<softplus>},
       {"Softsign", define_activation<softsign>},
+      {"SwiGLU", define_gated<swish>},
       {"Swish", define_activation<swish>},
+      {"ThresholdedRelu", define_activation<thresholded_relu>},
   };
 }
 

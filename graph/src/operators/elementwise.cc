@@ -89,18 +89,6 @@ Tensors define_mod(const Node& node, GraphBuilder& graph) {
   });
 }
 
-/// `x` to a fixed power: by products and roots, if a few of those will do.
-Expr fixed_power(const Expr& x, double exponent) {
-  constexpr double most_factors = 4;
-  if (exponent == 0) return like(x, 1);
-  if (exponent == 0.5) return unary(UnaryOp::Sqrt, x);
-  if (exponent == -0.5 || exponent == -1) return reciprocal(fixed_power(x, -exponent));
-  if (exponent < 1 || exponent > most_factors || exponent != std::trunc(exponent)) {
-    return binary(BinaryOp::Pow, x, like(x, exponent));
-  }
-  return combined(BinaryOp::Mul, Elements(static_cast<size_t>(exponent), x));
-}
-
 /// An exact power, as a product. More than 64 factors overflow unless they are 0, 1 or -1, and
 /// then only their parity counts.
 Tensor integer_power(GraphBuilder& graph, const Tensor& base, const Tensor& exponent) {
@@ -230,6 +218,17 @@ Tensors map_numbers(GraphBuilder& graph, const Tensors& inputs, const ElementFor
 Tensors map_floats(const Node& node, GraphBuilder& graph, const ExprFunction& formula) {
   require_floats({node.input(0)});
   return map_numbers(graph, {node.input(0)}, [&](const Elements& x) { return formula(x[0]); });
+}
+
+Expr fixed_power(const Expr& x, double exponent) {
+  constexpr double most_factors = 4;
+  if (exponent == 0) return like(x, 1);
+  if (exponent == 0.5) return unary(UnaryOp::Sqrt, x);
+  if (exponent == -0.5 || exponent == -1) return reciprocal(fixed_power(x, -exponent));
+  if (exponent < 1 || exponent > most_factors || exponent != std::trunc(exponent)) {
+    return binary(BinaryOp::Pow, x, like(x, exponent));
+  }
+  return combined(BinaryOp::Mul, Elements(static_cast<size_t>(exponent), x));
 }
 
 Tensor converted(GraphBuilder& graph, const Tensor& x, DType type) {

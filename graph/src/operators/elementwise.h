@@ -12,6 +12,9 @@ Tensors map_numbers(GraphBuilder& graph, const Tensors& inputs, const ElementFor
 /// The same for the node's first input, which must hold floats.
 Tensors map_floats(const Node& node, GraphBuilder& graph, const ExprFunction& formula);
 
+/// `x` to a fixed power: by products and roots, if a few of those will do.
+Expr fixed_power(const Expr& x, double exponent);
+
 /// `x` with its elements cast to `type`.
 Tensor converted(GraphBuilder& graph, const Tensor& x, DType type);
 

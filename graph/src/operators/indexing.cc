@@ -233,6 +233,7 @@ std::vector<Operator> indexing_operators() {
       {"GatherElements", define_gather_elements},
       {"GatherND", define_gather_nd},
       {"Pad", define_pad},
+      {"Scatter", define_scatter_elements},
       {"ScatterElements", define_scatter_elements},
       {"ScatterND", define_scatter_nd},
       {"Trilu", define_trilu},

@@ -64,6 +64,43 @@ Tensors define_log_softmax(const Node& node, GraphBuilder& graph) {
   })};
 }
 
+/// Marks the first maximum of each row. As in ArgMax, NaN is greater than any number.
+Tensors define_hardmax(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const Rows rows = softmax_rows(node);
+  const auto position = [&](const Indices& i) { return cast(DType::I64, flatten(i, x.shape())); };
+  const Tensor most = rows.reduce(graph, Reducer::Max, widened(x));
+  const Tensor first = rows.reduce(graph, Reducer::Min, [&](const Indices& i) {
+    const Expr value = widen(x(i));
+    return select(equal(value, most(rows.row_of(i))) || is_nan(value), position(i),
+                  identity(Reducer::Min, DType::I64));
+  });
+  return {graph.compute(x.shape(), [&](const Indices& i) {
+    return cast(x.type(), equal(position(i), first(rows.row_of(i))));
+  })};
+}
+
+/// Epsilon, an attribute from opset 29 on, is added after the root is taken.
+Tensors define_mean_variance_normalization(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  require_floats({x});
+  const Ints axes = node.get("axes", Ints{0, 2, 3});
+  std::vector<bool> reduced(x.rank(), axes.empty());
+  for (const int64_t axis : axes) reduced[checked_axis(axis, x.rank())] = true;
+  const Rows rows(x.shape(), reduced, true);
+  const Tensor mean = rows.mean(graph, widened(x));
+  const auto deviation = [&](const Indices& i) { return widen(x(i)) - mean(rows.row_of(i)); };
+  const Tensor variance = rows.mean(graph, [&](const Indices& i) { return square(deviation(i)); });
+  constexpr double usual = 1e-9F;
+  const Expr least = constant(mean.type(), node.opset() < 29 ? usual : node.get("epsilon", usual));
+  const Tensor inverse = graph.compute(variance.shape(), [&](const Indices& i) {
+    return reciprocal(unary(UnaryOp::Sqrt, variance(i)) + least);
+  });
+  return {graph.compute(x.shape(), [&](const Indices& i) {
+    return cast(x.type(), deviation(i) * inverse(rows.row_of(i)));
+  })};
+}
+
 Tensors define_layer_normalization(const Node& node, GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   require_floats({x});
@@ -247,11 +284,13 @@ std::vector<Operator> normalization_operators() {
   return {
       {"BatchNormalization", define_batch_normalization},
       {"GroupNormalization", define_group_normalization},
+      {"Hardmax", define_hardmax},
       {"InstanceNormalization", define_instance_normalization},
       {"LRN", define_lrn},
       {"LayerNormalization", define_layer_normalization},
       {"LogSoftmax", define_log_softmax},
       {"LpNormalization", define_lp_normalization},
+      {"MeanVarianceNormalization", define_mean_variance_normalization},
       {"RMSNormalization", define_rms_normalization},
       {"Softmax", define_softmax},
   };

@@ -11,9 +11,11 @@ namespace hone {
 std::vector<OperatorFamily> operator_families() {
   return {
       {"Arithmetic", arithmetic_operators()},
+      {"Elementary functions", elementary_operators()},
       {"Logic and casts", logic_operators()},
       {"Activations", activation_operators()},
       {"Reductions", reduction_operators()},
+      {"Running totals", scan_operators()},
       {"Normalisations", normalization_operators()},
       {"Products", product_operators()},
       {"Convolutions", convolution_operators()},
@@ -21,7 +23,10 @@ std::vector<OperatorFamily> operator_families() {
       {"Attention", attention_operators()},
       {"Quantisation", quantization_operators()},
       {"Indexing", indexing_operators()},
+      {"Placement", placement_operators()},
       {"Resizing", resize_operators()},
+      {"Sampling", sampling_operators()},
+      {"Signals", signal_operators()},
       {"Views", view_operators()},
       {"Shapes", shape_operators()},
       {"Slices", slice_operators()},

@@ -3,7 +3,9 @@
 
 #include "hone/ir/simplify.h"
 #include "operators/elementwise.h"
+#include "operators/indexing.h"
 #include "operators/reductions.h"
+#include "operators/views.h"
 #include "operators/window.h"
 
 namespace hone {
@@ -113,14 +115,71 @@ Tensors define_global_max_pool(const Node& node, GraphBuilder& graph) {
   return {converted(graph, spatial_rows(x).reduce(graph, Reducer::Max, widened(x)), x.type())};
 }
 
+/// The Lp norms of the groups of elements that `sum_of` adds up.
+Tensors norms(const Node& node, GraphBuilder& graph,
+              const std::function<Tensor(const Tensor& powers)>& sum_of) {
+  const Tensor& x = node.input(0);
+  require_floats({x});
+  const auto p = static_cast<double>(node.get<int64_t>("p", 2));
+  require(p >= 1, "its p must be at least 1, got {}", p);
+  const Tensor sum = sum_of(graph.compute(x.shape(), [&](const Indices& i) {
+    return fixed_power(unary(UnaryOp::Abs, widen(x(i))), p);
+  }));
+  return {graph.compute(
+      sum.shape(), [&](const Indices& i) { return cast(x.type(), fixed_power(sum(i), 1 / p)); })};
+}
+
+Tensors define_lp_pool(const Node& node, GraphBuilder& graph) {
+  const Shape kernel = kernel_of(node);
+  return norms(node, graph, [&](const Tensor& powers) {
+    const Window window(node, powers, kernel, node.flag("ceil_mode"));
+    return pool(graph, powers, window, kernel, Reducer::Sum);
+  });
+}
+
+Tensors define_global_lp_pool(const Node& node, GraphBuilder& graph) {
+  return norms(node, graph, [&](const Tensor& powers) {
+    return spatial_rows(powers).reduce(graph, Reducer::Sum, powers);
+  });
+}
+
+/// The indices count through the whole result, whether its shape is given or not.
+Tensors define_max_unpool(const Node& node, GraphBuilder& graph) {
+  const Tensor& x = node.input(0);
+  const Tensor& indices = node.input(1);
+  require_indices(indices);
+  require_shape(indices, x.shape());
+  const Shape kernel = kernel_of(node);
+  const size_t rank = kernel.size();
+  const Ints strides = window_attribute(node, "strides", rank, 1);
+  const Ints pads = window_attribute(node, "pads", 2 * rank, 0);
+  Shape shape = slice(x.shape(), 0, 2);
+  for (size_t dim = 0; dim < rank; ++dim)
+    shape.push_back((x.dim(dim + 2) - 1) * strides[dim] + kernel[dim] - pads[dim] -
+                    pads[rank + dim]);
+  if (node.has_input(2)) shape = extents_in(node.input(2), graph);
+  require(shape.size() == x.rank(), "expected {} extents, got {}", x.rank(), shape.size());
+  check_shape(shape);
+  const Expr count = element_count(shape);
+  const auto write = [&](const Indices& /*i*/, const Indices& k) {
+    return Write{{binary(BinaryOp::Checked, cast(DType::Index, indices(k)), count)}, x(k)};
+  };
+  const Tensor flat =
+      graph.update({count}, everywhere(constant(x.type(), 0.0)), Reducer::Last, x.shape(), write);
+  return {reshaped(graph, flat, shape)};
+}
+
 }  // namespace
 
 std::vector<Operator> pool_operators() {
   return {
       {"AveragePool", define_average_pool},
       {"GlobalAveragePool", define_global_average_pool},
+      {"GlobalLpPool", define_global_lp_pool},
       {"GlobalMaxPool", define_global_max_pool},
+      {"LpPool", define_lp_pool},
       {"MaxPool", define_max_pool},
+      {"MaxUnpool", define_max_unpool},
   };
 }
 

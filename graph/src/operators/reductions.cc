@@ -1,4 +1,4 @@
-// Operators that reduce or scan whole axes.
+// Operators that reduce whole axes.
 #include "operators/reductions.h"
 
 #include <algorithm>
@@ -137,73 +137,12 @@ Tensors define_arg(const Node& node, GraphBuilder& graph) {
   })};
 }
 
-/// The sums of `term` along `axis` up to each element.
-Tensor prefix_sums(GraphBuilder& graph, const Shape& shape, size_t axis, DType type,
-                   const Formula& term) {
-  return graph.scan(shape, axis, type,
-                    [&](const Indices& i, const Expr& before) { return before + term(i); });
-}
-
-/// Reads the same for the widened elements of `x`. A long axis is cut into blocks, which threads
-/// can share, and in which floats cannot drift far. So are the blocks' totals, for `cuts` levels.
-Formula running_sum(GraphBuilder& graph, const Tensor& x, size_t axis, int cuts) {
-  constexpr int block = 256;
-  const DType type = widen(x.type());
-  const Expr& length = x.dim(axis);
-  const Expr zero = constant(type, 0.0);
-  if (cuts == 0 || length.range().max <= block)
-    return widened(prefix_sums(graph, x.shape(), axis, type, widened(x)));
-
-  const auto in_block = [axis](const Indices& i, const Expr& which, const Expr& within) {
-    return concat(concat(slice(i, 0, axis), {which, within}), slice(i, axis + 1));
-  };
-  const Shape blocks = with(x.shape(), axis, ceil_div(length, block));
-  const Expr longest = minimum(length, block);
-  const Tensor within = prefix_sums(
-      graph, in_block(blocks, blocks[axis], longest), axis + 1, type, [&](const Indices& i) {
-        const Expr position = i[axis] * block + i[axis + 1];
-        return select(position < length,
-                      widen(x(concat(concat(slice(i, 0, axis), {position}), slice(i, axis + 2)))),
-                      zero);
-      });
-  const Tensor previous_totals = graph.compute(blocks, [&](const Indices& i) {
-    return select(i[axis] > 0, within(in_block(i, i[axis] - 1, longest - 1)), zero);
-  });
-  const Tensor before = graph.compute(blocks, running_sum(graph, previous_totals, axis, cuts - 1));
-  return [=](const Indices& i) {
-    const Expr which = i[axis] / block;
-    return before(with(i, axis, which)) + within(in_block(i, which, i[axis] % block));
-  };
-}
-
-Tensors define_cum_sum(const Node& node, GraphBuilder& graph) {
-  const Tensor& x = node.input(0);
-  require_numbers({x});
-  const Ints axes = integers_in(node.input(1), graph);
-  require(axes.size() == 1, "expected one axis, got {}", axes.size());
-  const size_t axis = checked_axis(axes[0], x.rank());
-  const auto oriented = [&](const Tensor& tensor) {
-    if (!node.flag("reverse")) return tensor;
-    return graph.compute(x.shape(), [&](const Indices& i) {
-      return tensor(with(i, axis, x.dim(axis) - 1 - i[axis]));
-    });
-  };
-  // Three cuts leave the last scan 256 floats of 2^32.
-  const Formula sums = running_sum(graph, oriented(x), axis, is_float(x.type()) ? 3 : 1);
-  const int skipped = node.flag("exclusive") ? 1 : 0;
-  return {oriented(graph.compute(x.shape(), [&](const Indices& i) {
-    return select(i[axis] >= skipped, cast(x.type(), sums(with(i, axis, i[axis] - skipped))),
-                  constant(x.type(), 0.0));
-  }))};
-}
-
 }  // namespace
 
 std::vector<Operator> reduction_operators() {
   return {
       {"ArgMax", define_arg<Reducer::Max>},
       {"ArgMin", define_arg<Reducer::Min>},
-      {"CumSum", define_cum_sum},
       {"ReduceL1", define_reduce<folded<Reducer::Sum, magnitude>>},
       {"ReduceL2", define_reduce<by_type<folded<Reducer::Sum, square, root>, integer_norm>>},
       {"ReduceLogSum",

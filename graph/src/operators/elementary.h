@@ -1,0 +1,11 @@
+#pragma once
+// Functions that the IR lacks, made of those that it has. They take f32 or f64, compute in that
+// type alone, and are accurate to a few units in the last place.
+#include "hone/expr.h"
+
+namespace hone {
+
+Expr exp_minus_one(const Expr& x);
+Expr log_one_plus(const Expr& x);
+
+}  // namespace hone
