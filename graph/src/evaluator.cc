@@ -92,6 +92,8 @@ const std::vector<Expr>& Evaluator::elements_of(const Tensor& tensor) {
       require(positions_.contains(next),
               "a shape, an axis or a branch depends on the values of input '{}'", next.name());
       const size_t position = positions_.at(next);
+      require(!graph_.definitions[position].recurrence,
+              "a shape, an axis or a branch depends on the steps of '{}'", next.name());
       if (!needed.insert(position).second) continue;
       std::ranges::copy(graph_.definitions[position].stage.inputs(), std::back_inserter(pending));
     }

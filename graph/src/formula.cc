@@ -33,11 +33,11 @@ std::vector<Var> all_axes(const Stage& stage) {
   return axes;
 }
 
-bool is_view(const Stage& stage) { return !stage.is_reduction() && is_direct_load(stage.value); }
+bool is_view(const Stage& stage) { return is_elementwise(stage) && is_direct_load(stage.value); }
 
 bool is_padding(const Stage& stage) {
   const auto* choice = stage.value.as<Select>();
-  return !stage.is_reduction() && choice != nullptr && !reads_memory(choice->condition) &&
+  return is_elementwise(stage) && choice != nullptr && !reads_memory(choice->condition) &&
          is_direct_load(choice->if_true) && variables_in(choice->if_false).empty();
 }
 
@@ -54,11 +54,11 @@ bool is_statistic(const Stage& stage) {
     const auto moves = std::bind_front(uses, load.tensor(load.indices));
     return std::ranges::none_of(stage.reduced, moves) || std::ranges::all_of(axes, moves);
   };
-  return stage.is_reduction() && !is_update(stage) &&
+  return stage.is_reduction() && !has_fixed_axes(stage) &&
          std::ranges::all_of(loads_in(stage.value), reads_own_row);
 }
 
-bool is_product(const Stage& stage) { return as_product(stage) && !is_statistic(stage); }
+bool is_product(const Stage& stage) { return as_product(stage) && !is_statistic(stage) && !stage.scan_axis; }
 
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes) {
   const auto* load = expr.as<Load>();

@@ -20,13 +20,21 @@ std::vector<Var> all_axes(const Stage& stage);
 
 /// Whether `stage` only rearranges or repeats the elements of one tensor.
 bool is_view(const Stage& stage);
+/// The same, if others may read past it. The last state of a recurrence stays a tensor of its own,
+/// so that the earlier ones need not be kept.
+inline bool is_view(const Definition& definition) {
+  return is_view(definition.stage) && !definition.recurrence;
+}
+/// Whether `stage` takes copies in place of views. A product that is repeated at every step needs
+/// weights that plain axes index, since only those can be packed.
+inline bool keeps_views(const Stage& stage) { return stage.scan_axis && stage.is_reduction(); }
 /// Whether `stage` is `select(in bounds, x[...], the same value everywhere)`.
 bool is_padding(const Stage& stage);
 /// Whether `stage` reads at a position that it has loaded.
 bool is_gather(const Stage& stage);
 /// Whether `stage` is a reduction in which each result has a row of its own. A product shares rows.
 bool is_statistic(const Stage& stage);
-/// Whether `stage` is a sum of products, and more than a statistic.
+/// Whether `stage` is a sum of products, and neither a statistic nor a scan.
 bool is_product(const Stage& stage);
 
 /// Whether `expr` is `x[axes]`, for an `x` whose shape is that of `axes`.

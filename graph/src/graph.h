@@ -40,6 +40,9 @@ struct Definition {
   std::optional<DimOrder> order;
   /// Whether its storage is an output of the model.
   bool is_output = false;
+  /// The state of the recurrence that it is part of. The parts share one kernel, and alone may read
+  /// a later definition: that state.
+  std::optional<Tensor> recurrence;
 };
 
 struct GraphOutput {

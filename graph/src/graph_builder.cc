@@ -143,6 +143,48 @@ Tensor GraphBuilder::scan(const Shape& shape, size_t axis, DType type,
   return tensor;
 }
 
+States GraphBuilder::recur(const Shape& shape, DType type, const Formula& initial,
+                           const std::function<Formula(const Formula&)>& step) {
+  const Shape dims = checked_extents(shape);
+  const auto without_step = [](const Indices& i) { return Indices(i.begin() + 1, i.end()); };
+  const auto last_of = [&](const Tensor& states) {
+    return compute(without_step(dims), [&](Indices i) {
+      if (is_empty(dims)) return initial(i);
+      i.insert(i.begin(), dims[0] - 1);
+      return states(i);
+    });
+  };
+  const Formula at_first = [&](const Indices& i) { return initial(without_step(i)); };
+  if (is_empty(dims) || is_unit(dims[0])) {
+    const Tensor states = compute(dims, step(at_first));
+    return {states, last_of(states)};
+  }
+
+  const Tensor state(graph_.origins.back().name, type, dims);
+  const size_t first = graph_.definitions.size();
+  const Formula after = step([&](const Indices& i) {
+    Indices earlier = i;
+    earlier[0] = i[0] - 1;
+    return select(i[0] > 0, state(earlier), at_first(i));
+  });
+  Stage stage{.tensor = state, .axes = make_axes("i", dims), .value = 0};
+  stage.value = simplify(with_trivial_inputs_inlined(after(indices_for(stage.axes)), false));
+  stage.scan_axis = stage.axes[0];
+  define(stage, {state});
+  const Tensor last = last_of(state);
+
+  std::unordered_set<Tensor> parts{state};
+  for (Definition& part : std::span(graph_.definitions).subspan(first)) {
+    const auto is_part = [&](const Tensor& tensor) { return parts.contains(tensor); };
+    if (!is_part(part.stage.tensor) && std::ranges::none_of(part.stage.inputs(), is_part)) continue;
+    parts.insert(part.stage.tensor);
+    part.recurrence = state;
+    part.order = onnx_order(part.stage.axes.size());
+    if (part.stage.tensor != last) part.stage.scan_axis = part.stage.axes[0];
+  }
+  return {state, last};
+}
+
 Tensor GraphBuilder::update(const Shape& shape, const Formula& initial, Reducer reducer,
                             const Shape& extents,
                             const std::function<Write(const Indices&, const Indices&)>& write,

@@ -13,6 +13,12 @@ namespace hone {
 using Formula = std::function<Expr(const Indices& i)>;
 using ReducedFormula = std::function<Expr(const Indices& i, const Indices& k)>;
 
+/// What a recurrence gives.
+struct States {
+  Tensor all;   // after each step
+  Tensor last;  // without the dimension of the steps
+};
+
 /// Adds formulas to a graph, on behalf of its last origin, in the form that `Definition` promises.
 /// - Each symbolic extent is assumed to be at least 1.
 /// - Arithmetic on shapes is replaced by its result.
@@ -32,6 +38,11 @@ class GraphBuilder {
   /// or a zero of `type`.
   Tensor scan(const Shape& shape, size_t axis, DType type,
               const std::function<Expr(const Indices& i, const Expr& before)>& step);
+  /// A state that takes steps along its first dimension, which `initial` lacks. `step` is given the
+  /// state before each step, and returns the state after it. On the way it may define tensors that
+  /// read the former, with the same first dimension: they become scans.
+  States recur(const Shape& shape, DType type, const Formula& initial,
+               const std::function<Formula(const Formula& before)>& step);
   /// As `hone::update`. A tensor of tuples may have but one reader, and shares its kernel.
   Tensor update(const Shape& shape, const Formula& initial, Reducer reducer, const Shape& extents,
                 const std::function<Write(const Indices& i, const Indices& k)>& write,

@@ -56,7 +56,9 @@ class Checker {
            "{}: {} has an axis twice, or a symbol for an axis", place_, role);
     check(extents_of(stage.reduced), role);
     check({stage.value}, role, axes);
-    for (const Tensor& input : stage.inputs()) check_defined(input);
+    for (const Tensor& input : stage.inputs()) {
+      if (!stage.scan_axis) check_defined(input);  // a workload verifies what its scans read
+    }
     define(tensor);
     ensure(stage.value.type() == tensor.type() &&
                std::ranges::equal(extents_of(stage.axes), tensor.shape(), provably_equal),

@@ -174,16 +174,26 @@ bool ScheduleState::is_movable(const StageSchedule& stage) const {
 
 bool ScheduleState::is_independent(const StageSchedule& stage, size_t axis) const {
   const Stage& formula = stage.stage;
-  const auto shares_steps = [&](const StageSchedule& other) {
-    return &other != &stage && other.step_loop && other.step_loop == stage.step_loop;
+  if (axis >= formula.axes.size() ||
+      std::ranges::count(iterated_axes(formula), formula.axes[axis]) == 0)
+    return false;
+  const auto shares_steps = [&](const StageSchedule* other) {
+    return other == &stage ||
+           (other != nullptr && other->step_loop && other->step_loop == stage.step_loop);
   };
-  const auto crosses = [&](const Load& load) {
-    return load.tensor == formula.tensor && load.indices[axis] != formula.axes[axis];
+  // Scans that take their steps together must all have the axis, at the same position.
+  const auto keeps_apart = [&](const StageSchedule& part) {
+    if (!shares_steps(&part)) return true;
+    const std::vector<Var>& axes = part.stage.axes;
+    const auto crosses = [&](const Load& load) {
+      return shares_steps(producer(load.tensor)) &&
+             (axis >= load.indices.size() || load.indices[axis] != axes[axis]);
+    };
+    return axis < axes.size() && axes[axis] != part.stage.scan_axis &&
+           axes[axis].extent() == formula.axes[axis].extent() &&
+           std::ranges::none_of(loads_in(part.stage.value), crosses);
   };
-  return axis < formula.axes.size() && formula.axes[axis] != formula.scan_axis &&
-         std::ranges::count(iterated_axes(formula), formula.axes[axis]) > 0 &&
-         std::ranges::none_of(stages_, shares_steps) &&
-         std::ranges::none_of(loads_in(formula.value), crosses);
+  return std::ranges::all_of(stages_, keeps_apart);
 }
 
 bool ScheduleState::is_result(const Tensor& tensor) const {

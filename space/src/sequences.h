@@ -7,6 +7,9 @@ namespace hone {
 /// Whether `stage` is an update, or the scan that counts the steps of its recurrence.
 bool is_sequential(const StageSchedule& stage);
 
+/// The other scans that take their steps in the loop of `stage`, from the last.
+std::vector<Stage> scans_within(const ScheduleState& state, const Stage& stage);
+
 /// The loops of such a stage, as yet unscheduled, by what may be done with them.
 struct SequenceLoops {
   SequenceLoops(const ScheduleState& state, const Stage& stage);

@@ -125,7 +125,14 @@ Array parse_tensor(const std::string& text) {
 }
 
 OnnxBuilder::Attribute parse_attribute(const std::string& text) {
-  if (text[0] == '[') return parse_list(text);
+  if (text[0] == '[') {
+    const Texts items = split(text.substr(1, text.size() - 2), ",");
+    if (std::isalpha(text[1]) != 0) return items;
+    if (text.find('.') == std::string::npos) return parse_list(text);
+    std::vector<float> numbers;
+    for (const std::string& item : items) numbers.push_back(std::stof(item));
+    return numbers;
+  }
   if (text.find_first_not_of("-0123456789") == std::string::npos) return std::stol(text);
   if (text.find_first_not_of("-+0123456789.e") == std::string::npos) return std::stof(text);
   return text;

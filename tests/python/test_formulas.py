@@ -64,8 +64,8 @@ def model_of(cases, opset, sizes):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), inputs
 
 
-def compiled(model):
-    hone.compile(model, "model.so", quiet=True)
+def compiled(model, **flags):
+    hone.compile(model, "model.so", quiet=True, **flags)
     return hone.load("model.so")
 
 
@@ -73,10 +73,10 @@ def runtime(model):
     return onnxruntime.InferenceSession(model.SerializeToString())
 
 
-def check(cases, opset, oracle, all_sizes=SIZES, tolerance=1e-5):
+def check(cases, opset, oracle, all_sizes=SIZES, tolerance=1e-5, **flags):
     """With one set of sizes the shapes are fixed. `tolerance` is a share of the largest element."""
     model, inputs = model_of(cases, opset, all_sizes[0] if len(all_sizes) == 1 else {})
-    ours, theirs, random = compiled(model), oracle(model), np.random.default_rng(0)
+    ours, theirs, random = compiled(model, **flags), oracle(model), np.random.default_rng(0)
     for sizes in all_sizes:
         feed = {name: x.draw(random, sizes) for name, x in inputs.items()}
         for (name, got), want in zip(ours.run(feed).items(), theirs.run(None, feed), strict=True):
@@ -213,6 +213,8 @@ def test_transforms_of_every_kind_of_length(dtype, tolerance):
     cases = [Case("DFT", [pairs, length]) for length in (1, 7, 131, 140, 2 * 61, 3 * 7 * 64)]
     cases += [
         Case("DFT", [Input("2 96 h 2", dtype=dtype), None, 1], {"inverse": 1}),
+        Case("DFT", [Input("n t 2", dtype=dtype)]),
+        Case("DFT", [Input("n 1", dtype=dtype)], {"onesided": 1}),
         Case("DFT", [real], {"onesided": 1}),
         Case("DFT", [real, 139], {"onesided": 1}),
         Case("DFT", [pairs], {"onesided": 1, "inverse": 1}),
@@ -233,3 +235,61 @@ def test_spectrograms():
         for periodic in (0, 1)
     ]
     check(cases, 17, ReferenceEvaluator)
+
+
+def layer(op, width, optional="", outputs=2, batch="n", steps="h", **attributes):
+    """A recurrent layer with constant weights, and the `optional` inputs among "BLHCP"."""
+    random = np.random.default_rng(width)
+    gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[op] * width
+    ways = 2 if attributes.get("direction") == "bidirectional" else 1
+    x, state = f"{steps} {batch} 5", f"{ways} {batch} {width}"
+    if attributes.get("layout"):
+        x, state = f"{batch} {steps} 5", f"{batch} {ways} {width}"
+
+    def weights(*shape):
+        return np.float32(random.normal(size=(ways, *shape)) / np.sqrt(shape[-1]))
+
+    extras = {
+        "B": weights(2 * gates),
+        "L": Input(batch, 0, 8, np.int32),
+        "H": state,
+        "C": state,
+        "P": weights(3 * width),
+    }
+    given = [extras[key] if key in optional else None for key in extras]
+    inputs = [x, weights(gates, 5), weights(gates, width), *given[: 5 if op == "LSTM" else 3]]
+    return Case(op, inputs, attributes | {"hidden_size": width}, outputs)
+
+
+@pytest.mark.parametrize("target", ["host", "opencl"])
+def test_recurrent_layers(target):
+    functions = {"activations": ["HardSigmoid", "Elu", "Softplus"], "activation_alpha": [0.3, 0.5]}
+    cases = [
+        layer("LSTM", 150, "BHC", 3),
+        layer("LSTM", 20, "BLHCP", 3, direction="bidirectional", clip=1.0),
+        layer("LSTM", 3, "HC", 3, steps="1", input_forget=1, **functions),
+        layer("GRU", 40, "BLH", direction="reverse"),
+        layer("GRU", 33, "BH", batch="1", linear_before_reset=1),
+        layer("RNN", 70, "L", activations=["Relu"]),
+        layer("RNN", 1),
+    ]
+    check(cases, 14, runtime, [{"n": 13, "h": 7}, {"n": 1, "h": 30}], target=target)
+
+
+def test_recurrent_layers_with_the_batch_first():
+    cases = [
+        layer("LSTM", 6, "BHC", 3, layout=1, direction="bidirectional"),
+        layer("GRU", 6, "BH", layout=1),
+    ]
+    check(cases, 14, ReferenceEvaluator, [{"n": 3, "h": 1}, {"n": 2, "h": 4}])
+
+
+@pytest.mark.parametrize("target", ["host", "opencl"])
+def test_linear_attention(target):
+    keys, decay = Input("n h 16", -0.4, 0.4), Input("n h 16", -1, 0)
+    heads = {"q_num_heads": 4, "kv_num_heads": 2}
+    cases = [
+        Case("LinearAttention", ["n h 32", keys, "n h 40", "n 2 8 20", decay, "n h 2"], heads, 2),
+        Case("LinearAttention", ["n h 32", keys, "n h 6"], heads | {"update_rule": "linear"}, 3),
+    ]
+    check(cases, 29, ReferenceEvaluator, target=target)

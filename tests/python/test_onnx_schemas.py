@@ -17,11 +17,16 @@ HEADER = """\
 """
 
 
+def value_text(value):
+    if isinstance(value, list):
+        return f"[{','.join(map(value_text, value))}]"
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
 def attribute_text(attribute):
     if not attribute.default_value.name:
         return attribute.name
-    value = helper.get_attribute_value(attribute.default_value)
-    return f"{attribute.name}={value.decode() if isinstance(value, bytes) else value}"
+    return f"{attribute.name}={value_text(helper.get_attribute_value(attribute.default_value))}"
 
 
 def schema_line(schema):

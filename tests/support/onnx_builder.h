@@ -57,7 +57,7 @@ class OnnxBuilder {
     std::string name;
   };
   /// Write a list as `Ints{1, 1}` and a float as `0.5F`.
-  using Attribute = std::variant<int64_t, float, std::string, Ints, Array, Subgraph, Reference>;
+  using Attribute = std::variant<int64_t, float, std::string, Ints, Array, Subgraph, Reference, std::vector<float>, std::vector<std::string>>;
   using Attributes = std::vector<std::pair<std::string, Attribute>>;
   using Names = std::vector<std::string>;
 
@@ -182,6 +182,16 @@ class OnnxBuilder {
                    [](const Array& value) { return number(20, 4) + text(5, tensor(value)); },
                    [](const Subgraph& graph) { return number(20, 5) + text(6, graph.bytes); },
                    [](const Reference& reference) { return text(21, reference.name); },
+                   [](const std::vector<float>& values) {
+                     std::string fields = number(20, 6);
+                     for (const float value : values) fields += real(7, value);
+                     return fields;
+                   },
+                   [](const std::vector<std::string>& values) {
+                     std::string fields = number(20, 8);
+                     for (const std::string& value : values) fields += text(9, value);
+                     return fields;
+                   },
                    [](const Ints& values) {
                      std::string fields = number(20, 7);
                      for (const int64_t value : values) fields += number(8, value);

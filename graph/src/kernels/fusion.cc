@@ -47,7 +47,7 @@ class Grouper {
       : graph_(graph), flows_(trace_dataflow(graph)), patterns_(find_patterns(graph, flows_)) {
     for (size_t position = 0; position < count(); ++position) {
       const Flow& flow = flows_[position];
-      must_store_.push_back(graph.definitions[position].is_output ||
+      must_store_.push_back(graph.definitions[position].is_output || recurrence(position) ||
                             std::ranges::any_of(flow.uses, [&](const Read& read) {
                               return flows_[read.reader].is_constant != flow.is_constant;
                             }));
@@ -75,6 +75,10 @@ class Grouper {
     return graph_.definitions[position].stage;
   }
 
+  [[nodiscard]] const std::optional<Tensor>& recurrence(size_t position) const {
+    return graph_.definitions[position].recurrence;
+  }
+
   void find_followed_reductions() {
     followed_ = patterns_;
     for (size_t position = 0; position < count(); ++position) {
@@ -96,6 +100,7 @@ class Grouper {
   /// From the outputs backwards, each definition joins its readers' kernel or starts a new one.
   /// So the later a group is started, the earlier it runs.
   void place(size_t position) {
+    if (recurrence(position)) return place_in_recurrence(position);
     std::set<size_t>& own = groups_of_[position];
     int copies = 0;
     for (const Read& read : flows_[position].uses) {
@@ -120,6 +125,19 @@ class Grouper {
       groups_[*own.begin()].results.push_back(stage(position).tensor);
     }
     for (const size_t group : own) groups_[group].members.push_back(position);
+  }
+
+  /// The parts of a recurrence lie side by side, and the last starts their group.
+  void place_in_recurrence(size_t position) {
+    const auto is_outside = [&](size_t other) {
+      return other == count() || recurrence(other) != recurrence(position);
+    };
+    if (is_outside(position + 1)) groups_.emplace_back();
+    groups_of_[position] = {groups_.size() - 1};
+    groups_.back().members.push_back(position);
+    if (graph_.definitions[position].is_output ||
+        std::ranges::any_of(flows_[position].uses, is_outside, &Read::reader))
+      groups_.back().results.push_back(stage(position).tensor);
   }
 
   /// Padding is best done a tile at a time, and bytes are cheaper to pass on than floats.

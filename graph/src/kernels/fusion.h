@@ -13,7 +13,7 @@ struct FusionGroup {
 
 /// The policy of what shares a kernel. A group is a reduction, or a pattern of several (see
 /// `find_patterns`), with its padding, the cheap elementwise work that only it reads, and the
-/// elementwise work that follows it; or elementwise work alone. Work that follows several
+/// elementwise work that follows it; or a recurrence; or elementwise work alone. Work that follows several
 /// reductions joins the deepest. Constants are grouped only with each other. Groups come in
 /// dependency order, and a padding or a dequantisation may be in several. Expects no dead
 /// definitions.

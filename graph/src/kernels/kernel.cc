@@ -67,11 +67,11 @@ void merge_elementwise_stages(RawWorkload& raw) {
 std::vector<Tensor> operands_of(const std::vector<Stage>& stages) {
   std::vector<Tensor> operands;
   std::unordered_set<Tensor> seen;
+  for (const Stage& stage : stages) seen.insert(stage.tensor);
   for (const Stage& stage : stages) {
     for (const Tensor& input : stage.inputs()) {
       if (seen.insert(input).second) operands.push_back(input);
     }
-    seen.insert(stage.tensor);
   }
   return operands;
 }

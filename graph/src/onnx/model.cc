@@ -116,6 +116,8 @@ OnnxAttribute take_attribute(onnx::AttributeProto& attribute, const std::string&
     case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
     case Proto::FLOATS:
       return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    case Proto::STRINGS:
+      return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
     case Proto::TENSOR: return take_constant(*attribute.mutable_t(), node, file);
     default: return {};
   }

@@ -1,10 +1,10 @@
 #include "operators/fourier.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
+#include "hone/ir/simplify.h"
 #include "operators/views.h"
 
 namespace hone {
@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t usual_radix = 32;
 /// A larger prime takes longer as one pass than by Bluestein's method.
 constexpr int64_t largest_radix = 127;
+/// Bluestein's method takes lengths up to this power of two.
+constexpr int length_bits = 26;
 
 /// Reads part 0 or 1 of a complex number.
 using Complex = std::function<Expr(const Expr& part)>;
@@ -120,6 +122,54 @@ Signal by_passes(GraphBuilder& graph, const Signal& x, DType type, const Spectru
           }};
 }
 
+/// A power of two, whose exponent may be symbolic too.
+struct PowerOfTwo {
+  /// The least that is above `bound`, and at least 2.
+  explicit PowerOfTwo(const Expr& bound) {
+    for (int bit = 1; bit < length_bits + 1; ++bit) {
+      const Expr reaches = minimum(bound / (int64_t{1} << bit), 1);
+      exponent = maximum(exponent, reaches * (bit + 1));
+      value = maximum(value, reaches * (int64_t{2} << bit));
+    }
+  }
+
+  Expr exponent = 1;
+  Expr value = 2;
+};
+
+/// For a symbolic length, 2^`passes`: Stockham's passes of radix 2, as the steps of a recurrence.
+Signal by_doubling(GraphBuilder& graph, const Signal& x, DType type, const Spectrum& wanted,
+                   const Expr& passes) {
+  const size_t rank = x.rows.size();
+  const Expr half = x.length / 2;
+  const Signal roots =
+      stored(graph, {{}, half, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
+                       return root_of_unity(type, wanted.sign * j, x.length, part);
+                     }});
+  const auto initial = [&](const Indices& i) { return x.at(slice(i, 0, rank), i[rank + 1], i[rank]); };
+  // The state is [pass, rows..., part, element].
+  const auto pass = [&](const Formula& before) -> Formula {
+    return [&, before](const Indices& i) {
+      const Expr one = constant(DType::I64, int64_t{1});
+      const Expr done = cast(DType::I64, i[0]);
+      const Expr j = cast(DType::I64, i.back());
+      const Expr within = binary(BinaryOp::BitAnd, j, binary(BinaryOp::ShiftLeft, one, done) - one);
+      const Expr block = binary(BinaryOp::ShiftRight, j, done + one);
+      const Expr from = cast(DType::Index, binary(BinaryOp::ShiftLeft, block, done) + within);
+      const Expr root = cast(DType::Index, binary(BinaryOp::ShiftLeft, within, cast(DType::I64, passes - 1 - i[0])));
+      const Expr turned = product_part(
+          [&](const Expr& part) { return before(concat(slice(i, 0, rank + 1), {part, from + half})); }, 2,
+          [&](const Expr& part) { return roots.at({}, root, part); }, i[rank + 1]);
+      const Expr is_upper = equal(binary(BinaryOp::BitAnd, binary(BinaryOp::ShiftRight, j, done), one), one);
+      return before(with(i, rank + 2, from)) + select(is_upper, -turned, turned);
+    };
+  };
+  const Tensor y = graph.recur(concat(concat({passes}, x.rows), {2, x.length}), type, initial, pass).last;
+  return {x.rows, wanted.length, 2, [y](const Indices& row, const Expr& position, const Expr& part) {
+            return y(concat(row, {part, position}));
+          }};
+}
+
 /// Each row of `x` times the one row of `factors`, with zeros up to `length`.
 Signal times(const Signal& x, const Signal& factors, DType type, const Expr& length) {
   return {x.rows, length, 2, [=](const Indices& row, const Expr& position, const Expr& part) {
@@ -134,7 +184,9 @@ Signal times(const Signal& x, const Signal& factors, DType type, const Expr& len
 /// which transforms of any length from 2n - 1 on can do.
 Signal by_convolution(GraphBuilder& graph, const Signal& x, DType type, const Spectrum& wanted) {
   const Expr& n = x.length;
-  const Expr padded = std::bit_ceil(static_cast<uint64_t>(2 * n.as_int().value() - 1));
+  graph.assumptions().assume_at_most(n, int64_t{1} << length_bits);
+  const PowerOfTwo power(2 * n - 2);
+  const Expr padded = simplify(power.value);
   const DType exact = n.as_int() ? DType::F64 : type;
   const Signal chirp =
       stored(graph, {{}, n, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
@@ -147,7 +199,8 @@ Signal by_convolution(GraphBuilder& graph, const Signal& x, DType type, const Sp
                                cast(exact, padded);
                       }};
   const auto transform = [&](const Signal& signal, DType in, const Spectrum& spectrum) {
-    return fourier_transform(graph, stored(graph, signal), in, spectrum);
+    if (n.as_int()) return fourier_transform(graph, signal, in, spectrum);
+    return by_doubling(graph, stored(graph, signal), in, spectrum, simplify(power.exponent));
   };
   Signal response = transform(filter, exact, {-1, padded});
   response.at = [type, precise = response.at](const Indices& row, const Expr& j, const Expr& part) {
@@ -162,8 +215,8 @@ Signal by_convolution(GraphBuilder& graph, const Signal& x, DType type, const Sp
 }  // namespace
 
 Signal fourier_transform(GraphBuilder& graph, const Signal& x, DType type, const Spectrum& wanted) {
-  require(x.length.as_int().has_value(), "its length {} is not fixed; fix it with --dim", x.length);
-  const Ints radices = radices_of(*x.length.as_int());
+  const std::optional<int64_t> length = x.length.as_int();
+  const Ints radices = length ? radices_of(*length) : Ints{};
   return radices.empty() ? by_convolution(graph, x, type, wanted)
                          : by_passes(graph, stored(graph, x), type, wanted, radices);
 }

@@ -21,6 +21,7 @@ std::vector<OperatorFamily> operator_families() {
       {"Convolutions", convolution_operators()},
       {"Pools", pool_operators()},
       {"Attention", attention_operators()},
+      {"Recurrent layers", recurrent_operators()},
       {"Quantisation", quantization_operators()},
       {"Indexing", indexing_operators()},
       {"Placement", placement_operators()},

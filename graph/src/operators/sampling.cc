@@ -246,7 +246,7 @@ Tensors define_deform_conv(const Node& node, GraphBuilder& graph) {
 class Bins {
  public:
   /// Axis `dim` is 0 for the height and 1 for the width.
-  Bins(const Node& node, GraphBuilder& graph, size_t dim)
+  Bins(const Node& node, size_t dim)
       : count(node.get<int64_t>(dim == 0 ? "output_height" : "output_width", 1)),
         boxes_(node.input(1)),
         column_(1 - dim),
@@ -258,7 +258,7 @@ class Bins {
                                 {"half_pixel", "output_half_pixel"}) == "half_pixel") {
     require(count >= 1, "its output must have at least one bin along each axis, got {}", count);
     require(ratio_ >= 0, "its sampling_ratio is negative");
-    slots = ratio_ > 0 ? Expr(ratio_) : adaptive_slots(graph);
+    slots = ratio_ > 0 ? Expr(ratio_) : adaptive_slots();
   }
 
   /// How many samples each bin of `box` has.
@@ -305,7 +305,7 @@ class Bins {
   }
 
   /// Adaptive samples lie over half a pixel apart, so even a huge box has few within the image.
-  Expr adaptive_slots(GraphBuilder& /*graph*/) const { return 2 * extent_ + 8; }
+  [[nodiscard]] Expr adaptive_slots() const { return 2 * extent_ + 8; }
 
   Tensor boxes_;
   size_t column_;
@@ -325,8 +325,8 @@ Tensors define_roi_align(const Node& node, GraphBuilder& graph) {
   require(images.rank() == 1, "expected a list of batch indices, got the shape {}", images.shape());
   require_shape(node.input(1), {images.dim(0), 4});
   const bool is_max = node.choice("mode", {"avg", "max"}) == "max";
-  const Bins rows(node, graph, 0);
-  const Bins columns(node, graph, 1);
+  const Bins rows(node, 0);
+  const Bins columns(node, 1);
   const auto table_of = [&](const Bins& bins) {
     return Taps(graph, {images.dim(0), bins.count, bins.slots, 2},
                 [&](const Indices& i) { return bins.tap(i[0], i[1], i[2], i[3], is_max); });

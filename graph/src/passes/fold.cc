@@ -32,7 +32,7 @@ class Folder {
   void add(Definition definition) {
     const Stage& stage = definition.stage;
     std::optional<Affine> affine;
-    if (is_float(stage.tensor.type()) && !constants_.contains(stage.tensor)) {
+    if (is_float(stage.tensor.type()) && !constants_.contains(stage.tensor) && !stage.scan_axis) {
       affine = stage.is_reduction() ? as_sum_of_products(definition) : fold(definition);
     }
     if (affine && readers_[stage.tensor] == 1) affines_.emplace(stage.tensor, std::move(*affine));

@@ -46,7 +46,7 @@ class Halver {
     definitions_.push_back(definition);
     if (!operands_.contains(original.tensor)) return;
 
-    if (only_moves(original)) {
+    if (only_moves(original) && !definition.recurrence) {
       Stage moved = original;
       moved.value = half_of(moved_by(original), origin);
       if (const auto* choice = original.value.as<Select>()) {

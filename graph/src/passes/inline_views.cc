@@ -19,14 +19,14 @@ void inline_views(Graph& graph) {
     Stage& stage = definition.stage;
     stage.value = replace_loads(stage.value, [&](const Load& load) -> std::optional<Expr> {
       const auto view = views.find(load.tensor);
-      if (view == views.end()) return std::nullopt;
+      if (view == views.end() || keeps_views(stage)) return std::nullopt;
       Expr direct = simplify(view->second->value_at(load.indices));
       const bool is_slower =
           stage.is_reduction() && divisions(*direct.as<Load>()) > divisions(load);
       if (is_slower || count_divisions(direct) > max_divisions) return std::nullopt;
       return direct;
     });
-    if (is_view(stage) && !definition.is_output) views.emplace(stage.tensor, &stage);
+    if (is_view(definition) && !definition.is_output) views.emplace(stage.tensor, &stage);
   }
 }
 

@@ -60,7 +60,7 @@ class LayoutChooser {
       : graph_(graph), constants_(graph.constants()), depths_(graph.depths()) {}
 
   /// The order in which `axes` walk through the main tensor that `stage` reads. An axis that does
-  /// not index it stays behind the one before.
+  /// not index it stays behind the one before, but a product's columns stay last.
   DimOrder follow(const Stage& stage, const std::vector<Var>& axes) {
     DimOrder order = onnx_order(axes.size());
     std::vector<Load> loads = loads_in(stage.value);
@@ -73,7 +73,8 @@ class LayoutChooser {
     for (const Var& axis : axes) {
       const auto index =
           std::ranges::find_if(indices, [&](const Expr& i) { return uses(i, axis); });
-      const ptrdiff_t previous = places.empty() ? -1 : places.back();
+      ptrdiff_t previous = places.empty() ? -1 : places.back();
+      if (is_product(stage) && &axis == &stage.axes.back()) previous = std::ssize(indices);
       places.push_back(index == indices.end() ? previous : index - indices.begin());
     }
     std::ranges::stable_sort(order, {}, [&](size_t axis) { return places[axis]; });
@@ -113,7 +114,7 @@ void place_outputs(Graph& graph) {
       definition = &graph.definitions.emplace_back(Definition{copy, graph.origins.size() - 1});
     }
     DimOrder order = onnx_order(output.tensor.rank());
-    while (is_view(definition->stage)) {
+    while (is_view(*definition)) {
       Definition* viewed = unclaimed(definition->stage.value.as<Load>()->tensor);
       const std::optional<DimOrder> behind = order_behind(definition->stage, order);
       if (viewed == nullptr || !behind) break;

@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
 #include "formula.h"
 #include "passes/passes.h"
 
@@ -44,24 +48,34 @@ void keep_needed(Graph& graph) {
     Tensor tensor;
     bool inputs_done;
   };
-  std::unordered_map<Tensor, size_t> unvisited = graph.positions();
+  // The parts of a recurrence are visited as one, under the name of its state.
+  std::unordered_map<Tensor, Tensor> states;
+  std::unordered_map<Tensor, std::vector<Definition>> unvisited;
+  for (Definition& definition : graph.definitions) {
+    const Tensor state = definition.recurrence.value_or(definition.stage.tensor);
+    states.emplace(definition.stage.tensor, state);
+    unvisited[state].push_back(std::move(definition));
+  }
   std::vector<Definition> needed;
   std::vector<Visit> stack;
   for (size_t i = graph.outputs.size(); i-- > 0;) stack.push_back({graph.outputs[i].tensor, false});
   while (!stack.empty()) {
     const Visit visit = stack.back();
     stack.pop_back();
-    const auto found = unvisited.find(visit.tensor);
-    if (found == unvisited.end()) continue;
-    Definition& definition = graph.definitions[found->second];
+    if (!states.contains(visit.tensor)) continue;
+    std::vector<Definition>& parts = unvisited.at(states.at(visit.tensor));
     if (visit.inputs_done) {
-      needed.push_back(std::move(definition));
-      unvisited.erase(found);
+      std::ranges::move(std::exchange(parts, {}), std::back_inserter(needed));
       continue;
     }
-    stack.push_back({visit.tensor, true});
-    const std::vector<Tensor> inputs = definition.stage.inputs();
-    for (size_t i = inputs.size(); i-- > 0;) stack.push_back({inputs[i], false});
+    if (!parts.empty()) stack.push_back({visit.tensor, true});
+    for (const Definition& part : parts | std::views::reverse) {
+      const std::vector<Tensor> inputs = part.stage.inputs();
+      for (const Tensor& input : inputs | std::views::reverse) {
+        if (states.contains(input) && states.at(input) != part.recurrence)
+          stack.push_back({input, false});
+      }
+    }
   }
   graph.definitions = std::move(needed);
 }

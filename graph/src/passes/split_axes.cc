@@ -95,15 +95,16 @@ void split_readers(Graph& graph) {
   for (Definition& definition : graph.definitions) {
     const bool is_a_view = is_view(definition.stage);
     Definition direct = definition;
-    direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
+    if (!keeps_views(direct.stage))
+      direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
     Split split(direct);
     while (!has_fixed_axes(direct.stage) && cut_at_a_division(split)) {
     }
     const bool is_plain = count_divisions(split.stage().value) == 0;
     if (is_plain) definition = direct;
     std::vector<Definition> replacements = is_plain ? split.definitions() : std::vector{definition};
-    const Stage& last = is_a_view ? definition.stage : replacements.back().stage;
-    if (is_view(last)) views.emplace(last.tensor, last);
+    const Definition& last = is_a_view ? definition : replacements.back();
+    if (is_view(last)) views.emplace(last.stage.tensor, last.stage);
     std::ranges::move(replacements, std::back_inserter(definitions));
   }
   graph.definitions = std::move(definitions);

@@ -106,6 +106,9 @@ std::unordered_map<Tensor, Region> LoopBuilder::regions_needed(const Cursor& at,
   for (const StageSchedule& scan : state_.stages()) {
     if (!scan.is_carried || scan.location != loop) continue;
     Region& step = regions[scan.stage.tensor] = whole_region(scan.stage.tensor.shape());
+    for (size_t dim = 0; dim < step.size(); ++dim) {
+      if (state_.is_independent(at.schedule(), dim)) step[dim] = at.domain()[dim];
+    }
     step[position_of(scan.stage.scan_axis.value(), scan.stage.axes)] = {
         at_start(at, at.schedule().stage.scan_axis.value()), 1};
   }

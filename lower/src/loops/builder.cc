@@ -58,7 +58,7 @@ std::vector<Tensor> LoopBuilder::reserve_whole_stages() {
         state_.is_result(tensor))
       continue;
     const Scratch& kept =
-        scratch_.emplace(tensor, scratch_for(schedule, whole_region(tensor.shape()), tensor.name()))
+        scratch_.emplace(tensor, whole_scratch(state_, schedule))
             .first->second;
     // A library call's inner stages are stored only in its definition.
     if (!schedule.offload || schedule.offload->stage == schedule.name())

@@ -38,6 +38,19 @@ Expr padded_bound(const Expr& extent, const std::string& stage) {
   return maximum(extent, 0);
 }
 
+/// Whether `scan` counts the steps, and is read only within them and at the last.
+bool forgets_its_steps(const ScheduleState& state, const StageSchedule& scan) {
+  if (!scan.step_loop || scan.step_loop->stage != scan.name()) return false;
+  const Tensor& tensor = scan.stage.tensor;
+  const size_t dim = position_of(scan.stage.scan_axis.value(), scan.stage.axes);
+  const auto spares_the_past = [&](const Load& load) {
+    return load.tensor != tensor || can_prove(load.indices[dim] >= tensor.dim(dim) - 1);
+  };
+  return std::ranges::all_of(state.readers(tensor), [&](const StageSchedule* reader) {
+    return reader == &scan || std::ranges::all_of(loads_in(reader->stage.value), spares_the_past);
+  });
+}
+
 }  // namespace
 
 Scratch scratch_for(const StageSchedule& producer, const Region& region, const std::string& name) {
@@ -65,9 +78,23 @@ Scratch scratch_for(const StageSchedule& producer, const Region& region, const s
   return {tensor.alike(name, shape, strides), origin};
 }
 
+Scratch whole_scratch(const ScheduleState& state, const StageSchedule& producer) {
+  const Stage& stage = producer.stage;
+  Region region = whole_region(stage.tensor.shape());
+  std::optional<size_t> ring;
+  if (forgets_its_steps(state, producer)) {
+    ring = position_of(stage.scan_axis.value(), stage.axes);
+    region[*ring].extent = 2;
+  }
+  Scratch scratch = scratch_for(producer, region, producer.name());
+  scratch.ring = ring;
+  return scratch;
+}
+
 Indices relative(Indices indices, const Scratch& scratch) {
   for (size_t dim = 0; dim < indices.size(); ++dim)
     indices[dim] = simplify(indices[dim] - scratch.origin[dim]);
+  if (scratch.ring) indices[*scratch.ring] = simplify(indices[*scratch.ring] % 2);
   return indices;
 }
 

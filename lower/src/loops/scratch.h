@@ -9,10 +9,15 @@ namespace hone {
 struct Scratch {
   Tensor tensor;
   Indices origin;
+  /// The dimension of a scan's steps, if only the latest two are kept.
+  std::optional<size_t> ring;
 };
 
 /// Room for any `region` of the stage that the loops further out may ask for.
 Scratch scratch_for(const StageSchedule& producer, const Region& region, const std::string& name);
+
+/// Room for all that is read of a stage that is kept whole.
+Scratch whole_scratch(const ScheduleState& state, const StageSchedule& producer);
 
 /// The place in `scratch` of the tensor's element at `indices`.
 Indices relative(Indices indices, const Scratch& scratch);

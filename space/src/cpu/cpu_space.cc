@@ -4,6 +4,7 @@
 #include "attention_rule.h"
 #include "group_loops.h"
 #include "groups.h"
+#include "recurrence_rule.h"
 #include "sequence_rule.h"
 #include "spaces.h"
 #include "variance_rule.h"
@@ -47,6 +48,9 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
     if (tasks && fuses) sites.emplace_back(size, group, std::move(*tasks));
     return true;
   };
+  const Rule as_recurrence = [&](Schedule&, const Group& group, const SpaceContext&) {
+    return fuses && schedule_recurrence(schedule, size, group.head);
+  };
   const Rule by_blocks_of_keys = [&](Schedule&, const Group& group, const SpaceContext&) {
     skip_unpacked_blocks(schedule, group, online);
     const OnlineSoftmaxStages* stages = running_in(group, online);
@@ -71,7 +75,7 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
                       schedule_group(schedule, size.for_one_step(group), group, /*tasks=*/true));
   };
   schedule_groups(schedule, size, first,
-                  {in_sequence, by_blocks_of_keys, by_blocks_of_rows, inside_later_group,
+                  {as_recurrence, in_sequence, by_blocks_of_keys, by_blocks_of_rows, inside_later_group,
                    by_winograd, by_tiles},
                   is_vectorized);
 }

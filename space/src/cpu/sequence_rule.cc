@@ -1,6 +1,7 @@
 #include "sequence_rule.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hone/cost_model/estimates.h"
 
@@ -8,6 +9,9 @@ namespace hone {
 
 void schedule_sequence(Schedule& schedule, const Sizer& size, const Stage& stage) {
   auto [independent, steps, within, terms] = SequenceLoops(schedule.state(), stage);
+  // Other scans have parallel loops of their own, inside the steps.
+  if (!scans_within(schedule.state(), stage).empty())
+    within = joined({std::exchange(independent, {}), within});
   Loops innermost;
   const auto take_part = [&](Loops& loops, int64_t factor) {
     std::tie(loops.back(), innermost.emplace_back()) =

@@ -8,17 +8,19 @@ void schedule_sequence_on_gpu(Schedule& schedule, const Sizer& size, const Stage
   const auto [independent, steps, within, terms] = SequenceLoops(schedule.state(), stage);
   schedule.apply(Reorder{joined({independent, steps, within, terms})});
   const int64_t threads = sample_threads(schedule, size, stage, usual_threads);
+  const std::vector<Stage> members = scans_within(schedule.state(), stage);
   if (!independent.empty()) {
-    one_thread_each(schedule, independent, threads);
-    return;
+    if (members.empty()) {
+      one_thread_each(schedule, independent, threads);
+      return;
+    }
+    schedule.apply(BindBlocks{fused(schedule, independent)});
   }
   // A lone thread shares nothing, and keeps each step in its registers.
   if (threads == 1) return;
   if (!within.empty()) take_turns(schedule, within, threads);
-  for (const Stage& member : schedule.stages()) {
-    if (schedule.state().stage(member.tensor.name()).location == steps.front() &&
-        !member.axes.empty())
-      take_turns(schedule, axis_loops(member, member.axes), threads);
+  for (const Stage& member : members) {
+    if (!member.axes.empty()) take_turns(schedule, axis_loops(member, member.axes), threads);
   }
 }
 
