@@ -58,7 +58,9 @@ bool is_statistic(const Stage& stage) {
          std::ranges::all_of(loads_in(stage.value), reads_own_row);
 }
 
-bool is_product(const Stage& stage) { return as_product(stage) && !is_statistic(stage) && !stage.scan_axis; }
+bool is_product(const Stage& stage) {
+  return as_product(stage) && !is_statistic(stage) && !stage.scan_axis;
+}
 
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes) {
   const auto* load = expr.as<Load>();

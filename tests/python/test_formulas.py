@@ -24,7 +24,9 @@ class Input:
     dtype: type = np.float32
 
     def dims(self, sizes):
-        return [int(word) if word.isdigit() else sizes.get(word, word) for word in self.shape.split()]
+        return [
+            int(word) if word.isdigit() else sizes.get(word, word) for word in self.shape.split()
+        ]
 
     def draw(self, random, sizes):
         return random.uniform(self.low, self.high, self.dims(sizes)).astype(self.dtype)
@@ -189,7 +191,9 @@ def test_grids(sizes):
 def test_deformable_convolutions():
     grouped = {"group": 2, "offset_group": 3, "pads": [1, 2, 1, 2], "dilations": [1, 2]}
     cases = [
-        Case("DeformConv", ["n 6 h w", "4 3 3 3", Input("n 54 h w", -4, 4), "4", "n 27 h w"], grouped),
+        Case(
+            "DeformConv", ["n 6 h w", "4 3 3 3", Input("n 54 h w", -4, 4), "4", "n 27 h w"], grouped
+        ),
         Case("DeformConv", ["n 2 7 7", "3 2 2 3", Input("n 12 3 2", -9, 9)], {"strides": [2, 3]}),
     ]
     check(cases, 22, runtime)
@@ -261,7 +265,7 @@ def layer(op, width, optional="", outputs=2, batch="n", steps="h", **attributes)
     return Case(op, inputs, attributes | {"hidden_size": width}, outputs)
 
 
-@pytest.mark.parametrize("target", ["host", "opencl"])
+@pytest.mark.parametrize("target", ["native", "opencl"])
 def test_recurrent_layers(target):
     functions = {"activations": ["HardSigmoid", "Elu", "Softplus"], "activation_alpha": [0.3, 0.5]}
     cases = [
@@ -284,7 +288,7 @@ def test_recurrent_layers_with_the_batch_first():
     check(cases, 14, ReferenceEvaluator, [{"n": 3, "h": 1}, {"n": 2, "h": 4}])
 
 
-@pytest.mark.parametrize("target", ["host", "opencl"])
+@pytest.mark.parametrize("target", ["native", "opencl"])
 def test_linear_attention(target):
     keys, decay = Input("n h 16", -0.4, 0.4), Input("n h 16", -1, 0)
     heads = {"q_num_heads": 4, "kv_num_heads": 2}

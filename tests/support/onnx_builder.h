@@ -57,7 +57,8 @@ class OnnxBuilder {
     std::string name;
   };
   /// Write a list as `Ints{1, 1}` and a float as `0.5F`.
-  using Attribute = std::variant<int64_t, float, std::string, Ints, Array, Subgraph, Reference, std::vector<float>, std::vector<std::string>>;
+  using Attribute = std::variant<int64_t, float, std::string, Ints, Array, Subgraph, Reference,
+                                 std::vector<float>, std::vector<std::string>>;
   using Attributes = std::vector<std::pair<std::string, Attribute>>;
   using Names = std::vector<std::string>;
 

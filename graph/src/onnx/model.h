@@ -23,8 +23,9 @@ inline constexpr int max_nesting = 64;
 inline constexpr int64_t max_expanded_nodes = 100'000;
 
 /// An attribute of a kind that no supported operator takes is a `std::monostate`.
-using OnnxAttribute = std::variant<std::monostate, int64_t, double, std::string,
-                                   std::vector<int64_t>, std::vector<double>, std::vector<std::string>, SourceConstant>;
+using OnnxAttribute =
+    std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>,
+                 std::vector<double>, std::vector<std::string>, SourceConstant>;
 
 using OnnxAttributes = std::map<std::string, OnnxAttribute, std::less<>>;
 

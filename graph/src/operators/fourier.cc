@@ -146,7 +146,9 @@ Signal by_doubling(GraphBuilder& graph, const Signal& x, DType type, const Spect
       stored(graph, {{}, half, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
                        return root_of_unity(type, wanted.sign * j, x.length, part);
                      }});
-  const auto initial = [&](const Indices& i) { return x.at(slice(i, 0, rank), i[rank + 1], i[rank]); };
+  const auto initial = [&](const Indices& i) {
+    return x.at(slice(i, 0, rank), i[rank + 1], i[rank]);
+  };
   // The state is [pass, rows..., part, element].
   const auto pass = [&](const Formula& before) -> Formula {
     return [&, before](const Indices& i) {
@@ -156,16 +158,22 @@ Signal by_doubling(GraphBuilder& graph, const Signal& x, DType type, const Spect
       const Expr within = binary(BinaryOp::BitAnd, j, binary(BinaryOp::ShiftLeft, one, done) - one);
       const Expr block = binary(BinaryOp::ShiftRight, j, done + one);
       const Expr from = cast(DType::Index, binary(BinaryOp::ShiftLeft, block, done) + within);
-      const Expr root = cast(DType::Index, binary(BinaryOp::ShiftLeft, within, cast(DType::I64, passes - 1 - i[0])));
+      const Expr root = cast(
+          DType::Index, binary(BinaryOp::ShiftLeft, within, cast(DType::I64, passes - 1 - i[0])));
       const Expr turned = product_part(
-          [&](const Expr& part) { return before(concat(slice(i, 0, rank + 1), {part, from + half})); }, 2,
-          [&](const Expr& part) { return roots.at({}, root, part); }, i[rank + 1]);
-      const Expr is_upper = equal(binary(BinaryOp::BitAnd, binary(BinaryOp::ShiftRight, j, done), one), one);
+          [&](const Expr& part) {
+            return before(concat(slice(i, 0, rank + 1), {part, from + half}));
+          },
+          2, [&](const Expr& part) { return roots.at({}, root, part); }, i[rank + 1]);
+      const Expr is_upper =
+          equal(binary(BinaryOp::BitAnd, binary(BinaryOp::ShiftRight, j, done), one), one);
       return before(with(i, rank + 2, from)) + select(is_upper, -turned, turned);
     };
   };
-  const Tensor y = graph.recur(concat(concat({passes}, x.rows), {2, x.length}), type, initial, pass).last;
-  return {x.rows, wanted.length, 2, [y](const Indices& row, const Expr& position, const Expr& part) {
+  const Tensor y =
+      graph.recur(concat(concat({passes}, x.rows), {2, x.length}), type, initial, pass).last;
+  return {x.rows, wanted.length, 2,
+          [y](const Indices& row, const Expr& position, const Expr& part) {
             return y(concat(row, {part, position}));
           }};
 }

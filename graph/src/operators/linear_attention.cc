@@ -16,17 +16,20 @@ struct Heads {
             "its q_num_heads {} must be a positive multiple of its kv_num_heads {}", queries, keys);
     require(values == 0 || (values > 0 && values % keys == 0 && queries == keys),
             "its v_num_heads {} must be a multiple of its kv_num_heads {}, which must then equal "
-            "its q_num_heads", values, keys);
+            "its q_num_heads",
+            values, keys);
     if (values == 0) values = keys;
   }
 
   int64_t queries, keys, values;
 };
 
-/// Reads an input of the shape [batch, tokens, heads * width], in which `sharing` heads of the state
-/// have one head.
+/// Reads an input of the shape [batch, tokens, heads * width], in which `sharing` heads of the
+/// state have one head.
 Formula by_heads(const Tensor& x, int64_t sharing, const Expr& width) {
-  return [=](const Indices& i) { return cast(DType::F32, x(i[1], i[0], i[2] / sharing * width + i[3])); };
+  return [=](const Indices& i) {
+    return cast(DType::F32, x(i[1], i[0], i[2] / sharing * width + i[3]));
+  };
 }
 
 /// Whether the node has a gate, as its rule says that it must or must not.
@@ -46,9 +49,9 @@ Formula decay_of(const Node& node, GraphBuilder& graph, int64_t heads, const Exp
   const Tensor& decay = node.input(Decay);
   const Expr width = decay.dim(2) == heads ? 1 : rows;
   require_shape(decay, with(decay.shape(), 2, heads * width));
-  const Tensor factors = graph.compute({decay.dim(1), decay.dim(0), heads, width}, [&](const Indices& i) {
-    return unary(UnaryOp::Exp, by_heads(decay, 1, width)(i));
-  });
+  const Tensor factors = graph.compute(
+      {decay.dim(1), decay.dim(0), heads, width},
+      [&](const Indices& i) { return unary(UnaryOp::Exp, by_heads(decay, 1, width)(i)); });
   return widened(factors);
 }
 
@@ -65,8 +68,8 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
   const Tensor& q = node.input(Query);
   const Tensor& v = node.input(Value);
   require_floats({q, node.input(Key), v});
-  require(q.rank() == 3 && v.rank() == 3, "expected the shape [batch, tokens, width], got {} and {}",
-          q.shape(), v.shape());
+  require(q.rank() == 3 && v.rank() == 3,
+          "expected the shape [batch, tokens, width], got {} and {}", q.shape(), v.shape());
   node.ignore("chunk_size");
   const Heads heads(node);
   const int64_t group = heads.queries / heads.keys;
@@ -82,16 +85,20 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
   }
   const std::string rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   const Formula decay = has_gate(node, Decay, "decay", rule.starts_with("gated"))
-                            ? decay_of(node, graph, heads.values, rows) : nullptr;
-  const Formula rate = has_gate(node, Beta, "beta", rule.ends_with("delta"))
-                           ? rate_of(node, heads.values) : nullptr;
+                            ? decay_of(node, graph, heads.values, rows)
+                            : nullptr;
+  const Formula rate =
+      has_gate(node, Beta, "beta", rule.ends_with("delta")) ? rate_of(node, heads.values) : nullptr;
   const Formula key = by_heads(node.input(Key), sharing, rows);
   const Formula query = by_heads(q, sharing, group * rows);
 
   const auto initial = [&](const Indices& i) {
-    return node.has_input(PastState) ? cast(DType::F32, node.input(PastState)(i)) : constant(DType::F32, 0.0);
+    return node.has_input(PastState) ? cast(DType::F32, node.input(PastState)(i))
+                                     : constant(DType::F32, 0.0);
   };
-  const auto in_head = [](const Indices& i, const Indices& rest) { return concat(slice(i, 0, 3), rest); };
+  const auto in_head = [](const Indices& i, const Indices& rest) {
+    return concat(slice(i, 0, 3), rest);
+  };
   Formula answers;
   const States states = graph.recur(shape, DType::F32, initial, [&](const Formula& before) {
     const Formula decayed = [&, before](const Indices& i) {
@@ -103,7 +110,8 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
           in_head(shape, {columns}), Reducer::Sum, {rows}, [&](const Indices& i, const Indices& k) {
             return decayed(in_head(i, {k[0], i[3]})) * key(in_head(i, k));
           });
-      written = graph.compute(recalled.shape(), [&](const Indices& i) { return rate(i) * (written(i) - recalled(i)); });
+      written = graph.compute(
+          recalled.shape(), [&](const Indices& i) { return rate(i) * (written(i) - recalled(i)); });
     }
     Formula after = [&, decayed, written](const Indices& i) {
       return decayed(i) + key(slice(i, 0, 4)) * written(in_head(i, {i[4]}));
@@ -111,7 +119,8 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
     // Found within the step, so that no step's matrix is needed later.
     answers = graph.reduce(in_head(shape, {group, columns}), Reducer::Sum, {rows},
                            [&](const Indices& i, const Indices& k) {
-                             return after(in_head(i, {k[0], i[4]})) * query(in_head(i, {i[3] * rows + k[0]}));
+                             return after(in_head(i, {k[0], i[4]})) *
+                                    query(in_head(i, {i[3] * rows + k[0]}));
                            });
     return after;
   });
@@ -121,13 +130,16 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
                                 : reciprocal(unary(UnaryOp::Sqrt, cast(DType::F32, rows)));
   const Shape packed{heads.values, group, columns};
   const DType kept = node.input(node.has_input(PastState) ? PastState : Query).type();
-  return {graph.compute(with(q.shape(), 2, element_count(packed)), [&](const Indices& i) {
-            return cast(q.type(), answers(concat({i[1], i[0]}, unflatten(i[2], packed))) * scale);
-          }),
-          graph.compute(slice(shape, 1), [&](const Indices& i) { return cast(kept, states.last(i)); }),
-          graph.compute(concat(slice(q.shape(), 0, 2), slice(shape, 2)), [&](const Indices& i) {
-            return cast(kept, states.all(concat({i[1], i[0]}, slice(i, 2))));
-          })};
+  return {
+      graph.compute(with(q.shape(), 2, element_count(packed)),
+                    [&](const Indices& i) {
+                      return cast(q.type(),
+                                  answers(concat({i[1], i[0]}, unflatten(i[2], packed))) * scale);
+                    }),
+      graph.compute(slice(shape, 1), [&](const Indices& i) { return cast(kept, states.last(i)); }),
+      graph.compute(concat(slice(q.shape(), 0, 2), slice(shape, 2)), [&](const Indices& i) {
+        return cast(kept, states.all(concat({i[1], i[0]}, slice(i, 2))));
+      })};
 }
 
 }  // namespace hone

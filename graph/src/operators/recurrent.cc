@@ -17,7 +17,8 @@ enum Input : uint8_t { X, W, R, B, SequenceLens, InitialH, InitialC, P };
 /// The values of a list of attributes, which go in turn to the activations that take one.
 class Parameters {
  public:
-  Parameters(const Node& node, std::string_view name) : values_(node.get(name, std::vector<double>{})) {}
+  Parameters(const Node& node, std::string_view name)
+      : values_(node.get(name, std::vector<double>{})) {}
   double next(double otherwise) { return used_ < values_.size() ? values_[used_++] : otherwise; }
 
  private:
@@ -37,9 +38,12 @@ ExprFunction activation(std::string name, Parameters& alphas, Parameters& betas)
   if (name == "softplus") return softplus;
   if (name == "tanh") return [](const Expr& x) { return unary(UnaryOp::Tanh, x); };
   if (name == "relu") return [](const Expr& x) { return maximum(x, like(x, 0)); };
-  if (name == "softsign") return [](const Expr& x) { return x / (like(x, 1) + unary(UnaryOp::Abs, x)); };
+  if (name == "softsign")
+    return [](const Expr& x) { return x / (like(x, 1) + unary(UnaryOp::Abs, x)); };
   if (name == "leakyrelu") {
-    return [a = alphas.next(0.01F)](const Expr& x) { return select(x < like(x, 0), x * like(x, a), x); };
+    return [a = alphas.next(0.01F)](const Expr& x) {
+      return select(x < like(x, 0), x * like(x, a), x);
+    };
   }
   if (name == "thresholdedrelu") {
     return [a = alphas.next(1)](const Expr& x) { return select(x > like(x, a), x, like(x, 0)); };
@@ -50,7 +54,9 @@ ExprFunction activation(std::string name, Parameters& alphas, Parameters& betas)
     };
   }
   if (name == "affine") {
-    return [a = alphas.next(1), b = betas.next(0)](const Expr& x) { return x * like(x, a) + like(x, b); };
+    return [a = alphas.next(1), b = betas.next(0)](const Expr& x) {
+      return x * like(x, a) + like(x, b);
+    };
   }
   if (name == "scaledtanh") {
     return [a = alphas.next(1), b = betas.next(1)](const Expr& x) {
@@ -167,18 +173,19 @@ class Direction {
   [[nodiscard]] Tensor projection(int summed) const {
     const Tensor& x = layer.node.input(X);
     const Expr columns = layer.cell.gates * layer.width;
-    const Tensor products = graph.reduce(
-        {layer.steps, layer.batch, columns}, Reducer::Sum, {x.dim(2)},
-        [&](const Indices& i, const Indices& k) {
-          return widen(x(layer.in_layout({i[0], i[1], k[0]}))) *
-                 widen(layer.node.input(W)(which, i[2], k[0]));
-        });
+    const Tensor products = graph.reduce({layer.steps, layer.batch, columns}, Reducer::Sum,
+                                         {x.dim(2)}, [&](const Indices& i, const Indices& k) {
+                                           return widen(x(layer.in_layout({i[0], i[1], k[0]}))) *
+                                                  widen(layer.node.input(W)(which, i[2], k[0]));
+                                         });
     if (!layer.node.has_input(B)) return products;
     const Tensor bias = graph.compute({columns}, [&](const Indices& i) {
       const Expr own = layer.optional(B, {which, i[0]});
-      return select(i[0] < summed * layer.width, own + layer.optional(B, {which, columns + i[0]}), own);
+      return select(i[0] < summed * layer.width, own + layer.optional(B, {which, columns + i[0]}),
+                    own);
     });
-    return graph.compute(products.shape(), [&](const Indices& i) { return products(i) + bias(i[2]); });
+    return graph.compute(products.shape(),
+                         [&](const Indices& i) { return products(i) + bias(i[2]); });
   }
 
   /// What `projection` holds of `gate` for the element `i` of the state.
@@ -269,7 +276,8 @@ Formula lstm_step(const Direction& d, const Formula& before) {
     const auto sum = [&](int gate) { return sums(with(i, 2, gate)) + d.input(inputs, i, gate); };
     const auto opening = [&](int gate, const Expr& cell) {
       if (!layer.node.has_input(P)) return d.activate(0, sum(gate));
-      return d.activate(0, sum(gate) + layer.optional(P, {d.which, gate * layer.width + i[3]}) * cell);
+      return d.activate(0,
+                        sum(gate) + layer.optional(P, {d.which, gate * layer.width + i[3]}) * cell);
     };
     const Expr old = before(with(i, 2, 1));
     const Expr in = opening(In, old);
@@ -300,16 +308,19 @@ Tensors define_layer(const Node& node, GraphBuilder& graph, const Cell& cell, St
   }
 
   // `element` reads one direction, at [..., direction, row, column].
-  const auto result = [&](const Shape& shape, const std::function<Expr(int, const Indices&)>& element) {
+  const auto result = [&](const Shape& shape,
+                          const std::function<Expr(int, const Indices&)>& element) {
     return graph.compute(layer.in_layout(shape), [&](const Indices& placed) {
       const Indices i = layer.from_layout(placed);
-      const Expr value = select(i[i.size() - 3] < 1, element(0, i), element(layer.directions - 1, i));
+      const Expr value =
+          select(i[i.size() - 3] < 1, element(0, i), element(layer.directions - 1, i));
       return cast(node.input(X).type(), value);
     });
   };
   const Shape shape{layer.directions, layer.batch, layer.width};
   Tensors results{result(concat({layer.steps}, shape), [&](int which, const Indices& i) {
-    return select(layer.lasts(i[2], i[0]), runs[which].all(layer.time_of(which, i[0]), i[2], 0, i[3]), zero);
+    return select(layer.lasts(i[2], i[0]),
+                  runs[which].all(layer.time_of(which, i[0]), i[2], 0, i[3]), zero);
   })};
   for (int part = 0; part < cell.parts; ++part) {
     results.push_back(result(shape, [&](int which, const Indices& i) {

@@ -57,9 +57,7 @@ std::vector<Tensor> LoopBuilder::reserve_whole_stages() {
     if ((schedule.location && !schedule.is_carried) || schedule.prepared || schedule.initialises ||
         state_.is_result(tensor))
       continue;
-    const Scratch& kept =
-        scratch_.emplace(tensor, whole_scratch(state_, schedule))
-            .first->second;
+    const Scratch& kept = scratch_.emplace(tensor, whole_scratch(state_, schedule)).first->second;
     // A library call's inner stages are stored only in its definition.
     if (!schedule.offload || schedule.offload->stage == schedule.name())
       temporaries.push_back(kept.tensor);

@@ -75,8 +75,8 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
                       schedule_group(schedule, size.for_one_step(group), group, /*tasks=*/true));
   };
   schedule_groups(schedule, size, first,
-                  {as_recurrence, in_sequence, by_blocks_of_keys, by_blocks_of_rows, inside_later_group,
-                   by_winograd, by_tiles},
+                  {as_recurrence, in_sequence, by_blocks_of_keys, by_blocks_of_rows,
+                   inside_later_group, by_winograd, by_tiles},
                   is_vectorized);
 }
 

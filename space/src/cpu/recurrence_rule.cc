@@ -41,8 +41,7 @@ class RecurrenceScheduler {
 
   void apply() {
     const bool by_rows =
-        !row_axes_.empty() &&
-        schedule_.sample_flag(decision_of(state_, "by_rows"), prefers_rows());
+        !row_axes_.empty() && schedule_.sample_flag(decision_of(state_, "by_rows"), prefers_rows());
     task_rows_ = choose_task_rows(by_rows);
     const auto [tasks, tiles] = arrange_state(by_rows);
     std::unordered_set<Tensor> grouped;
@@ -123,7 +122,8 @@ class RecurrenceScheduler {
     const int64_t tiles = ceil_div(size_.extent(state_.axes.back()), tile_columns());
     const int64_t tasks = std::clamp<int64_t>(static_cast<int64_t>(step_work() / least_work), 1,
                                               size_.target().threads);
-    return schedule_.sample_tile(decision_of(state_, "task_columns"), tiles, ceil_div(tiles, tasks));
+    return schedule_.sample_tile(decision_of(state_, "task_columns"), tiles,
+                                 ceil_div(tiles, tasks));
   }
 
   /// The extent of the axes of `product` that its state lacks.
@@ -144,9 +144,9 @@ class RecurrenceScheduler {
     Loops axes = axis_loops(state_, state_.axes);
     Loops tasks;
     if (!by_rows) {
-      tasks = split_axes(schedule_, axes, {axes.size() - 1},
-                         std::vector(axes.size(), tile_columns() * choose_task_columns()),
-                         Tail::Clamp);
+      tasks =
+          split_axes(schedule_, axes, {axes.size() - 1},
+                     std::vector(axes.size(), tile_columns() * choose_task_columns()), Tail::Clamp);
     }
     std::vector<int64_t> task(axes.size(), 1);
     if (!row_axes_.empty()) task[row_axes_.back()] = task_rows_;
@@ -160,11 +160,16 @@ class RecurrenceScheduler {
     Loops parts;
     for (size_t axis = 0; axis + 1 < axes.size(); ++axis) {
       if (axes[axis] == steps.front()) continue;
-      const bool is_part = state_.axes[axis].extent() == 2 && std::ranges::count(row_axes_, axis) == 0;
+      const bool is_part =
+          state_.axes[axis].extent() == 2 && std::ranges::count(row_axes_, axis) == 0;
       (is_part ? parts : serial).push_back(axes[axis]);
     }
     schedule_.apply(Reorder{joined({by_rows ? joined({tasks, steps}) : joined({steps, tasks}),
-                                    {tiles}, serial, {vectors}, parts, {lanes}})});
+                                    {tiles},
+                                    serial,
+                                    {vectors},
+                                    parts,
+                                    {lanes}})});
     for (const LoopRef& part : parts) schedule_.apply(Unroll{part});
     schedule_.apply(Vectorize{lanes});
     const LoopRef parallel = fused(schedule_, tasks);
@@ -182,13 +187,15 @@ class RecurrenceScheduler {
 
   Tiles product_tiles(const Stage& product) {
     const size_t last = product.axes.size() - 1;
-    Tiles tiles{.vector_axis = last, .lanes = lanes_, .registers = std::vector<int64_t>(last + 1, 1)};
+    Tiles tiles{
+        .vector_axis = last, .lanes = lanes_, .registers = std::vector<int64_t>(last + 1, 1)};
     tiles.tile_order = order_with(last + 1, last, 0);
     tiles.registers[last] = tile_columns();
     tiles.registers[last - 1] = gates_of(product);
     if (row_axes_.empty()) return tiles;
     const int64_t vectors = product_of(tiles.registers) / lanes_;
-    const RegisterTileEstimate estimate{task_rows_, vectors, size_.target().vector_registers(), true};
+    const RegisterTileEstimate estimate{task_rows_, vectors, size_.target().vector_registers(),
+                                        true};
     std::vector<int64_t> heights(estimate.most_rows(vectors));
     std::iota(heights.begin(), heights.end(), 1);
     tiles.registers[row_axes_.back()] =
