@@ -7,6 +7,7 @@
 #include "groups.h"
 #include "hone/core/arithmetic.h"
 #include "hone/cost_model/estimates.h"
+#include "hone/ir/product.h"
 #include "loops.h"
 
 namespace hone {
@@ -112,7 +113,21 @@ std::optional<int64_t> shared_panel(const Schedule& schedule, const Sizer& size,
   const auto cost = [&](int64_t vectors) {
     return estimate.least_cost(vectors) * (vectors == estimate.registers / 8 ? 0.97 : 1);
   };
-  return size.lanes(core, core.axes[vector_axis]) * std::ranges::min(tile_widths(estimate), {}, cost);
+  return size.lanes(core, core.axes[vector_axis]) *
+         std::ranges::min(tile_widths(estimate), {}, cost);
+}
+
+/// Whether a sum that is no matrix product gathers its terms, or ends in a general power. A tile of
+/// such work is no faster than one vector, and takes long to compile.
+bool works_lane_by_lane(const Group& group) {
+  const auto gathers = [](const Load& load) {
+    return loads_in(load.tensor(load.indices)).size() > 1;
+  };
+  bool is_slow = std::ranges::any_of(loads_in(group.core.value), gathers);
+  visit(group.head.value,
+        [&](const Expr& node) { is_slow |= as_binary(node, BinaryOp::Pow) != nullptr; });
+  const std::optional<Product> product = as_product(group.core);
+  return is_slow && !(product && !product->own_axes[0].empty() && !product->own_axes[1].empty());
 }
 
 std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
@@ -129,6 +144,11 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
         lanes * (is_copy ? vectors
                          : schedule.sample_category(decision_of(group.head, "vectors"),
                                                     up_to(std::min<int64_t>(width, 8)), vectors));
+    return tile;
+  }
+
+  if (works_lane_by_lane(group)) {
+    tile[vector_axis] = panel.value_or(lanes);
     return tile;
   }
 
