@@ -127,7 +127,7 @@ struct PowerOfTwo {
   /// The least that is above `bound`, and at least 2.
   explicit PowerOfTwo(const Expr& bound) {
     for (int bit = 1; bit < length_bits + 1; ++bit) {
-      const Expr reaches = minimum(bound / (int64_t{1} << bit), 1);
+      const Expr reaches = minimum(maximum(bound + 1 - (int64_t{1} << bit), 0), 1);
       exponent = maximum(exponent, reaches * (bit + 1));
       value = maximum(value, reaches * (int64_t{2} << bit));
     }
