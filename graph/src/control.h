@@ -60,8 +60,8 @@ struct While {
 }  // namespace control
 
 struct Control {
-  std::variant<control::Check, control::Agree, control::Let, control::Read, control::Declare, control::Assign,
-               control::Host, control::If, control::While>
+  std::variant<control::Check, control::Agree, control::Let, control::Read, control::Declare,
+               control::Assign, control::Host, control::If, control::While>
       action;
   /// With regions, these are the captures of one after another.
   std::vector<Tensor> operands;

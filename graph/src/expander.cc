@@ -71,7 +71,11 @@ class Expander {
  public:
   Expander(const OnnxModel& model, const std::map<std::string, Tensor>& replaced, Graph& graph,
            GraphBuilder& builder)
-      : model_(model), replaced_(replaced), graph_(graph), builder_(builder), inputs_(graph.inputs.begin(), graph.inputs.end()) {}
+      : model_(model),
+        replaced_(replaced),
+        graph_(graph),
+        builder_(builder),
+        inputs_(graph.inputs.begin(), graph.inputs.end()) {}
 
   Values expand(const OnnxGraph& body, const Values& arguments, Scope scope) {
     require(arguments.size() == body.parameters.size(),
@@ -203,7 +207,7 @@ class Expander {
   GraphBuilder& builder_;
 
   std::unordered_set<Tensor> inputs_;
- int64_t expanded_ = 0;
+  int64_t expanded_ = 0;
 };
 
 }  // namespace

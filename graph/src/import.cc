@@ -62,7 +62,7 @@ class Importer {
     for (size_t i = 0; i < imported_.size(); ++i) {
       Variant& variant = result.variants.emplace_back(std::move(imported_[i].variant));
       prepend({{agreement(variant.graph, imported_.size() == 1)}}, variant.graph);
- if (imported_.size() > 1) prepend(entry_checks(i, variant, result.symbols), variant.graph);
+      if (imported_.size() > 1) prepend(entry_checks(i, variant, result.symbols), variant.graph);
       if (const std::optional<int64_t> general = generals_[i])
         fall_back_to(*general, variant.graph);
     }

@@ -38,7 +38,7 @@ class DryRun final : public program::Effects {
 
  private:
   void agree(const program::Agree& step) override { binding_.check(step); }
- void call(int64_t /*position*/) override {}
+  void call(int64_t /*position*/) override {}
   int64_t read(const program::Read& /*step*/) override { throw NeedsValues(); }
   void iterate() override { throw NeedsValues(); }
   void lay_out(const program::LayOut& /*step*/) override {}
@@ -49,7 +49,7 @@ class DryRun final : public program::Effects {
   void compute(const program::Host& /*step*/) override {}
 
   const Binding& binding_;
- size_t output_;
+  size_t output_;
 };
 
 }  // namespace
@@ -117,7 +117,7 @@ void Binding::read_symbols() {
       if (input.shape[axis].op != SizeFormula::Op::Symbol) continue;
       const int64_t position = input.shape[axis].value;
       if (sources_[position] != nullptr) continue;
- const Manifest::Symbol& symbol = manifest_.symbols[position];
+      const Manifest::Symbol& symbol = manifest_.symbols[position];
       const int64_t given = inputs_[i].shape[axis];
       if (given < symbol.min || given > symbol.max) {
         fail("input '{}' has {} = {}, outside the range {}..{} that the model was compiled for",
@@ -130,14 +130,14 @@ void Binding::read_symbols() {
 }
 
 void Binding::check(const program::Agree& step) const {
- for (const int64_t i : step.inputs) {
+  for (const int64_t i : step.inputs) {
     const Manifest::Port& input = port(i);
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       const int64_t extent = input.shape[axis].evaluate(symbols_);
       if (extent == inputs_[i].shape[axis]) continue;
       if (const auto name = extent_name(manifest_, input.shape[axis])) {
-        fail("input '{}' has {} = {}, but input '{}' has {} = {}", input.name, *name, inputs_[i].shape[axis],
-             sources_[input.shape[axis].value]->name, *name, extent);
+        fail("input '{}' has {} = {}, but input '{}' has {} = {}", input.name, *name,
+             inputs_[i].shape[axis], sources_[input.shape[axis].value]->name, *name, extent);
       }
       fail("input '{}' has shape {}, but the other extents make its axis {} have {}", input.name,
            shape_text(inputs_[i].shape), axis, extent);

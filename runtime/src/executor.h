@@ -27,7 +27,7 @@ class Executor final : program::Effects {
   void start() override { host_operations_.restart_run(); }
   void iterate() override;
   void agree(const program::Agree& step) override { binding_->check(step); }
- void call(int64_t position) override;
+  void call(int64_t position) override;
   int64_t read(const program::Read& step) override;
   void lay_out(const program::LayOut& step) override;
   void deliver(const program::Deliver& step) override;

@@ -136,7 +136,7 @@ TEST_F(Running, LetsALaterCallReadPartOfAnOutput) {
 TEST_F(Running, RefusesInputsByNameAndCarriesOn) {
   const SizeFormula rest = SizeFormula::binary(Op::Mod, SizeFormula::symbol(0), 3);
   steps().insert(steps().begin() + 1, program::Check{SizeFormula::binary(Op::Eq, rest, 0),
-                                                 "Reshape_7 needs whole triples"});
+                                                     "Reshape_7 needs whole triples"});
   Context context{Model(write_model())};
   const auto error_with = [&](size_t position, Array input) {
     std::vector<Array> inputs = inputs_of(3);

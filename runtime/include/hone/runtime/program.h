@@ -160,7 +160,7 @@ class Effects {
   /// Comes before each iteration of a loop. It may throw.
   virtual void iterate() {}
   virtual void agree(const Agree& /*step*/) {}
- virtual void call(int64_t position) = 0;
+  virtual void call(int64_t position) = 0;
   virtual int64_t read(const Read& step) = 0;
   virtual void lay_out(const LayOut& step) = 0;
   virtual void deliver(const Deliver& step) = 0;
