@@ -124,7 +124,7 @@ class Planner {
     }
   }
 
-  /// A variable has an arena to itself, which each assignment lays out.
+  /// A variable has an arena to itself, which grows with what is assigned to it.
   void add(const control::Declare& /*action*/, const Control& control,
            const Tensors& /*operands*/) {
     for (const Tensor& variable : control.results) {
@@ -132,7 +132,7 @@ class Planner {
         for (const Var& symbol : variables_in(extent)) around_.builder.add_symbol(symbol);
       }
       storages_.emplace(variable, Storage{Kind::Arena, around_.arenas.acquire(0)});
-      around_.arenas.end_stretch();
+      end_stretch();
     }
   }
 
@@ -189,11 +189,15 @@ class Planner {
     program::Steps calls;
     for (; next_group_ < end; ++next_group_) add_group(calls);
     for (const Tensor& result : host_results) allocate(result);
+    end_stretch();
+    std::ranges::move(calls, std::back_inserter(steps_));
+  }
+
+  void end_stretch() {
     if (const auto stretch = around_.arenas.end_stretch()) {
       steps_.emplace_back(
           program::LayOut{stretch->arena, stretch->first_slot, to_formulas(stretch->bytes, plan_)});
     }
-    std::ranges::move(calls, std::back_inserter(steps_));
   }
 
   void add_group(program::Steps& calls) {

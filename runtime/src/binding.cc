@@ -116,9 +116,14 @@ void Binding::read_symbols() {
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       if (input.shape[axis].op != SizeFormula::Op::Symbol) continue;
       const int64_t position = input.shape[axis].value;
-      if (sources_[position] != nullptr) continue;
+      // An empty input may be a stand-in, which the run does not use.
+      if (sources_[position] != nullptr && symbols_[position] != 0) continue;
       const Manifest::Symbol& symbol = manifest_.symbols[position];
       const int64_t given = inputs_[i].shape[axis];
+      if (given < symbol.min && symbol.max == INT64_MAX) {
+        fail("input '{}' has {} = {}, but the model needs at least {}", input.name, symbol.name,
+             given, symbol.min);
+      }
       if (given < symbol.min || given > symbol.max) {
         fail("input '{}' has {} = {}, outside the range {}..{} that the model was compiled for",
              input.name, symbol.name, given, symbol.min, symbol.max);

@@ -112,8 +112,9 @@ TEST_F(Expansion, IfTakesOneBranch) {
   model.named_node("later", "Add", {"x", "x"}, {"later"});
   expect(taken, {2}, {2, 4});
   expect(branch(scalar(Bool, 0)), {2}, {0, 4});
-  model.output(branch(input(random({}, Bool))));
-  EXPECT_THAT(error(), HasSubstr("depends on the values of input"));
+  expect(branch(input(array_of(Bool, {}, {0}))), {2}, {0, 4});
+  inputs.back() = array_of(Bool, {}, {1});
+  expect_close(run_plan(plan(), inputs).back(), array_of(F32, {2}, {2, 4}));
 }
 
 TEST_F(Expansion, ALoopEndsByItsCountOrItsCondition) {
@@ -126,9 +127,10 @@ TEST_F(Expansion, ALoopEndsByItsCountOrItsCondition) {
   expect("b", {2}, {-3, 6});
 }
 
-TEST_F(Expansion, RefusesALoopThatRunsTooLong) {
-  model.output(model.node("Loop", {scalar(I64, 1e15), "", "x"}, {{"body", accumulating(1e15)}}));
-  EXPECT_THAT(error(), HasSubstr("runs more than 4096 times"));
+TEST_F(Expansion, ALongLoopIsNotWrittenOut) {
+  const auto sum = model.node("Loop", {scalar(I64, 1e15), "", "x"}, {{"body", accumulating(5000)}});
+  expect(sum, {2}, {-5002, 10004});
+  EXPECT_EQ(plan().calls.size(), 1);
 }
 
 TEST_F(Expansion, Sequences) {

@@ -76,6 +76,13 @@ def test_an_extent_of_one_broadcasts(check):
         model.run(feed | {"w": normal(1, 3, 2), "v": normal(1, 2, 2)})
 
 
+def test_only_the_axes_that_meet_are_broadcast(check):
+    check(
+        "g (bool[n] c, float[m] x, float[m, 1] y) => (float[?, ?] z) { z = Where(c, x, y) }",
+        *((normal(n) > 0, normal(m), normal(m, 1)) for n, m in [(3, 1), (1, 3), (3, 3)]),
+    )
+
+
 def test_placeholders_do_not_tie_extents(check, parse):
     model = parse("g (float[a, a, a, a] x) => (float[?, ?, ?, ?] y) { y = Transpose(x) }")
     dims = model.graph.input[0].type.tensor_type.shape.dim
@@ -307,6 +314,7 @@ def test_an_input_must_agree_only_where_it_is_used(check):
                 else_branch = e () => (float[?] b) { b = Neg(x) }>
         }""",
         (normal(3), normal(0), NO),
+        (normal(3), normal(1), NO),
         (normal(3), normal(3), YES),
     )
     with pytest.raises(hone.Error, match="input 'cache' has n = 0, but input 'x' has n = 3"):
@@ -349,6 +357,21 @@ def test_loops(check):
             for most, go, limit in [(5, YES, 1e9), (999, YES, 50), (0, YES, 9), (9, NO, 9)]
         ),
         (normal(2), np.array(700), YES, np.array(1e9, np.float32)),
+    )
+
+
+def test_a_loop_that_never_runs_gives_nothing_to_select_from(check):
+    check(
+        """g (int64 most, float[2] x) => (int64[2, ?] places) {
+            all = Loop(most, "") <
+                body = step (int64 i, bool on) => (bool on2, float[2] row) {
+                    on2 = Identity(on)
+                    row = Identity(x)
+                }>
+            flags = Cast<to = 9>(all)
+            places = NonZero(flags)
+        }""",
+        *((np.array(most), normal(2)) for most in (0, 2)),
     )
 
 

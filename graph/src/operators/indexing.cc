@@ -231,7 +231,7 @@ Tensors define_pad(const Node& node, GraphBuilder& graph) {
         const Expr begin = maximum(-pads[dim], 0);
         const Expr end = x.dim(dim) + minimum(pads[x.rank() + dim], 0);
         i[dim] = begin + repeated_position(mode, i[dim] - begin, end - begin);
-        graph.assumptions().assume_at_most(1, end - begin);
+        graph.assumptions().assume_at_most(minimum(shape[dim], 1), end - begin);
       }
     }
     return select(inside, x(i), fill);

@@ -186,7 +186,10 @@ class RunningLoop {
 LoopResults build(const Loop& loop, GraphBuilder& graph) {
   ControlBuilder& control = graph.control();
   const ControlBuilder::Checkpoint start = control.checkpoint();
-  if (auto results = unrolled(loop, short_loop, graph)) return std::move(*results);
+  const bool may_be_short =
+      !loop.trips || !graph.assumptions().knows_at_most(short_loop + 1, *loop.trips);
+  if (auto results = may_be_short ? unrolled(loop, short_loop, graph) : std::nullopt)
+    return std::move(*results);
   try {
     for (std::vector<std::vector<bool>> changing(loop.carried.size());;) {
       control.rewind(start);

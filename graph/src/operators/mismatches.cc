@@ -25,33 +25,53 @@ Tensor stretched(const Tensor& x, size_t dim, const Expr& extent, GraphBuilder& 
   });
 }
 
+/// An input that has one of the extents that broadcast, and how far from its end that lies.
+struct Site {
+  size_t input;
+  size_t from_end;
+};
+
+/// The mismatched shape is an input's, or its leading part, as the batch of a MatMul is. Of the
+/// inputs that start with it, the one is meant whose extent is aligned with the other extent.
+std::optional<Site> site_of(const Inputs& inputs, const Mismatch& mismatch,
+                            const Mismatch::Broadcast& broadcast) {
+  std::optional<Site> found;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Tensor>& x = inputs[i];
+    if (!x || slice(x->shape(), 0, broadcast.shape.size()) != broadcast.shape) continue;
+    const size_t from_end = x->rank() - broadcast.dim;
+    const auto has_other_there = [&](const std::optional<Tensor>& y) {
+      return y && y->rank() >= from_end && y->dim(y->rank() - from_end) == mismatch.a;
+    };
+    const bool fits = broadcast.stretches_both ? std::ranges::any_of(inputs, has_other_there)
+                                               : x->shape() == broadcast.shape;
+    if (fits && (!found || from_end >= found->from_end)) found = Site{i, from_end};
+  }
+  return found;
+}
+
 /// Handles extents that broadcast, if they are those of inputs. Says whether it did.
 bool broadcast_inputs(Inputs& inputs, const Mismatch& mismatch, GraphBuilder& graph) {
   if (!mismatch.broadcast) return false;
-  const auto& [shape, dim, stretches_both] = *mismatch.broadcast;
-  // The shape is an input's, or its leading part, as is the batch of a MatMul.
-  const auto owner =
-      std::find_if(inputs.rbegin(), inputs.rend(), [&, &shape = shape](const auto& x) {
-        return x && slice(x->shape(), 0, shape.size()) == shape;
-      });
-  if (owner == inputs.rend()) return false;
-  const Tensor second = owner->value();  // NOLINT(*-optional-access): it was found
+  const bool stretches_both = mismatch.broadcast->stretches_both;
+  const std::optional<Site> site = site_of(inputs, mismatch, *mismatch.broadcast);
+  if (!site) return false;
 
   const auto [extent, are_equal] = graph.assumptions().broadcast(mismatch.a, mismatch.b);
   if (are_equal) {
     respell(inputs, mismatch, extent, graph);
-  } else if (!stretches_both) {
+    return true;
+  }
+  if (!stretches_both) {
     graph.assumptions().assume(equal(extent, mismatch.a),
                                fmt::format("{} to broadcast to {}", mismatch.b, mismatch.a));
-    *owner = stretched(second, dim, mismatch.a, graph);
-  } else {
-    const size_t from_end = second.rank() - dim;
-    for (std::optional<Tensor>& x : inputs) {
-      if (!x || x->rank() < from_end) continue;
-      const size_t own = x->rank() - from_end;
-      if (x->dim(own) == mismatch.a || x->dim(own) == mismatch.b)
-        x = stretched(*x, own, extent, graph);
-    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::optional<Tensor>& x = inputs[i];
+    if (!x || x->rank() < site->from_end || (!stretches_both && i != site->input)) continue;
+    const size_t dim = x->rank() - site->from_end;
+    if (x->dim(dim) != mismatch.a && x->dim(dim) != mismatch.b) continue;
+    x = stretched(*x, dim, stretches_both ? extent : mismatch.a, graph);
   }
   return true;
 }
