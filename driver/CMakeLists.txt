@@ -1,6 +1,8 @@
 hone_module(driver
   PUBLIC hone_core hone_graph hone_search
   PRIVATE hone_codegen hone_database hone_runner hone_runtime)
+target_include_directories(hone_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+set_source_files_properties(src/weight_preparation.cc PROPERTIES COMPILE_DEFINITIONS XXH_INLINE_ALL)
 
 # libhone.so: the whole compiler, so that its users need none of the libraries that it does.
 hone_shared_library(hone FILE hone ALIAS hone

@@ -30,8 +30,10 @@ struct Estimate {
 
   /// Whether `other` would be too little better to be worth compiling.
   [[nodiscard]] bool keeps_up_with(const Estimate& other, double slack) const {
+    constexpr double trifling_cycles = 1000;
     constexpr double trifling_bytes = 1 << 20;
-    return time <= slack * other.time && scratch_bytes <= 2 * other.scratch_bytes + trifling_bytes;
+    return time <= slack * other.time + trifling_cycles &&
+           scratch_bytes <= 2 * other.scratch_bytes + trifling_bytes;
   }
 };
 
@@ -50,8 +52,12 @@ std::vector<Sizes> lopsided_sizes(const std::vector<Sizes>& centres) {
 
 /// Gives each centre an earlier one's schedule, if that keeps up with its own.
 Selection default_bands(const Workload& workload, const Target& target,
-                        const std::vector<Sizes>& centres) {
+                        std::vector<Sizes> centres) {
   constexpr double slack = 1.1;
+  // A schedule for small sizes is never trusted with larger ones: its tasks are too fine for them.
+  std::stable_sort(centres.begin() + 1, centres.end(), [&](const Sizes& a, const Sizes& b) {
+    return largest_tensor(workload, a) > largest_tensor(workload, b);
+  });
   Selection defaults;
   for (const Sizes& centre : centres) {
     Choice own = choice_of(workload, default_trace(workload, {target, centre}));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "hone/ir/product.h"
 
@@ -10,9 +11,12 @@ namespace {
 
 template <class Float>
 std::optional<Array> flushed(const Array& weights) {
-  const auto is_subnormal = [](Float weight) { return std::fpclassify(weight) == FP_SUBNORMAL; };
+  const auto is_subnormal = [](Float weight) -> bool {
+    return (weight != 0) & (std::abs(weight) < std::numeric_limits<Float>::min());
+  };
   const auto* first = reinterpret_cast<const Float*>(weights.bytes.data());
-  if (std::none_of(first, first + weights.size(), is_subnormal)) return std::nullopt;
+  // With no branch and no early exit, the loop runs in vectors.
+  if (std::count_if(first, first + weights.size(), is_subnormal) == 0) return std::nullopt;
   Array copy = weights;
   std::replace_copy_if(first, first + weights.size(), reinterpret_cast<Float*>(copy.bytes.data()),
                        is_subnormal, Float{0});

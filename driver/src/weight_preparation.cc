@@ -1,6 +1,7 @@
 #include "weight_preparation.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <map>
@@ -26,6 +27,12 @@ using Origins = std::set<Storage>;
 
 int64_t bytes_of(const TensorInfo& info) {
   return size_of(info.type, evaluate(element_count(info.shape)));
+}
+
+/// Tells prepared weights apart. SHA-256 would take seconds more for a large model.
+std::string fingerprint_of(const Array& array) {
+  const XXH128_hash_t hash = XXH3_128bits(array.bytes.data(), array.bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 void check_replacement(const TensorInfo& info, const Array& given) {
@@ -211,7 +218,7 @@ class WeightPreparer {
   /// Each layout of a constant is stored once. Constants that merely have equal values are not
   /// merged, so that the file's layout does not depend on how the model was trained.
   int64_t store(const Array& array, const Origins& origins) {
-    const std::string digest = digest_of(array);
+    const std::string digest = fingerprint_of(array);
     const std::vector<size_t> sources = constants_.sources_of({origins.begin(), origins.end()});
     const auto [entry, is_new] = offsets_.try_emplace({sources, digest});
     if (is_new) {

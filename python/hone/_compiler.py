@@ -34,7 +34,7 @@ class ModelFlags(TypedDict, total=False):
     db: PathName | None
     threads: int | None
     dims: Mapping[str, int | tuple[int, int] | Set[int] | str] | None
-    """A size fixes a symbolic extent, (least, most) gives its range, and a set the sizes to tune."""
+    """A size fixes an extent, (least, most) gives its range, and a set the sizes to tune for."""
     inputs: Mapping[str, ArrayLike] | None
     """A sample of some inputs, whose sizes are tuned for."""
     precision: Literal["fp16"] | None

@@ -1,4 +1,4 @@
-"""One library for all sizes: its bands, the sizes that are tuned, and the weights that they share."""
+"""One library for all sizes: its bands, the sizes that are tuned, and their shared weights."""
 
 import json
 import subprocess

@@ -35,8 +35,11 @@ VectorAxisEstimate estimate_for(const ScheduleState& state, const Sizer& size, c
     if (choice.reduces || !is_packable(core, load, axis)) {
       estimate.gathered.push_back(estimate.iterations);
     } else if (!state.is_layout_free(load.tensor)) {
-      // A constant would be packed ahead of time, for free.
-      estimate.gathered.push_back(static_cast<double>(size(element_count(load.tensor.shape()))));
+      // A constant would be packed ahead of time, for free. Another copy is gathered, stored and
+      // fetched again.
+      constexpr double gathers_per_copy = 2.5;
+      estimate.gathered.push_back(gathers_per_copy *
+                                  static_cast<double>(size(element_count(load.tensor.shape()))));
     }
   }
   if (choice.reduces) return estimate;
@@ -83,6 +86,11 @@ RegisterTileEstimate tile_estimate(const Sizer& size, const Stage& core, size_t 
           is_contraction(core, axis)};
 }
 
+/// The time of the busiest thread over the mean, when they share so many equal `pieces`.
+double imbalance(const Sizer& size, int64_t pieces) {
+  return static_cast<double>(round_up(pieces, size.target().threads)) / static_cast<double>(pieces);
+}
+
 /// The widths of a register tile that are worth trying, in vectors.
 std::vector<int64_t> tile_widths(const RegisterTileEstimate& estimate) {
   return up_to(std::min(estimate.width, estimate.height > 2 ? estimate.registers / 4 : 12));
@@ -108,11 +116,15 @@ std::optional<int64_t> shared_panel(const Schedule& schedule, const Sizer& size,
                                     size_t vector_axis) {
   if (!shares_panels(schedule, size, core, core.axes[vector_axis])) return std::nullopt;
   const RegisterTileEstimate estimate = tile_estimate(size.for_all_bands(), core, vector_axis);
-  // One width is favoured, so that kernels which read the same weights differently agree too.
   const auto cost = [&](int64_t vectors) {
-    return estimate.least_cost(vectors) * (vectors == estimate.registers / 8 ? 0.97 : 1);
+    // In calls with few rows, which are only some, the threads can share out nothing but panels.
+    const double waiting = (imbalance(size, ceil_div(estimate.width, vectors)) - 1) / 6;
+    // One width is favoured, so that kernels which read the same weights differently agree too.
+    const bool is_usual = vectors == estimate.registers / 8;
+    return estimate.least_cost(vectors) * (is_usual ? 0.99 : 1) * (1 + waiting);
   };
-  return size.lanes(core, core.axes[vector_axis]) * std::ranges::min(tile_widths(estimate), {}, cost);
+  return size.lanes(core, core.axes[vector_axis]) *
+         std::ranges::min(tile_widths(estimate), {}, cost);
 }
 
 std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, const Group& group,
@@ -139,8 +151,12 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
     std::erase_if(widths, [&](int64_t v) { return v * lanes % *panel != 0; });
     if (widths.empty()) widths = {*panel / lanes};
   }
-  const int64_t vectors = sample_by_cost(schedule, decision_of(group.head, "vectors"), widths,
-                                         [&](int64_t v) { return estimate.least_cost(v); });
+  const auto cost = [&](int64_t v) {
+    const int64_t tiles = ceil_div(width, v) * ceil_div(estimate.height, estimate.most_rows(v));
+    return estimate.least_cost(v) * (panel ? imbalance(size, tiles) : 1);
+  };
+  const int64_t vectors =
+      sample_by_cost(schedule, decision_of(group.head, "vectors"), widths, cost);
   tile[vector_axis] = vectors * lanes;
   if (rows.empty()) return tile;
 
