@@ -31,5 +31,24 @@ TEST(StoredModel, OfFormat1Runs) {
   }
 }
 
+// Of the model in model.txt, for x86-64-v3. It has every kind of step, and four variants.
+TEST(StoredModel, OfFormat2Runs) {
+  if (std::ranges::count(host_features(), "avx2") == 0) GTEST_SKIP() << "there is no AVX2";
+  const auto filled = [](DType type, std::vector<int64_t> shape,
+                         const std::vector<double>& values) {
+    Array array = Array::zeros(type, std::move(shape));
+    for (int64_t i = 0; i < array.size(); ++i) array.set(i, values[i]);
+    return array;
+  };
+  Context context(Model(STORED "format-2/model.so"), 2);
+  std::array inputs{filled(DType::F32, {3}, {1, 5, 3}), filled(DType::F32, {3}, {6, 0, 0}),
+                    filled(DType::I64, {1}, {2})};
+  EXPECT_EQ(context.run(inputs).at(1), filled(DType::F32, {2, 2}, {-7, -5, -14, -10}));
+  inputs[1] = filled(DType::F32, {1}, {1});
+  const Array gain = filled(DType::F32, {}, {10});
+  context.replace_default(0, view_of(gain));
+  EXPECT_EQ(context.run(inputs).at(1), filled(DType::F32, {2, 2}, {-6, -4, -60, -40}));
+}
+
 }  // namespace
 }  // namespace hone
