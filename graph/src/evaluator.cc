@@ -131,7 +131,7 @@ std::vector<Expr> Evaluator::sizes_in(const Tensor& tensor) {
     if (!is_readable(tensor)) throw;
   }
   read_when_running(tensor);
-  return as_sizes(elements.at(tensor)).value();  // NOLINT(*-optional-access): they are symbols
+  return as_sizes(elements.at(tensor)).value();
 }
 
 /// Whether a tensor that varies is best worked out from the small ones that it reads, so that

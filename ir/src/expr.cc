@@ -210,7 +210,7 @@ Var::Var(std::string name, Expr extent) : Expr(variable(std::move(name), std::mo
 Var Var::symbol(std::string name) { return Var(variable(std::move(name), std::nullopt)); }
 
 Var symbol_within(std::string name, Interval range) {
-  return Var::from(variable(std::move(name), std::nullopt, range)).value();  // NOLINT(*-optional-*)
+  return Var::from(variable(std::move(name), std::nullopt, range)).value();
 }
 
 std::optional<Var> Var::from(const Expr& expr) {

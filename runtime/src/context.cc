@@ -24,13 +24,12 @@ bool overlap(const TensorView& a, const TensorView& b) {
   return std::max(begin(a), begin(b)) < std::min(end(a), end(b));
 }
 
-void check_output_memory(const Manifest& manifest, Tensors inputs, Tensors outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    check_data("output", manifest.outputs[i], outputs[i]);
-    const auto overlaps = [&](const TensorView& other) { return overlap(outputs[i], other); };
-    if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps)) {
-      fail("output '{}' overlaps an input or another output", manifest.outputs[i].name);
-    }
+void check_output_memory(const Manifest::Port& port, const TensorView& output, Tensors inputs,
+                         Tensors earlier_outputs) {
+  check_data("output", port, output);
+  const auto overlaps = [&](const TensorView& other) { return overlap(output, other); };
+  if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(earlier_outputs, overlaps)) {
+    fail("output '{}' overlaps an input or another output", port.name);
   }
 }
 
@@ -117,9 +116,11 @@ void Context::run(Tensors inputs, Tensors outputs, std::span<double> call_second
       fail("output '{}' must have shape {}, not {}", manifest.outputs[i].name, shape_text(shape),
            shape_text(outputs[i].shape));
     }
+    check_output_memory(manifest.outputs[i], outputs[i], state_->binding.inputs(),
+                        outputs.first(i));
     return outputs[i].data;
   };
-  check_output_memory(manifest, state_->binding.inputs(), outputs);
+
   state_->run(std::ref(given), call_seconds);
 }
 

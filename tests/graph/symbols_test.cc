@@ -1,6 +1,7 @@
 // Shape arithmetic, and what it needs of a model's symbols.
 #include "graph/fixture.h"
 #include "hone/ir/printer.h"
+#include "support/error_of.h"
 
 namespace hone {
 namespace {
