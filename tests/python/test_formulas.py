@@ -200,14 +200,14 @@ def test_deformable_convolutions():
 
 
 def test_regions_of_interest():
-    corners = Input("t 4", -20, 60)
+    corners = np.sort(np.random.default_rng(0).uniform(-20, 60, (40, 2, 2)), axis=1)
     modes = settings(
         mode=["avg", "max"],
         sampling_ratio=[0, 2],
         coordinate_transformation_mode=["half_pixel", "output_half_pixel"],
     )
     bins = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
-    inputs = ["2 3 h w", corners, Input("t", 0, 2, np.int64)]
+    inputs = ["2 3 h w", np.float32(corners.reshape(40, 4)), Input("40", 0, 2, np.int64)]
     check([Case("RoiAlign", inputs, mode | bins) for mode in modes], 16, runtime, tolerance=1e-4)
 
 

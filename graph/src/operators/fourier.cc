@@ -1,10 +1,10 @@
 #include "operators/fourier.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
-#include "hone/ir/simplify.h"
 #include "operators/views.h"
 
 namespace hone {
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t usual_radix = 32;
 /// A larger prime takes longer as one pass than by Bluestein's method.
 constexpr int64_t largest_radix = 127;
-/// Bluestein's method takes lengths up to this power of two.
+/// Bluestein's method takes symbolic lengths up to this power of two.
 constexpr int length_bits = 26;
 
 /// Reads part 0 or 1 of a complex number.
@@ -122,58 +122,74 @@ Signal by_passes(GraphBuilder& graph, const Signal& x, DType type, const Spectru
           }};
 }
 
-/// A power of two, whose exponent may be symbolic too.
-struct PowerOfTwo {
-  /// The least that is above `bound`, and at least 2.
-  explicit PowerOfTwo(const Expr& bound) {
-    for (int bit = 1; bit < length_bits + 1; ++bit) {
-      const Expr reaches = minimum(maximum(bound + 1 - (int64_t{1} << bit), 0), 1);
-      exponent = maximum(exponent, reaches * (bit + 1));
-      value = maximum(value, reaches * (int64_t{2} << bit));
+Expr wide(const Expr& index) { return cast(DType::I64, index); }
+Expr shifted(const Expr& bits, const Expr& count) {
+  return binary(BinaryOp::ShiftLeft, bits, count);
+}
+
+/// The power of two to which a convolution of two signals of `n` elements is padded. For a symbolic
+/// `n` it is a value that a kernel computes, and shapes use its bounds.
+struct Padding {
+  Padding(GraphBuilder& graph, const Expr& n) {
+    if (const auto fixed = n.as_int()) {
+      room = length = std::bit_ceil(static_cast<uint64_t>(2 * *fixed - 1));
+      return;
     }
+    constexpr int usual_bits = 12;
+    graph.assumptions().assume_at_most(n, 1 << length_bits);
+    room = 4 * n;
+    most_bits = minimum(usual_bits + 1 + maximum(n - (1 << usual_bits), 0), length_bits + 1);
+    bits = graph.reduce(
+        {}, Reducer::Min, {length_bits + 1}, [&](const Indices& /*i*/, const Indices& k) {
+          return wide(select(shifted(wide(2), wide(k[0])) >= wide(2 * n - 1), k[0], length_bits) +
+                      1);
+        })();
+    length = minimum(maximum(cast(DType::Index, shifted(wide(1), bits)), 2), room);
   }
 
-  Expr exponent = 1;
-  Expr value = 2;
+  Expr length, room;
+  Expr bits, most_bits;
 };
 
-/// For a symbolic length, 2^`passes`: Stockham's passes of radix 2, as the steps of a recurrence.
+/// For a symbolic length: Stockham's passes of radix 2, as the steps of a recurrence.
 Signal by_doubling(GraphBuilder& graph, const Signal& x, DType type, const Spectrum& wanted,
-                   const Expr& passes) {
+                   const Padding& padding) {
   const size_t rank = x.rows.size();
-  const Expr half = x.length / 2;
-  const Signal roots =
-      stored(graph, {{}, half, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
-                       return root_of_unity(type, wanted.sign * j, x.length, part);
-                     }});
+  const Signal roots = stored(
+      graph, {{}, x.length / 2, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
+                return root_of_unity(type, wanted.sign * j, padding.length, part);
+              }});
   const auto initial = [&](const Indices& i) {
     return x.at(slice(i, 0, rank), i[rank + 1], i[rank]);
+  };
+  const auto inside = [](const Expr& position, const Expr& extent) {
+    return minimum(maximum(cast(DType::Index, position), 0), extent - 1);
   };
   // The state is [pass, rows..., part, element].
   const auto pass = [&](const Formula& before) -> Formula {
     return [&, before](const Indices& i) {
-      const Expr one = constant(DType::I64, int64_t{1});
-      const Expr done = cast(DType::I64, i[0]);
-      const Expr j = cast(DType::I64, i.back());
-      const Expr within = binary(BinaryOp::BitAnd, j, binary(BinaryOp::ShiftLeft, one, done) - one);
-      const Expr block = binary(BinaryOp::ShiftRight, j, done + one);
-      const Expr from = cast(DType::Index, binary(BinaryOp::ShiftLeft, block, done) + within);
-      const Expr root = cast(
-          DType::Index, binary(BinaryOp::ShiftLeft, within, cast(DType::I64, passes - 1 - i[0])));
-      const Expr turned = product_part(
-          [&](const Expr& part) {
-            return before(concat(slice(i, 0, rank + 1), {part, from + half}));
-          },
-          2, [&](const Expr& part) { return roots.at({}, root, part); }, i[rank + 1]);
-      const Expr is_upper =
-          equal(binary(BinaryOp::BitAnd, binary(BinaryOp::ShiftRight, j, done), one), one);
-      return before(with(i, rank + 2, from)) + select(is_upper, -turned, turned);
+      const Expr one = wide(1);
+      const Expr done = wide(i[0]);
+      const Expr j = wide(i.back());
+      const Expr within = binary(BinaryOp::BitAnd, j, shifted(one, done) - one);
+      const Expr block = binary(BinaryOp::ShiftRight, j, done);
+      const Expr from = shifted(binary(BinaryOp::ShiftRight, block, one), done) + within;
+      const auto input = [&](const Expr& part, const Expr& offset) {
+        return before(concat(slice(i, 0, rank + 1), {part, inside(from + wide(offset), x.length)}));
+      };
+      const Expr root = inside(shifted(within, padding.bits - one - done), roots.length);
+      const Expr turned =
+          product_part([&](const Expr& part) { return input(part, padding.length / 2); }, 2,
+                       [&](const Expr& part) { return roots.at({}, root, part); }, i[rank + 1]);
+      const Expr is_upper = equal(binary(BinaryOp::BitAnd, block, one), one);
+      return select(done < padding.bits && j < wide(padding.length),
+                    input(i[rank + 1], 0) + select(is_upper, -turned, turned), before(i));
     };
   };
-  const Tensor y =
-      graph.recur(concat(concat({passes}, x.rows), {2, x.length}), type, initial, pass).last;
+  const Shape shape = concat(concat({padding.most_bits}, x.rows), {2, x.length});
   return {x.rows, wanted.length, 2,
-          [y](const Indices& row, const Expr& position, const Expr& part) {
+          [y = graph.recur(shape, type, initial, pass).last](
+              const Indices& row, const Expr& position, const Expr& part) {
             return y(concat(row, {part, position}));
           }};
 }
@@ -192,23 +208,22 @@ Signal times(const Signal& x, const Signal& factors, DType type, const Expr& len
 /// which transforms of any length from 2n - 1 on can do.
 Signal by_convolution(GraphBuilder& graph, const Signal& x, DType type, const Spectrum& wanted) {
   const Expr& n = x.length;
-  graph.assumptions().assume_at_most(n, int64_t{1} << length_bits);
-  const PowerOfTwo power(2 * n - 2);
-  const Expr padded = simplify(power.value);
+  const Padding padding(graph, n);
+  const Expr& padded = padding.room;
   const DType exact = n.as_int() ? DType::F64 : type;
   const Signal chirp =
       stored(graph, {{}, n, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
                        return root_of_unity(type, wanted.sign * (j * j % (2 * n)), 2 * n, part);
                      }});
   const Signal filter{{}, padded, 2, [&](const Indices& /*row*/, const Expr& j, const Expr& part) {
-                        const Expr lag = minimum(j, padded - j);
+                        const Expr lag = minimum(j, padding.length - j);
                         return root_of_unity(exact, -wanted.sign * (lag * lag % (2 * n)), 2 * n,
                                              part) /
-                               cast(exact, padded);
+                               cast(exact, padding.length);
                       }};
   const auto transform = [&](const Signal& signal, DType in, const Spectrum& spectrum) {
     if (n.as_int()) return fourier_transform(graph, signal, in, spectrum);
-    return by_doubling(graph, stored(graph, signal), in, spectrum, simplify(power.exponent));
+    return by_doubling(graph, stored(graph, signal), in, spectrum, padding);
   };
   Signal response = transform(filter, exact, {-1, padded});
   response.at = [type, precise = response.at](const Indices& row, const Expr& j, const Expr& part) {

@@ -296,7 +296,9 @@ class TiledGroup {
     });
     if (packed.empty()) return;
     const double largest = bytes(std::ranges::max(packed, {}, bytes));
-    const bool is_far = 4 * largest > static_cast<double>(size_.target().l2_bytes);
+    // A scan finds its weights where the last step left them, in the caches of all the threads.
+    const double room = core_.scan_axis ? size_.target().threads : 0.25;
+    const bool is_far = largest > room * static_cast<double>(size_.target().l2_bytes);
     if (!schedule_.sample_flag(decision_of(group_.head, "prefetch"), is_far)) return;
     for (const std::string& name : packed) schedule_.apply(PrefetchNext{loop, name});
   }
