@@ -59,7 +59,8 @@ std::string_view intel_name(int family, int model, bool has_vnni) {
 
 std::string processor_name(const Machine& machine) {
   const llvm::StringRef identity = machine.identity;
-  if (machine.architecture == host_architecture() && identity == host_identity()) {
+  if (machine.architecture == host_architecture() && identity == host_identity() &&
+      machine.features == host_features()) {
     return llvm::sys::getHostCPUName().str();
   }
   if (machine.architecture == Architecture::AArch64) {

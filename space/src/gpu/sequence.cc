@@ -18,6 +18,8 @@ void schedule_sequence_on_gpu(Schedule& schedule, const Sizer& size, const Stage
   }
   // A lone thread shares nothing, and keeps each step in its registers.
   if (threads == 1) return;
+  // PoCL 3.1 miscompiles the barriers between the members of a step.
+  if (!members.empty() && size.target().device == DeviceKind::OpenCl) return;
   if (!within.empty()) take_turns(schedule, within, threads);
   for (const Stage& member : members) {
     if (!member.axes.empty()) take_turns(schedule, axis_loops(member, member.axes), threads);
