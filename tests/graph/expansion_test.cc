@@ -130,7 +130,7 @@ TEST_F(Expansion, ALoopEndsByItsCountOrItsCondition) {
 TEST_F(Expansion, ALongLoopIsNotWrittenOut) {
   const auto sum = model.node("Loop", {scalar(I64, 1e15), "", "x"}, {{"body", accumulating(5000)}});
   expect(sum, {2}, {-5002, 10004});
-  EXPECT_EQ(plan().calls.size(), 1);
+  EXPECT_EQ(steps_in<program::While>(plan()).size(), 1);
 }
 
 TEST_F(Expansion, Sequences) {

@@ -176,7 +176,7 @@ TEST_F(Import, NamesTheNodeThatMakesNoSense) {
   EXPECT_THAT(refusal("Add", {matrix}), HasSubstr("input 1 is missing"));
   EXPECT_THAT(refusal("Transpose", {matrix}, {{"perm", Ints{0, 0}}}), HasSubstr("permutation"));
   EXPECT_THAT(refusal("Flatten", {matrix}, {{"axis", 0.5F}}), HasSubstr("wrong type"));
-  EXPECT_THAT(refusal("Reshape", {matrix, random({2}, I64)}), HasSubstr("values of input"));
+  EXPECT_THAT(refusal("Unsqueeze", {matrix, random({2}, I64)}), HasSubstr("values of input"));
   EXPECT_THAT(refusal("Conv", {signal, random({1, 3, 1})}), HasSubstr("cannot convolve"));
   EXPECT_THAT(refusal("Conv", {signal, random({1, 2, 4})}), HasSubstr("does not fit"));
   EXPECT_THAT(refusal("Conv", {signal, signal}, {{"strides", Ints{0}}}), HasSubstr("strides"));

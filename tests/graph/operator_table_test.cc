@@ -143,7 +143,7 @@ class OperatorTable : public GraphTest {
   /// Begins a model of the one node that `text` describes.
   void add_node(const std::string& text, size_t output_count) {
     const Texts parts = split(text, "|");
-    const Texts words = split(parts[0], " ");
+    const Texts words = words_of(parts[0]);
     restart(std::stol(words.at(1)));
     OnnxBuilder::Attributes attributes;
     for (size_t i = 2; i < words.size(); ++i) {

@@ -69,7 +69,8 @@ TEST_F(WellFormed, CatchesASymbolThatTwoKernelsShare) {
 TEST_F(WellFormed, CatchesACallThatPassesAnUndefinedSymbol) {
   Plan plan{.symbols = {{n}},
             .tasks = {{Workload({{x}}, {y}, {y.tensor}, {n}), "double"}},
-            .calls = {{0, {Argument{}}, {Argument{}}, {n}}}};
+            .calls = {{0, {Argument{}}, {Argument{}}, {n}}},
+            .positions = {{n, 0}}};
   check_well_formed(plan);
   plan.calls[0].symbols = {stray};
   EXPECT_THAT([&] { check_well_formed(plan); }, reports(undefined, "a call of double"));

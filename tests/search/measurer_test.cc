@@ -132,9 +132,10 @@ TEST_F(RealRunner, BuildsNoReferenceForATaskThatIsOnlySpotChecked) {
 }
 
 TEST_F(RealRunner, TunesFixedSymbolicAndIndexedWorkloads) {
-  const std::vector<TuningTask> tasks{{dense(37, 53, 41), "primes", 1, {}, true},
-                                      {dense(Var::symbol("n"), 24, 16), "symbolic", 1, {{1, 64}}},
-                                      {lookup(30), "lookup"}};
+  const std::vector<TuningTask> tasks{
+      {dense(37, 53, 41), "primes", 1, {}, true},
+      {dense(Var::symbol("n"), 24, 16), "symbolic", 1, {64}, false, {{1}, {37}}},
+      {lookup(30), "lookup"}};
   const ScratchFolder folder;
   DatabaseWriter writer(folder.path());
   const TuningSummary summary = tune_tasks(tasks, {{.trials = 18}, target}, {}, writer, measurer);

@@ -67,9 +67,10 @@ Tensors define_reverse_sequence(const Node& node, GraphBuilder& graph) {
   require_indices(lengths);
   require_shape(lengths, {x.dim(batch)});
   return {graph.compute(x.shape(), [&](const Indices& i) {
-    const Expr length =
-        binary(BinaryOp::Checked, cast(DType::Index, lengths(i[batch])), x.dim(time) + 1);
-    return select(i[time] < length, x(with(i, time, length - 1 - i[time])), x(i));
+    const Expr given = cast(DType::Index, lengths(i[batch]));
+    const Expr length = binary(BinaryOp::Checked, given, x.dim(time) + 1);
+    const Expr mirrored = binary(BinaryOp::Checked, given - 1 - i[time], x.dim(time));
+    return select(i[time] < length, checked_load(x, with(i, time, mirrored)), x(i));
   })};
 }
 
