@@ -97,7 +97,9 @@ def load_hone(
 
     model = checked(api.hone_model_load(library.encode()))
     context = checked(api.hone_context_create(model, threads))
-    given = Tensors(list(inputs.values()))
+    api.hone_model_input.restype = ctypes.POINTER(ctypes.c_char_p)  # A port starts with its name.
+    names = [api.hone_model_input(model, index)[0].decode() for index in range(len(inputs))]
+    given = Tensors([inputs[name] for name in names])
     results = Tensors([aligned_zeros(array) for array in expected])
 
     def run() -> Sequence[Array]:
@@ -117,6 +119,11 @@ def load_onnxruntime(
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # It refuses memory for an output whose shape the model declares wrongly, as exporters do.
+    for port, array in zip(session.get_outputs(), expected, strict=True):
+        extents = zip(port.shape, array.shape, strict=False)
+        if any(isinstance(declared, int) and declared != real for declared, real in extents):
+            return lambda: list(session.run(None, inputs))
     # As for the other engines, no input or output is copied or allocated in a run.
     outputs = [aligned_zeros(array) for array in expected]
     binding = session.io_binding()
