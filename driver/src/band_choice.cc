@@ -115,6 +115,7 @@ std::vector<Interval> limits_of(const Choice& recorded, const Workload& workload
   const Sizes most =
       furthest([](int64_t size, int64_t reach) { return std::max<int64_t>(1, size) * reach; });
   std::vector<Interval> limits;
+  limits.reserve(timed.size());
   for (size_t i = 0; i < timed.size(); ++i) limits.push_back({least[i], most[i]});
   return limits;
 }

@@ -171,7 +171,7 @@ std::optional<bool> Assumptions::choose(const Expr& condition, bool is_needed) {
 }
 
 Var Assumptions::new_symbol(const std::string& name, Interval range) {
-  const Var symbol = symbol_within(fmt::format("{}#{}", name, graph_.symbols.size()), range);
+  Var symbol = symbol_within(fmt::format("{}#{}", name, graph_.symbols.size()), range);
   graph_.symbols.push_back(symbol);
   state.knowledge.add_symbol(symbol);
   return symbol;
@@ -184,7 +184,7 @@ Expr Assumptions::named(const Expr& value, Interval range) {
   if (simplest.as_int()) return simplest;
   const auto known = state.names.find(simplest);
   if (known != state.names.end() && known->second.range() == range) return known->second;
-  const Var symbol = new_symbol("size", range);
+  Var symbol = new_symbol("size", range);
   graph_.controls.push_back({control::Let{symbol, simplest}});
   state.names.insert_or_assign(simplest, symbol);
   return symbol;

@@ -32,7 +32,7 @@ ControlBuilder::Found ControlBuilder::find_true(const Tensor& flags) {
 
 Expr ControlBuilder::read_count(const Tensor& scalar, const Expr& most) {
   if (most == 0) return 0;
-  const Var count = assumptions_.new_symbol("count", {.min = 0});
+  Var count = assumptions_.new_symbol("count", {.min = 0});
   graph_.controls.push_back({control::Read{{count}}, {scalar}});
   assumptions_.assume_at_most(count, most);
   return count;

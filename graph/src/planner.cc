@@ -226,6 +226,7 @@ class Planner {
 
   void add_preparation(const FusedKernel& kernel) {
     std::vector<TensorInfo> results;
+    results.reserve(kernel.results.size());
     for (const Tensor& tensor : kernel.results) {
       results.push_back(
           {tensor.name(), tensor.type(), permuted(tensor.shape(), graph_.stored_order(tensor))});

@@ -126,7 +126,7 @@ Array parse_tensor(const std::string& text) {
 
 OnnxBuilder::Attribute parse_attribute(const std::string& text) {
   if (text[0] == '[') {
-    const Texts items = split(text.substr(1, text.size() - 2), ",");
+    Texts items = split(text.substr(1, text.size() - 2), ",");
     if (std::isalpha(text[1]) != 0) return items;
     if (text.find('.') == std::string::npos) return parse_list(text);
     std::vector<float> numbers;

@@ -112,7 +112,8 @@ def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):
         return sum(f.read_text().count('"record"') for f in Path().glob("tuning-db/*.jsonl"))
 
     def interrupt_once_searching():
-        while records() < 3:
+        # The first few are the default schedules of the bands.
+        while records() < 12:
             time.sleep(0.01)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 

@@ -89,7 +89,7 @@ class RunningLoop {
 
  private:
   Var counter(const std::string& name, const Expr& start) {
-    const Var symbol = graph_.assumptions().new_symbol(name, {.min = 0});
+    Var symbol = graph_.assumptions().new_symbol(name, {.min = 0});
     control_.let(symbol, start);
     return symbol;
   }

@@ -173,11 +173,11 @@ class Direction {
   [[nodiscard]] Tensor projection(int summed) const {
     const Tensor& x = layer.node.input(X);
     const Expr columns = layer.cell.gates * layer.width;
-    const Tensor products = graph.reduce({layer.steps, layer.batch, columns}, Reducer::Sum,
-                                         {x.dim(2)}, [&](const Indices& i, const Indices& k) {
-                                           return widen(x(layer.in_layout({i[0], i[1], k[0]}))) *
-                                                  widen(layer.node.input(W)(which, i[2], k[0]));
-                                         });
+    Tensor products = graph.reduce({layer.steps, layer.batch, columns}, Reducer::Sum, {x.dim(2)},
+                                   [&](const Indices& i, const Indices& k) {
+                                     return widen(x(layer.in_layout({i[0], i[1], k[0]}))) *
+                                            widen(layer.node.input(W)(which, i[2], k[0]));
+                                   });
     if (!layer.node.has_input(B)) return products;
     const Tensor bias = graph.compute({columns}, [&](const Indices& i) {
       const Expr own = layer.optional(B, {which, i[0]});

@@ -151,6 +151,7 @@ Tensors define_grid_sample(const Node& node, GraphBuilder& graph) {
   }
   const auto term = [&](const Indices& i, const Indices& k) {
     std::vector<Tap> taps;
+    taps.reserve(rank);
     for (size_t dim = 0; dim < rank; ++dim)
       taps.push_back(tables[dim](concat(concat({i[0]}, slice(i, 2)), {k[dim]})));
     // A wide integer would not survive being a float.
@@ -210,6 +211,7 @@ Tensors define_deform_conv(const Node& node, GraphBuilder& graph) {
     return i[group] * area + flatten(slice(i, rank + 1, group), kernel);
   };
   std::vector<Taps> tables;
+  tables.reserve(rank);
   for (size_t dim = 0; dim < rank; ++dim) {
     tables.emplace_back(graph, concat(samples, {2}), [&](const Indices& i) {
       const Expr offset = widen(offsets(with(result_of(i), 1, channel_of(i) * rank + dim)));
@@ -226,6 +228,7 @@ Tensors define_deform_conv(const Node& node, GraphBuilder& graph) {
   }
   const auto term = [&](const Indices& i, const Indices& k) {
     std::vector<Tap> taps;
+    taps.reserve(rank);
     for (size_t dim = 0; dim < rank; ++dim)
       taps.push_back(tables[dim](concat(with(i, group, i[group] / sharing), {k[dim]})));
     return weighted_pixel(x, {i[0], i[group]}, taps);

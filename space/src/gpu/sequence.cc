@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rules.h"
 #include "sequences.h"
 
@@ -18,8 +20,13 @@ void schedule_sequence_on_gpu(Schedule& schedule, const Sizer& size, const Stage
   }
   // A lone thread shares nothing, and keeps each step in its registers.
   if (threads == 1) return;
-  // PoCL 3.1 miscompiles the barriers between the members of a step.
-  if (!members.empty() && size.target().device == DeviceKind::OpenCl) return;
+  // PoCL 3.1 miscompiles the barriers of a step that reduces its new state to a further result.
+  const auto is_reduced_result = [&](const Stage& member) {
+    return member.is_reduction() &&
+           std::ranges::count(schedule.workload().results(), member.tensor) > 0;
+  };
+  if (size.target().device == DeviceKind::OpenCl && std::ranges::any_of(members, is_reduced_result))
+    return;
   if (!within.empty()) take_turns(schedule, within, threads);
   for (const Stage& member : members) {
     if (!member.axes.empty()) take_turns(schedule, axis_loops(member, member.axes), threads);
