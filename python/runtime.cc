@@ -53,8 +53,8 @@ DType shared_type(DType type) {
 }
 
 /// The bytes of `array`, in the order of its memory.
-std::span<std::byte> bytes_of(const auto& array) {
-  return {static_cast<std::byte*>(const_cast<void*>(array.data())), array.nbytes()};
+std::span<const std::byte> bytes_of(const Input& array) {
+  return {static_cast<const std::byte*>(array.data()), array.nbytes()};
 }
 
 TensorView view_of(const Input& array, const Manifest::Port& port) {

@@ -49,13 +49,13 @@ int main(int argc, char** argv) {
     inputs[i] = describe(hone_model_input(model, i));
     inputs[i].data = calloc(element_count(&inputs[i]), inputs[i].dtype.bits / 8);
   }
-  
+
   /* The context owns the outputs. To supply their memory, see hone_output_shape and hone_run. */
   const DLTensor* outputs = hone_infer(context, inputs, input_count);
   check(outputs != NULL);
 
   for (int i = 0; i < hone_model_output_count(model); ++i) {
-const size_t count = element_count(&outputs[i]);
+    const size_t count = element_count(&outputs[i]);
     const int is_f32 = outputs[i].dtype.code == kDLFloat && outputs[i].dtype.bits == 32;
     printf("%s, of %zu elements:", hone_model_output(model, i)->name, count);
     for (size_t k = 0; is_f32 && k < count && k < 4; ++k)
@@ -63,7 +63,7 @@ const size_t count = element_count(&outputs[i]);
     printf("\n");
   }
   release(inputs, input_count);
-  
+
   hone_context_free(context);
   hone_model_free(model);
   return 0;

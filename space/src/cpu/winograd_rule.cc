@@ -130,7 +130,7 @@ void schedule_doubts(Schedule& schedule, const Sizer& size, const WinogradStages
                   .lanes = products.lanes,
                   .registers = {products.registers[2], products.registers[3]},
                   .tile_order = {1, 0},
- .shared_panel = products.shared_panel});
+                  .shared_panel = products.shared_panel});
 }
 
 /// Panels of `columns` filters, laid out in the order in which the direct sums read them.
