@@ -17,6 +17,11 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # A project that takes Hone in and names no build type still wants a fast search.
 add_compile_options($<$<CONFIG:>:-O2>)
 
+# Most of the work on a source file is in its headers, so files are compiled in batches. Names must
+# therefore differ between the files of a module, even in unnamed namespaces.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files are compiled together; 0 is all")
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})

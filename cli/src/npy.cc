@@ -26,7 +26,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr int64_t preamble = std::ssize(magic) + 4;
 /// How the dictionary ends in Hone's own files. Readers refuse a key that they do not know, and
 /// some refuse a comment, but all skip spaces.
-constexpr std::string_view signature = "),       }";
+constexpr std::string_view header_ending = "),       }";
 
 struct Header {
   DType type = DType::F32;
@@ -155,7 +155,7 @@ std::string npy_header(const Array& array) {
   constexpr int64_t alignment = 64;
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}{}",
                                  description_of(array.type), fmt::join(array.shape, ", "),
-                                 array.shape.size() == 1 ? "," : "", signature);
+                                 array.shape.size() == 1 ? "," : "", header_ending);
   text.resize(round_up(preamble + std::ssize(text) + 1, alignment) - preamble, ' ');
   text.back() = '\n';
   return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
@@ -174,7 +174,7 @@ bool is_npy_by_hone(const std::filesystem::path& file) {
   const std::string start = read_start_of_file(file, longest_header);
   const size_t end = start.find('}', preamble);
   return start.starts_with(magic) && end != std::string::npos &&
-         std::string_view(start).substr(0, end + 1).ends_with(signature);
+         std::string_view(start).substr(0, end + 1).ends_with(header_ending);
 }
 
 }  // namespace hone

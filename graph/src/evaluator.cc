@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-constexpr int64_t max_terms = 4096;              // for one tensor
+constexpr int64_t max_evaluated_terms = 4096;    // for one tensor
 constexpr int64_t max_steps = int64_t{1} << 24;  // nodes of formulas, for the whole model
 constexpr size_t max_element_nodes = 256;
 constexpr int64_t max_read_elements = 64;  // of a tensor, while the model runs
@@ -18,9 +18,9 @@ constexpr int64_t max_read_elements = 64;  // of a tensor, while the model runs
 int64_t term_count(const Tensor& tensor, const Shape& reduced = {}) {
   const std::optional<int64_t> count =
       (element_count(tensor.shape()) * element_count(reduced)).as_int();
-  require(count && *count <= max_terms,
+  require(count && *count <= max_evaluated_terms,
           "'{}' decides a shape, so it needs a fixed size of at most {} elements", tensor.name(),
-          max_terms);
+          max_evaluated_terms);
   return count.value_or(0);
 }
 

@@ -68,7 +68,7 @@ TensorView view_of(const Array& array) {
 
 std::vector<TensorView> views_of(std::span<const Array> arrays) {
   std::vector<TensorView> views(arrays.size());
-  std::ranges::transform(arrays, views.begin(), view_of);
+  std::ranges::transform(arrays, views.begin(), [](const Array& array) { return view_of(array); });
   return views;
 }
 

@@ -14,7 +14,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kib = 1024;
 constexpr GpuTraits usual_limits;
 
 struct CudaGeneration {

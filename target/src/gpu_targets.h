@@ -7,6 +7,9 @@
 
 namespace hone {
 
+/// The unit of sizes in the names of targets.
+constexpr int64_t kib = 1024;
+
 /// None unless `spelling` is meant to name a GPU.
 std::optional<Target> resolve_gpu_target(const std::string& spelling);
 

@@ -20,8 +20,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kib = 1024;
-
 struct Caches {
   std::string_view processor_prefix;
   int64_t l1, l2, l3;  // KiB

@@ -15,39 +15,36 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Array floats(const std::vector<int64_t>& shape, const std::vector<double>& values) {
-  return array_of(DType::F32, shape, values);
-}
-
 TEST(TupleReduction, CombinesItsFieldsTogether) {
-  EXPECT_THAT(interpret(samples::arg_max(2, 4), {floats({2, 4}, {1, 7, 7, 2, -3, -5, -4, -1})}),
-              ElementsAre(floats({2}, {7, -1}), array_of(DType::I64, {2}, {1, 3})));
+  EXPECT_THAT(interpret(samples::arg_max(2, 4),
+                        {array_of(DType::F32, {2, 4}, {1, 7, 7, 2, -3, -5, -4, -1})}),
+              ElementsAre(array_of(DType::F32, {2}, {7, -1}), array_of(DType::I64, {2}, {1, 3})));
 }
 
 TEST(Scan, ReadsItsOwnLastStep) {
-  const Array x = floats({2, 3}, {1, 2, 3, 4, 5, 6});
+  const Array x = array_of(DType::F32, {2, 3}, {1, 2, 3, 4, 5, 6});
   EXPECT_EQ(interpret(samples::running_sums({2, 3}, 1), {x})[0],
-            floats({2, 3}, {2, 6, 12, 8, 18, 30}));
+            array_of(DType::F32, {2, 3}, {2, 6, 12, 8, 18, 30}));
   EXPECT_EQ(interpret(samples::running_sums({2, 3}, 0), {x})[0],
-            floats({2, 3}, {2, 4, 6, 10, 14, 18}));
+            array_of(DType::F32, {2, 3}, {2, 4, 6, 10, 14, 18}));
 }
 
 TEST(Scan, TakesEachStepTogetherWithThoseThatItReads) {
   // The cell is 1, 3, 2 down the first column, and 2, 0, 1 down the second.
-  const Array x = floats({3, 2}, {1, 2, 2, -2, -3, 0});
-  const Array swap = floats({2, 2}, {0, 1, 1, 0});
+  const Array x = array_of(DType::F32, {3, 2}, {1, 2, 2, -2, -3, 0});
+  const Array swap = array_of(DType::F32, {2, 2}, {0, 1, 1, 0});
   EXPECT_EQ(interpret(samples::recurrent_cell(3, 2), {x, swap})[0],
-            floats({3, 2}, {0, 0, 1, 2, 3, 1}));
+            array_of(DType::F32, {3, 2}, {0, 0, 1, 2, 3, 1}));
 }
 
 TEST(Update, MakesItsWritesInOrder) {
-  const std::vector operands{floats({3, 1}, {10, 20, 30}),
+  const std::vector operands{array_of(DType::F32, {3, 1}, {10, 20, 30}),
                              array_of(DType::I32, {2, 2}, {2, 0, 2, 0}),
-                             floats({2, 2, 1}, {1, 2, 3, 4})};
+                             array_of(DType::F32, {2, 2, 1}, {1, 2, 3, 4})};
   EXPECT_EQ(interpret(samples::row_updates(3, 1, 2, Reducer::Last), operands)[0],
-            floats({3, 1}, {8, 20, 6}));
+            array_of(DType::F32, {3, 1}, {8, 20, 6}));
   EXPECT_EQ(interpret(samples::row_updates(3, 1, 2, Reducer::Sum), operands)[0],
-            floats({3, 1}, {22, 20, 38}));
+            array_of(DType::F32, {3, 1}, {22, 20, 38}));
 }
 
 TEST(Update, CountsAnOperationForEachWrite) {

@@ -5,11 +5,12 @@
 #include <cmath>
 
 #include "hone/ir/parser.h"
+#include "support/sample_workloads.h"
 
 namespace hone {
 namespace {
 
-Expr real(double value) { return constant(DType::F32, value); }
+using samples::real;
 
 /// Whether `x` is before a threshold, when `finish` reads a sum over it.
 bool is_at_stake(const ExprFunction& term, const ExprFunction& finish) {

@@ -4,6 +4,7 @@
 #include "hone/ir/sha256.h"
 #include "hone/ir/stage.h"
 #include "hone/ir/verifier.h"
+#include "support/onnx_builder.h"
 #include "support/sample_workloads.h"
 
 namespace hone {
@@ -56,17 +57,12 @@ TEST(Workload, RefusesWhatIsNotDefined) {
   EXPECT_THAT([&] { x(0) + 1; }, ThrowsMessage<Refusal>(HasSubstr("of types f32 and index")));
 }
 
-Array floats(const std::vector<int64_t>& shape, const std::vector<double>& values) {
-  Array array = Array::zeros(DType::F32, shape);
-  for (int64_t i = 0; i < array.size(); ++i) array.set(i, values.at(i));
-  return array;
-}
-
 TEST(Interpreter, GivesValuesWorkedOutOnPaper) {
-  const auto results = interpret(samples::dense(2, 2, 3),
-                                 {floats({2, 3}, {1, 2, 3, 4, 5, 6}),
-                                  floats({2, 3}, {1, 0, -1, 2, 1, 0}), floats({2}, {1, 0.5})});
-  EXPECT_EQ(results.at(0), floats({2, 2}, {0, 4.5, 0, 13.5}));
+  const auto results =
+      interpret(samples::dense(2, 2, 3), {array_of(DType::F32, {2, 3}, {1, 2, 3, 4, 5, 6}),
+                                          array_of(DType::F32, {2, 3}, {1, 0, -1, 2, 1, 0}),
+                                          array_of(DType::F32, {2}, {1, 0.5})});
+  EXPECT_EQ(results.at(0), array_of(DType::F32, {2, 2}, {0, 4.5, 0, 13.5}));
 }
 
 TEST(Interpreter, CatchesWildAndEarlyReads) {

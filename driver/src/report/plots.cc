@@ -10,8 +10,8 @@
 namespace hone {
 namespace {
 
-constexpr Point large{400, 280};
-constexpr Point small{400, 190};
+constexpr Point large_plot{400, 280};
+constexpr Point small_plot{400, 190};
 
 Html figure(const Chart& chart, const Html& caption) {
   return Html("<figure>{}<figcaption>{}</figcaption></figure>", chart.svg(), caption);
@@ -50,7 +50,7 @@ Html plot_total_progress(const TargetFindings& findings) {
   for (size_t i = 1; i < steps.size(); ++i) steps[i].y += steps[i - 1].y;
   const double margin = std::max(steps.front().y - steps.back().y, steps.front().y / 20) / 5;
   Chart chart(time_axis(findings),
-              {"ms", std::max(0.0, steps.back().y - margin), steps.front().y + margin}, large);
+              {"ms", std::max(0.0, steps.back().y - margin), steps.front().y + margin}, large_plot);
   chart.add_steps(steps, "best");
   return figure(chart, Html("The sum of the tasks' times, with the best schedules so far."));
 }
@@ -58,7 +58,7 @@ Html plot_total_progress(const TargetFindings& findings) {
 Html plot_progress(const TargetFindings& findings, const TaskFindings& task) {
   if (task.candidates.empty()) return nothing("It has not been timed.");
   const double most = std::max(task.gain, std::ranges::max(task.candidates, {}, &Point::y).y);
-  Chart chart(time_axis(findings), {"gain", 0, most * 1.1}, small);
+  Chart chart(time_axis(findings), {"gain", 0, most * 1.1}, small_plot);
   chart.add_dots(task.candidates);
   chart.add_steps(task.progress, "best");
   return figure(chart, Html("Each candidate, and the best confirmed so far."));
@@ -78,7 +78,7 @@ Html plot_roofline(const TargetFindings& findings) {
   if (points.empty()) return nothing("No task that does arithmetic has been timed.");
   const double peak = std::ranges::max(points, {}, &Point::y).y;
   Chart chart(logarithmic("operations per byte", points, &Point::x),
-              logarithmic("GFLOP/s", points, &Point::y), large);
+              logarithmic("GFLOP/s", points, &Point::y), large_plot);
   const double start = std::max(chart.x().min, chart.y().min / bandwidth);
   chart.add_line({{start, start * bandwidth}, {peak / bandwidth, peak}, {chart.x().max, peak}},
                  "guide");
@@ -104,7 +104,7 @@ Html plot_predictions(const TargetFindings& findings) {
   for (const Point point : points) errors.push_back(std::max(point.x / point.y, point.y / point.x));
   // Both span the measurements, so that one wild prediction cannot squeeze all the others.
   Chart chart(logarithmic("predicted time, over the default's", points, &Point::y),
-              logarithmic("measured time", points, &Point::y), large);
+              logarithmic("measured time", points, &Point::y), large_plot);
   chart.add_line({{chart.x().min, chart.y().min}, {chart.x().max, chart.y().max}}, "guide");
   chart.add_dots(points);
   return figure(chart, Html("{}, each predicted before it ran. The median error is {:.0f}%.",

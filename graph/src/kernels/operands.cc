@@ -38,7 +38,7 @@ bool divides_less_if_flat(const Load& load) {
 }
 
 /// The part of a tensor that one load reads, as a strided tensor that is read by plain axes.
-struct Window {
+struct Sweep {
   std::vector<Var> axes;
   std::vector<Expr> strides;
   Expr offset;
@@ -60,9 +60,9 @@ std::optional<std::vector<Var>> nested_axes(const Expr& index) {
   return axes;
 }
 
-std::optional<Window> window_of(const Load& load) {
+std::optional<Sweep> sweep_of(const Load& load) {
   const Expr position = load.tensor.offset(load.indices);
-  Window window{.offset = position};
+  Sweep sweep{.offset = position};
   for (size_t dim = 0; dim < load.indices.size(); ++dim) {
     const Expr& index = load.indices[dim];
     const auto axes = nested_axes(index);
@@ -70,40 +70,39 @@ std::optional<Window> window_of(const Load& load) {
         !can_prove(0 <= index && index < load.tensor.dim(dim))) {
       return std::nullopt;
     }
-    window.splits_a_dimension |= axes->size() > 1;
+    sweep.splits_a_dimension |= axes->size() > 1;
     for (const Var& axis : *axes) {
-      if (std::ranges::count(window.axes, axis) > 0) return std::nullopt;
-      window.axes.push_back(axis);
-      window.strides.push_back(stride_of(position, axis).value_or(0));
-      window.offset = simplify(substitute(window.offset, {{axis, 0}}));
+      if (std::ranges::count(sweep.axes, axis) > 0) return std::nullopt;
+      sweep.axes.push_back(axis);
+      sweep.strides.push_back(stride_of(position, axis).value_or(0));
+      sweep.offset = simplify(substitute(sweep.offset, {{axis, 0}}));
     }
   }
-  return window;
+  return sweep;
 }
 
 bool are_split_windows(const std::vector<Load>& loads, int64_t alignment) {
   return std::ranges::all_of(loads, [&](const Load& load) {
-    const Window window = window_of(load).value_or(Window{});
-    return window.splits_a_dimension &&
-           simplify(window.offset * bits_of(load.tensor.type()) % (8 * alignment)) == 0;
+    const Sweep sweep = sweep_of(load).value_or(Sweep{});
+    return sweep.splits_a_dimension &&
+           simplify(sweep.offset * bits_of(load.tensor.type()) % (8 * alignment)) == 0;
   });
 }
 
-/// Replaces `whole` by an operand for each distinct window that is read.
+/// Replaces `whole` by an operand for each distinct sweep that is read.
 void read_through_windows(RawWorkload& raw, const RawOperand& whole) {
   std::vector<RawOperand> parts;
   const auto through_window = [&](const Load& load) -> std::optional<Expr> {
-    const std::optional<Window> window =
-        load.tensor == whole.tensor ? window_of(load) : std::nullopt;
-    if (!window) return std::nullopt;
-    const Tensor part(load.tensor.name(), load.tensor.type(), extents_of(window->axes),
-                      window->strides);
+    const std::optional<Sweep> sweep = load.tensor == whole.tensor ? sweep_of(load) : std::nullopt;
+    if (!sweep) return std::nullopt;
+    const Tensor part(load.tensor.name(), load.tensor.type(), extents_of(sweep->axes),
+                      sweep->strides);
     auto same = std::ranges::find_if(parts, [&](const RawOperand& known) {
-      return known.offset == window->offset && known.tensor.shape() == part.shape() &&
+      return known.offset == sweep->offset && known.tensor.shape() == part.shape() &&
              known.tensor.strides() == part.strides();
     });
-    if (same == parts.end()) same = parts.insert(same, {part, whole.argument, window->offset});
-    return same->tensor(as_indices(window->axes));
+    if (same == parts.end()) same = parts.insert(same, {part, whole.argument, sweep->offset});
+    return same->tensor(as_indices(sweep->axes));
   };
   for (Stage& stage : raw.stages) stage.value = replace_loads(stage.value, through_window);
   const auto place = std::ranges::find(raw.operands, whole.tensor, &RawOperand::tensor);

@@ -17,8 +17,6 @@ using Coefficients = std::vector<double>;  // lowest power first
 /// Beyond this, adding 1 to a square changes nothing, even in a double.
 constexpr double large = 0x1p28;
 
-Expr magnitude(const Expr& x) { return unary(UnaryOp::Abs, x); }
-Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, x); }
 Expr either(const Expr& x, const Expr& condition, double if_true, double if_false) {
   return select(condition, like(x, if_true), like(x, if_false));
 }

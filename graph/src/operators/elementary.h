@@ -5,6 +5,9 @@
 
 namespace hone {
 
+inline Expr magnitude(const Expr& x) { return unary(UnaryOp::Abs, x); }
+inline Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, x); }
+
 Expr exp_minus_one(const Expr& x);
 Expr log_one_plus(const Expr& x);
 

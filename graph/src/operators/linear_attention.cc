@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-enum Input : uint8_t { Query, Key, Value, PastState, Decay, Beta };
+enum LinearAttentionInput : uint8_t { QueryInput, KeyInput, ValueInput, PastState, Decay, Beta };
 
 struct Heads {
   explicit Heads(const Node& node)
@@ -38,9 +38,9 @@ bool has_gate(const Node& node, size_t position, std::string_view name, bool is_
           is_needed ? "needs" : "forbids", name);
   if (!is_needed) return false;
   const Tensor& gate = node.input(position);
-  require_same_type({node.input(Query), gate});
+  require_same_type({node.input(QueryInput), gate});
   require(gate.rank() == 3, "expected '{}' to have three dimensions, got {}", name, gate.shape());
-  require_shape(gate, with(node.input(Query).shape(), 2, gate.dim(2)));
+  require_shape(gate, with(node.input(QueryInput).shape(), 2, gate.dim(2)));
   return true;
 }
 
@@ -65,9 +65,9 @@ Formula rate_of(const Node& node, int64_t heads) {
 }  // namespace
 
 Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
-  const Tensor& q = node.input(Query);
-  const Tensor& v = node.input(Value);
-  require_floats({q, node.input(Key), v});
+  const Tensor& q = node.input(QueryInput);
+  const Tensor& v = node.input(ValueInput);
+  require_floats({q, node.input(KeyInput), v});
   require(q.rank() == 3 && v.rank() == 3,
           "expected the shape [batch, tokens, width], got {} and {}", q.shape(), v.shape());
   node.ignore("chunk_size");
@@ -76,7 +76,7 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
   const int64_t sharing = heads.values / heads.keys;
   const Expr rows = equal_part(q.dim(2), heads.queries, "heads");
   const Expr columns = equal_part(v.dim(2), heads.values, "heads");
-  require_shape(node.input(Key), with(q.shape(), 2, heads.keys * rows));
+  require_shape(node.input(KeyInput), with(q.shape(), 2, heads.keys * rows));
   require_shape(v, with(q.shape(), 2, v.dim(2)));
   const Shape shape{q.dim(1), q.dim(0), heads.values, rows, columns};
   if (node.has_input(PastState)) {
@@ -89,7 +89,7 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
                             : nullptr;
   const Formula rate =
       has_gate(node, Beta, "beta", rule.ends_with("delta")) ? rate_of(node, heads.values) : nullptr;
-  const Formula key = by_heads(node.input(Key), sharing, rows);
+  const Formula key = by_heads(node.input(KeyInput), sharing, rows);
   const Formula query = by_heads(q, sharing, group * rows);
 
   const auto initial = [&](const Indices& i) {
@@ -129,7 +129,7 @@ Tensors define_linear_attention(const Node& node, GraphBuilder& graph) {
   const Expr scale = given != 0 ? constant(DType::F32, given)
                                 : reciprocal(unary(UnaryOp::Sqrt, cast(DType::F32, rows)));
   const Shape packed{heads.values, group, columns};
-  const DType kept = node.input(node.has_input(PastState) ? PastState : Query).type();
+  const DType kept = node.input(node.has_input(PastState) ? PastState : QueryInput).type();
   return {
       graph.compute(with(q.shape(), 2, element_count(packed)),
                     [&](const Indices& i) {

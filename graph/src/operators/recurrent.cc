@@ -12,7 +12,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-enum Input : uint8_t { X, W, R, B, SequenceLens, InitialH, InitialC, P };
+enum RecurrentInput : uint8_t { X, W, R, B, SequenceLens, InitialH, InitialC, P };
 
 /// The values of a list of attributes, which go in turn to the activations that take one.
 class Parameters {
@@ -26,16 +26,16 @@ class Parameters {
   size_t used_ = 0;
 };
 
-Expr sigmoid(const Expr& x) { return reciprocal(like(x, 1) + unary(UnaryOp::Exp, -x)); }
+Expr logistic(const Expr& x) { return reciprocal(like(x, 1) + unary(UnaryOp::Exp, -x)); }
 
-Expr softplus(const Expr& x) {
+Expr smooth_ramp(const Expr& x) {
   return maximum(x, like(x, 0)) + log_one_plus(unary(UnaryOp::Exp, -unary(UnaryOp::Abs, x)));
 }
 
 ExprFunction activation(std::string name, Parameters& alphas, Parameters& betas) {
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (name == "sigmoid") return sigmoid;
-  if (name == "softplus") return softplus;
+  if (name == "sigmoid") return logistic;
+  if (name == "softplus") return smooth_ramp;
   if (name == "tanh") return [](const Expr& x) { return unary(UnaryOp::Tanh, x); };
   if (name == "relu") return [](const Expr& x) { return maximum(x, like(x, 0)); };
   if (name == "softsign")

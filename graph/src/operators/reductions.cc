@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "operators/elementary.h"
 #include "operators/elementwise.h"
 #include "operators/wide_integers.h"
 
@@ -74,8 +75,6 @@ Rows rows_of(const Node& node, GraphBuilder& graph, int64_t moved) {
 }
 
 Expr unchanged(const Expr& x) { return x; }
-Expr magnitude(const Expr& x) { return unary(UnaryOp::Abs, x); }
-Expr root(const Expr& x) { return unary(UnaryOp::Sqrt, x); }
 Expr logarithm(const Expr& x) { return unary(UnaryOp::Log, x); }
 
 /// Reduces the rows of `x` to a tensor of its own type.

@@ -49,7 +49,8 @@ Value define_empty(const Node& node, const Sequence& sequence, GraphBuilder& /*g
   return sequence_of({});
 }
 
-Value define_identity(const Node& /*node*/, const Sequence& sequence, GraphBuilder& /*graph*/) {
+Value define_same_sequence(const Node& /*node*/, const Sequence& sequence,
+                           GraphBuilder& /*graph*/) {
   return sequence;
 }
 
@@ -88,7 +89,8 @@ Shape even_lengths(const Expr& extent, int64_t length) {
   return lengths;
 }
 
-Value define_split(const Node& node, const Sequence& /*sequence*/, GraphBuilder& graph) {
+Value define_split_to_sequence(const Node& node, const Sequence& /*sequence*/,
+                               GraphBuilder& graph) {
   const Tensor& x = node.input(0);
   const size_t axis = node.axis(0, x.rank());
   if (node.has_input(1)) {
@@ -105,7 +107,7 @@ Value define_split(const Node& node, const Sequence& /*sequence*/, GraphBuilder&
   return sequence_of(std::move(parts));
 }
 
-Value define_concat(const Node& node, const Sequence& sequence, GraphBuilder& graph) {
+Value define_concat_from_sequence(const Node& node, const Sequence& sequence, GraphBuilder& graph) {
   const Tensors& items = items_of(sequence);
   require(!items.empty(), "its sequence is empty");
   const auto axis = node.get<int64_t>("axis", 0);
@@ -123,15 +125,15 @@ const Tensor& tensor_in(const Value& value, std::string_view role) {
 
 SequenceOperator find_sequence_operator(std::string_view name) {
   static const std::map<std::string_view, SequenceOperator> table = {
-      {"ConcatFromSequence", define_concat},
-      {"Identity", define_identity},
+      {"ConcatFromSequence", define_concat_from_sequence},
+      {"Identity", define_same_sequence},
       {"SequenceAt", define_at},
       {"SequenceConstruct", define_construct},
       {"SequenceEmpty", define_empty},
       {"SequenceErase", define_erase},
       {"SequenceInsert", define_insert},
       {"SequenceLength", define_length},
-      {"SplitToSequence", define_split},
+      {"SplitToSequence", define_split_to_sequence},
   };
   const auto found = table.find(name);
   return found == table.end() ? nullptr : found->second;

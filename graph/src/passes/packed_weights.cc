@@ -10,7 +10,7 @@ namespace hone {
 namespace {
 
 /// A formula can double with each step that reads the one before twice. Beyond this, it is stored.
-constexpr size_t max_inlined_nodes = 256;
+constexpr size_t max_unpacking_nodes = 256;
 
 /// Whether `stage` makes wider elements of 4-bit ones, each by itself, as DequantizeLinear does.
 bool unpacks_nibbles(const Stage& stage) {
@@ -45,7 +45,7 @@ void gather_before_dequantizing(Graph& graph) {
     }
     Stage table = stage;
     table.value = from_bytes;
-    if (dequantizes_bytes(table) && node_count(from_bytes) <= max_inlined_nodes)
+    if (dequantizes_bytes(table) && node_count(from_bytes) <= max_unpacking_nodes)
       tables.emplace(stage.tensor, std::move(table));
   }
 }
@@ -66,7 +66,7 @@ void keep_weights_packed(Graph& graph) {
     });
     if (!inlined.is(stage.value)) stage.value = simplify(inlined);
     if ((is_constant ? unpacks_nibbles(stage) : reads_nibbles_itself) &&
-        node_count(stage.value) <= max_inlined_nodes) {
+        node_count(stage.value) <= max_unpacking_nodes) {
       unpackers.emplace(stage.tensor, &stage);
     }
   }

@@ -81,7 +81,7 @@ DeviceInfo describe(cl_device_id device) {
           .local_bytes = static_cast<int64_t>(info_of<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE))};
 }
 
-cl_device_id find_device(int index) {
+cl_device_id find_opencl_device(int index) {
   constexpr cl_uint most = 64;
   std::array<cl_platform_id, most> platforms{};
   cl_uint platform_count = 0;
@@ -296,10 +296,10 @@ class OpenClDevice final : public Device {
 
 }  // namespace
 
-DeviceInfo describe_opencl_device(int index) { return describe(find_device(index)); }
+DeviceInfo describe_opencl_device(int index) { return describe(find_opencl_device(index)); }
 
 std::unique_ptr<Device> open_opencl_device(int index) {
-  return std::make_unique<OpenClDevice>(find_device(index));
+  return std::make_unique<OpenClDevice>(find_opencl_device(index));
 }
 
 }  // namespace hone

@@ -58,9 +58,9 @@ std::vector<Var> joined(std::vector<Var> front, const std::vector<Var>& back) {
   return front;
 }
 
-class Rewriter {
+class SoftmaxRewriter {
  public:
-  Rewriter(ScheduleState& state, const Stage& mix, const Softmax& softmax, int64_t block)
+  SoftmaxRewriter(ScheduleState& state, const Stage& mix, const Softmax& softmax, int64_t block)
       : state_(state),
         mix_(mix),
         softmax_(softmax),
@@ -184,7 +184,7 @@ OnlineSoftmaxStages OnlineSoftmax::apply(ScheduleState& state) const {
   std::vector<Tensor> replaced = attention->softmax->stages;
   replaced.push_back(mix.tensor);
   for (const Tensor& tensor : replaced) state.require_unplaced(tensor.name(), "rewrite");
-  OnlineSoftmaxStages stages = Rewriter(state, mix, *attention->softmax, block).run();
+  OnlineSoftmaxStages stages = SoftmaxRewriter(state, mix, *attention->softmax, block).run();
   replaced.pop_back();
   state.erase_unread(replaced);
   return stages;

@@ -116,9 +116,9 @@ bool slides(const Expr& image, const Var& axis, const Var& tap) {
   return uses(image, axis) && simplify(substitute(by_sum, {{sum, axis + tap}})) == simplify(image);
 }
 
-class Rewriter {
+class WinogradRewriter {
  public:
-  Rewriter(const Stage& stage, Convolution3x3 convolution, int64_t tile)
+  WinogradRewriter(const Stage& stage, Convolution3x3 convolution, int64_t tile)
       : stage_(stage), convolution_(std::move(convolution)), tile_(tile), transforms_(tile) {
     grid_ = stage.tensor.shape();
     grid_.pop_back();
@@ -353,7 +353,7 @@ WinogradStages Winograd::apply(ScheduleState& state) const {
           "cannot transform stage {}: it is not a 3x3 convolution of floats, with a stride of 1, "
           "constant filters and its channels last",
           stage);
-  const Rewriter rewriter(original, std::move(*convolution), tile);
+  const WinogradRewriter rewriter(original, std::move(*convolution), tile);
   const auto name = [&](const char* part) { return state.unused_name(stage + "_" + part); };
   const auto add = [&](const Stage& added) {
     state.insert_before(stage, StageSchedule(added));

@@ -12,7 +12,7 @@
 namespace hone {
 namespace {
 
-constexpr int64_t usual_threads = 128;
+constexpr int64_t attention_threads = 128;
 
 /// Their scores, powers and mixes may take two fifths of shared memory; the factors' tiles need the
 /// rest.
@@ -39,7 +39,7 @@ Blocks schedule_online_softmax_on_gpu(Schedule& schedule, const Sizer& size, con
   const AttentionAxes roles(schedule.state(), stages);
   const std::vector<int64_t> shape =
       roles.task(roles.query ? choose_queries(schedule, size, group, roles, stages) : 1);
-  const int64_t threads = block_sizes(size, usual_threads).back();
+  const int64_t threads = block_sizes(size, attention_threads).back();
   // Tiles are fetched straight from the operands.
   schedule.apply(Inline{stages.keys});
   schedule.apply(Inline{stages.values});

@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-constexpr int64_t usual_threads = 128;
+constexpr int64_t element_threads = 128;
 
 /// How many neighbours along the last axis one thread takes.
 int64_t choose_lanes(Schedule& schedule, const Sizer& size, const Group& group) {
@@ -29,7 +29,7 @@ int64_t choose_lanes(Schedule& schedule, const Sizer& size, const Group& group) 
 void schedule_plainly(Schedule& schedule, const Sizer& size, const Stage& stage) {
   if (!stage.axes.empty())
     one_thread_each(schedule, axis_loops(stage, stage.axes),
-                    block_sizes(size, usual_threads).back());
+                    block_sizes(size, element_threads).back());
 }
 
 void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group) {
@@ -40,7 +40,7 @@ void schedule_elements(Schedule& schedule, const Sizer& size, const Group& group
   LoopRef lane;
   if (lanes > 1) std::tie(axes.back(), lane) = schedule.apply(Split{axes.back(), lanes});
   const LoopRef thread =
-      one_thread_each(schedule, axes, sample_threads(schedule, size, head, usual_threads));
+      one_thread_each(schedule, axes, sample_threads(schedule, size, head, element_threads));
 
   if (core.is_reduction()) {
     const Loops terms = axis_loops(core, core.reduced);

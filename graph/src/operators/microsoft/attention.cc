@@ -103,7 +103,7 @@ Tensors attend_to_projection(const Node& node, GraphBuilder& graph, const Tensor
   return {y, concatenated(graph, {unsqueezed(graph, qkv[1], 0), unsqueezed(graph, qkv[2], 0)}, 0)};
 }
 
-Tensors define_attention(const Node& node, GraphBuilder& graph) {
+Tensors define_projected_attention(const Node& node, GraphBuilder& graph) {
   node.ignore("rotary_embedding_dim");  // without do_rotary
   const Tensor product = standard(graph, "MatMul", {node.input(0), node.input(1)});
   return attend_to_projection(node, graph, plus_bias(node, 2, product, graph),
@@ -148,7 +148,7 @@ Tensors define_multi_head_attention(const Node& node, GraphBuilder& graph) {
 
 /// A single position is that of the first token. Unless only a part of each head turns, the caches
 /// tell the heads' size.
-Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
+Tensors define_rotation_by_offset(const Node& node, GraphBuilder& graph) {
   require_attribute(node, "scale", 1.0);
   require_attribute<int64_t>(node, "is_packed_batching", 0);
   const Tensor& x = node.input(0);
@@ -174,11 +174,11 @@ Tensors define_rotary_embedding(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> microsoft_attention_operators() {
   return {
-      {"com.microsoft.Attention", define_attention},
+      {"com.microsoft.Attention", define_projected_attention},
       {"com.microsoft.GroupQueryAttention", define_group_query_attention},
       {"com.microsoft.MultiHeadAttention", define_multi_head_attention},
       {"com.microsoft.QAttention", define_qattention},
-      {"com.microsoft.RotaryEmbedding", define_rotary_embedding},
+      {"com.microsoft.RotaryEmbedding", define_rotation_by_offset},
   };
 }
 

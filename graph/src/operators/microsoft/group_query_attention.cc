@@ -12,10 +12,10 @@ namespace hone {
 namespace {
 
 /// The positions of the inputs.
-enum Input : uint8_t {
+enum GroupQueryInput : uint8_t {
   Query,
-  Key,
-  Value,
+  FreshKey,
+  FreshValue,
   PastKey,
   PastValue,
   LastPositions,
@@ -33,10 +33,10 @@ Tensors fresh_heads(const Node& node, GraphBuilder& graph) {
   const int64_t shared = count_attribute(node, "kv_num_heads");
   const Tensor& query = node.input(Query);
   require(query.rank() == 3, "expected the shape [batch, length, hidden], got {}", query.shape());
-  require(node.has_input(Key) == node.has_input(Value), "key and value go together");
+  require(node.has_input(FreshKey) == node.has_input(FreshValue), "key and value go together");
   Tensors qkv;
-  if (node.has_input(Key)) {
-    qkv = {query, node.input(Key), node.input(Value)};
+  if (node.has_input(FreshKey)) {
+    qkv = {query, node.input(FreshKey), node.input(FreshValue)};
   } else {
     const Expr size = equal_part(query.dim(2), heads + 2 * shared, "heads");
     qkv = split_into(graph, query, 2, {heads * size, shared * size, shared * size});
@@ -115,7 +115,7 @@ class Cache {
 void rotate(const Node& node, GraphBuilder& graph, const Cache& cache, Tensors& qkv) {
   const int64_t interleaved = node.flag("rotary_interleaved") ? 1 : 0;
   if (!node.flag("do_rotary")) {
-    for (const Input unused : {Cosines, Sines, PositionIds}) node.ignore_input(unused);
+    for (const GroupQueryInput unused : {Cosines, Sines, PositionIds}) node.ignore_input(unused);
     return;
   }
   const Tensor& cosines = node.input(Cosines);
@@ -133,8 +133,8 @@ void rotate(const Node& node, GraphBuilder& graph, const Cache& cache, Tensors& 
   }
 }
 
-Tensor masked_scores(const Node& node, GraphBuilder& graph, const Cache& cache,
-                     const Tensor& scores) {
+Tensor scores_in_view(const Node& node, GraphBuilder& graph, const Cache& cache,
+                      const Tensor& scores) {
   const bool is_causal = node.flag("causal", true);
   const auto window = node.get<int64_t>("local_window_size", -1);
   require(window == -1 || (is_causal && window > 0),
@@ -198,7 +198,7 @@ Tensors define_group_query_attention(const Node& node, GraphBuilder& graph) {
   const Tensor values = cache.extended(optional_input(node, PastValue), qkv[2]);
   Tensor scores = scaled_scores(graph, qkv[0], cache.in_use(keys), attention_scale(node));
   scores = capped_scores(graph, scores, node.get("softcap", 0.0));
-  scores = masked_scores(node, graph, cache, scores);
+  scores = scores_in_view(node, graph, cache, scores);
   const Tensor y = mixed_values(graph, weights_of(node, graph, scores), cache.in_use(values));
   return {join_heads(graph, converted(graph, y, qkv[0].type())), keys, values};
 }

@@ -38,32 +38,36 @@ Tensors of_two(const Node& node, GraphBuilder& graph, std::string_view op) {
   return quantized(node, 6, y, node.input(0).type(), graph);
 }
 
-Tensors define_add(const Node& node, GraphBuilder& graph) { return of_two(node, graph, "Add"); }
-Tensors define_mul(const Node& node, GraphBuilder& graph) { return of_two(node, graph, "Mul"); }
+Tensors define_qlinear_add(const Node& node, GraphBuilder& graph) {
+  return of_two(node, graph, "Add");
+}
+Tensors define_qlinear_mul(const Node& node, GraphBuilder& graph) {
+  return of_two(node, graph, "Mul");
+}
 
-Tensors define_sigmoid(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_sigmoid(const Node& node, GraphBuilder& graph) {
   return of_one(node, graph, "Sigmoid");
 }
 
-Tensors define_leaky_relu(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_leaky_relu(const Node& node, GraphBuilder& graph) {
   OnnxAttributes attributes;
   pass_on<double>(node, {"alpha"}, attributes);
   return of_one(node, graph, "LeakyRelu", attributes);
 }
 
-Tensors define_softmax(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_softmax(const Node& node, GraphBuilder& graph) {
   return of_one(node, graph, "Softmax", {{"axis", node.get<int64_t>("axis", -1)}},
                 count_attribute(node, "opset"));
 }
 
-Tensors define_where(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_where(const Node& node, GraphBuilder& graph) {
   const Tensor y = standard(
       graph, "Where", {node.input(0), dequantized(node, 1, graph), dequantized(node, 4, graph)});
   return quantized(node, 7, y, node.input(1).type(), graph);
 }
 
 /// The result's scale and zero point come first.
-Tensors define_concat(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_concat(const Node& node, GraphBuilder& graph) {
   const DType type = node.input(2).type();
   Operands parts;
   for (size_t position = 2; position < node.input_count(); position += 3)
@@ -102,11 +106,11 @@ Tensors pool(const Node& node, GraphBuilder& graph, std::string_view op) {
   return quantized(node, 3, y, node.input(0).type(), graph);
 }
 
-Tensors define_average_pool(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_average_pool(const Node& node, GraphBuilder& graph) {
   return pool(node, graph, "AveragePool");
 }
 
-Tensors define_global_average_pool(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_global_average_pool(const Node& node, GraphBuilder& graph) {
   return pool(node, graph, "GlobalAveragePool");
 }
 
@@ -114,7 +118,7 @@ Tensors define_nhwc_max_pool(const Node& node, GraphBuilder& graph) {
   return {on_images(node, graph, "MaxPool", {node.input(0)}, true)};
 }
 
-Tensors define_conv(const Node& node, GraphBuilder& graph) {
+Tensors define_qlinear_conv(const Node& node, GraphBuilder& graph) {
   const Tensors inputs = node.inputs();
   return {on_images(node, graph, "QLinearConv", {inputs.begin(), inputs.end()},
                     node.flag("channels_last"))};
@@ -198,11 +202,11 @@ Tensors define_dynamic_quantize_lstm(const Node& node, GraphBuilder& graph) {
   return standard_results(graph, "LSTM", inputs, attributes);
 }
 
-Tensors define_quantize_linear(const Node& node, GraphBuilder& graph) {
+Tensors define_quantize_as_standard(const Node& node, GraphBuilder& graph) {
   return define_as("QuantizeLinear", node, graph);
 }
 
-Tensors define_dequantize_linear(const Node& node, GraphBuilder& graph) {
+Tensors define_dequantize_as_standard(const Node& node, GraphBuilder& graph) {
   return define_as("DequantizeLinear", node, graph);
 }
 
@@ -210,23 +214,23 @@ Tensors define_dequantize_linear(const Node& node, GraphBuilder& graph) {
 
 std::vector<Operator> qlinear_operators() {
   return {
-      {"com.microsoft.DequantizeLinear", define_dequantize_linear},
+      {"com.microsoft.DequantizeLinear", define_dequantize_as_standard},
       {"com.microsoft.DynamicQuantizeLSTM", define_dynamic_quantize_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", define_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", define_matmul_integer_to_float},
       {"com.microsoft.NhwcMaxPool", define_nhwc_max_pool},
       {"com.microsoft.QGemm", define_qgemm},
-      {"com.microsoft.QLinearAdd", define_add},
-      {"com.microsoft.QLinearAveragePool", define_average_pool},
-      {"com.microsoft.QLinearConcat", define_concat},
-      {"com.microsoft.QLinearConv", define_conv},
-      {"com.microsoft.QLinearGlobalAveragePool", define_global_average_pool},
-      {"com.microsoft.QLinearLeakyRelu", define_leaky_relu},
-      {"com.microsoft.QLinearMul", define_mul},
-      {"com.microsoft.QLinearSigmoid", define_sigmoid},
-      {"com.microsoft.QLinearSoftmax", define_softmax},
-      {"com.microsoft.QLinearWhere", define_where},
-      {"com.microsoft.QuantizeLinear", define_quantize_linear},
+      {"com.microsoft.QLinearAdd", define_qlinear_add},
+      {"com.microsoft.QLinearAveragePool", define_qlinear_average_pool},
+      {"com.microsoft.QLinearConcat", define_qlinear_concat},
+      {"com.microsoft.QLinearConv", define_qlinear_conv},
+      {"com.microsoft.QLinearGlobalAveragePool", define_qlinear_global_average_pool},
+      {"com.microsoft.QLinearLeakyRelu", define_qlinear_leaky_relu},
+      {"com.microsoft.QLinearMul", define_qlinear_mul},
+      {"com.microsoft.QLinearSigmoid", define_qlinear_sigmoid},
+      {"com.microsoft.QLinearSoftmax", define_qlinear_softmax},
+      {"com.microsoft.QLinearWhere", define_qlinear_where},
+      {"com.microsoft.QuantizeLinear", define_quantize_as_standard},
   };
 }
 
