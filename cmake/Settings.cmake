@@ -21,6 +21,8 @@ add_compile_options($<$<CONFIG:>:-O2>)
 # therefore differ between the files of a module, even in unnamed namespaces.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files are compiled together; 0 is all")
+# GCC takes the files of a batch for headers.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

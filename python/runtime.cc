@@ -1,4 +1,4 @@
-// hone._runtime: compiled models, on arrays that hone.Model has made dense.
+// hone._runtime: compiled models, on NumPy arrays whose types hone.Model has checked.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
@@ -26,7 +26,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Input = nb::ndarray<nb::ro>;
-using Output = nb::ndarray<nb::numpy>;
 
 /// (name, type, shape). An extent that varies is its symbol's name, or else None.
 nb::tuple describe(const Manifest& manifest, const Manifest::Port& port) {
@@ -57,51 +56,46 @@ std::span<const std::byte> bytes_of(const Input& array) {
   return {static_cast<const std::byte*>(array.data()), array.nbytes()};
 }
 
-TensorView view_of(const Input& array, const Manifest::Port& port) {
-  const DLTensor tensor{const_cast<void*>(array.data()),
-                        {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
-                        static_cast<int>(array.ndim()),
-                        {array.dtype().code, array.dtype().bits, array.dtype().lanes},
-                        const_cast<int64_t*>(array.shape_ptr()),
-                        const_cast<int64_t*>(array.stride_ptr())};
-  return hone::view_of(tensor, "input", port);
+DLTensor described(const Input& array) {
+  return {const_cast<void*>(array.data()),
+          {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
+          static_cast<int>(array.ndim()),
+          {array.dtype().code, array.dtype().bits, array.dtype().lanes},
+          const_cast<int64_t*>(array.shape_ptr()),
+          const_cast<int64_t*>(array.stride_ptr())};
 }
 
-/// An output as the runtime writes it, without the GIL. Its memory is aligned to a cache line,
-/// which that of NumPy's own arrays is not.
-class Result {
- public:
-  void* allocate(DType type, std::span<const int64_t> shape) {
-    type_ = type;
-    shape_.assign(shape.begin(), shape.end());
-    bytes_ = byte_size(shared_type(type), shape);
-    memory_.reset(operator new(bytes_, alignment));
-    return memory_.get();
+/// A NumPy array as it is, or if the runtime could not read that, a dense copy.
+Input readable(nb::handle given, const Manifest::Port& port) {
+  Input array;
+  if (!is_nibble(port.type) && nb::try_cast(given, array, /*convert=*/false) &&
+      is_readable_in_place(described(array)) &&
+      reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() == 0)
+    return array;
+  return nb::cast<Input>(given.attr("copy")());
+}
+
+template <class... Traits>
+nb::object to_numpy(OwnedTensor tensor) {
+  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
+  void* data = tensor.memory.get();
+  using Memory = decltype(tensor.memory);
+  const nb::capsule owner(new Memory(std::move(tensor.memory)),
+                          [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  const DLDataType element = to_dlpack(shared_type(tensor.type));
+  return nb::cast(nb::ndarray<nb::numpy, Traits...>(data, shape.size(), shape.data(), owner,
+                                                    tensor.strides.data(),
+                                                    {element.code, element.bits, element.lanes}));
+}
+
+nb::object to_array(OwnedTensor tensor) {
+  if (is_nibble(tensor.type)) {
+    const auto bytes = std::make_shared<std::vector<std::byte>>(byte_size(DType::U8, tensor.shape));
+    unpack_nibbles(tensor.memory.get(), *bytes);
+    tensor.memory = {bytes, bytes->data()};
   }
-
-  Output to_array() && {
-    auto* data = static_cast<std::byte*>(memory_.get());
-    if (is_nibble(type_)) {
-      const std::vector<std::byte> packed(data, data + (bytes_ + 1) / 2);
-      unpack_nibbles(packed.data(), {data, bytes_});
-    }
-    const nb::capsule owner(memory_.release(), [](void* memory) noexcept { Release()(memory); });
-    const DLDataType element = to_dlpack(shared_type(type_));
-    return {data,  shape_.size(), shape_.data(),
-            owner, nullptr,       {element.code, element.bits, element.lanes}};
-  }
-
- private:
-  static constexpr std::align_val_t alignment{cache_line_bytes};
-  struct Release {
-    void operator()(void* memory) const { operator delete(memory, alignment); }
-  };
-
-  DType type_ = DType::F32;
-  std::vector<size_t> shape_;
-  size_t bytes_ = 0;
-  std::unique_ptr<void, Release> memory_;
-};
+  return tensor.is_cache ? to_numpy<nb::ro>(std::move(tensor)) : to_numpy<>(std::move(tensor));
+}
 
 /// A view of the bits of another library's bfloat16 tensor, which NumPy would refuse to import.
 std::optional<nb::ndarray<nb::numpy, nb::ro>> bfloat16_bits(nb::handle tensor) {
@@ -159,11 +153,13 @@ class SharedModel {
   [[nodiscard]] const Manifest& manifest() const { return model_.manifest(); }
 
   /// `replacements` has an item for each of the model's defaults, or none at all.
-  std::vector<Output> run(const std::vector<Input>& arrays,
-                          const std::vector<std::optional<Input>>& replacements) {
+  nb::list run(const nb::list& arrays, const nb::list& replacements) {
+    std::vector<Input> held;
+    held.reserve(arrays.size() + replacements.size());
     std::vector<std::vector<std::byte>> packed;
-    const auto view_for = [&](const Input& array, const Manifest::Port& port) {
-      TensorView view = view_of(array, port);
+    const auto view_for = [&](nb::handle given, const Manifest::Port& port) {
+      const Input& array = held.emplace_back(readable(given, port));
+      TensorView view = view_of(described(array), "input", port);
       if (view.type != shared_type(port.type)) return view;
       view.type = port.type;
       if (is_nibble(port.type))
@@ -172,32 +168,29 @@ class SharedModel {
     };
     std::vector<TensorView> inputs;
     inputs.reserve(arrays.size());
-    for (const Input& array : arrays) {
+    for (const nb::handle array : arrays) {
       inputs.push_back(view_for(array, manifest().inputs.at(inputs.size())));
     }
 
     std::unique_ptr<Context> context = take_context();
     for (size_t i = 0; i < manifest().defaults.size(); ++i) {
       std::optional<TensorView> value;
-      if (i < replacements.size() && replacements[i])
-        value = view_for(*replacements[i], manifest().defaults[i].port);
+      if (i < replacements.size() && !replacements[i].is_none())
+        value = view_for(replacements[i], manifest().defaults[i].port);
       context->replace_default(i, value);
     }
     // Only the main thread handles signals.
     context->watch(nullptr);
     if (gettid() == process_) context->watch(signal_watcher());
-    std::vector<Result> results(manifest().outputs.size());
+    std::vector<OwnedTensor> results;
     {
       const WithoutGil others_may_run;
-      context->run(inputs, [&](size_t i, std::span<const int64_t> shape) {
-        return results[i].allocate(manifest().outputs[i].type, shape);
-      });
+      results = context->run_owned(inputs);
     }
     idle_.push_back(std::move(context));
 
-    std::vector<Output> outputs;
-    outputs.reserve(results.size());
-    for (Result& result : results) outputs.push_back(std::move(result).to_array());
+    nb::list outputs;
+    for (OwnedTensor& result : results) outputs.append(to_array(std::move(result)));
     return outputs;
   }
 

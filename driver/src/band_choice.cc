@@ -4,6 +4,8 @@
 #include <array>
 
 #include "hone/cost_model/features.h"
+#include "hone/ir/stage.h"
+#include "hone/ir/traverse.h"
 #include "hone/space/defaults.h"
 #include "sample_runs.h"
 
@@ -89,6 +91,13 @@ std::optional<Selection> library_band(const Job& job, const Workload& workload,
   return std::nullopt;
 }
 
+/// The room in a cache, for one, only spaces its rows.
+bool counts_work(const Workload& workload, const Var& symbol) {
+  return std::ranges::any_of(workload.stages(), [&](const Stage& stage) {
+    return uses(element_count(extents_of(iterated_axes(stage))), symbol);
+  });
+}
+
 /// The sizes that a record serves. They reach further, up and down, where its schedule is expected
 /// to keep up with the default.
 std::vector<Interval> limits_of(const Choice& recorded, const Workload& workload,
@@ -116,7 +125,11 @@ std::vector<Interval> limits_of(const Choice& recorded, const Workload& workload
       furthest([](int64_t size, int64_t reach) { return std::max<int64_t>(1, size) * reach; });
   std::vector<Interval> limits;
   limits.reserve(timed.size());
-  for (size_t i = 0; i < timed.size(); ++i) limits.push_back({least[i], most[i]});
+  for (size_t i = 0; i < timed.size(); ++i) {
+    limits.push_back(counts_work(workload, workload.symbols()[i])
+                         ? Interval{least[i], most[i]}
+                         : Interval{1, Interval::infinity});
+  }
   return limits;
 }
 

@@ -140,12 +140,9 @@ bool ControlBuilder::is_constant(const Tensor& tensor) {
 Graph ControlBuilder::cut_out(Region region, const std::vector<GraphOutput>& outputs) {
   Graph graph{.symbols = graph_.symbols, .controls = std::move(region.controls)};
   std::unordered_set<Tensor> seen;
-  for (const Control& control : graph.controls) {
+  for (const Control& control : graph.controls)
     seen.insert(control.results.begin(), control.results.end());
-    for (const Tensor& operand : control.operands) {
-      graph.outputs.push_back({{operand.name(), operand.type(), operand.shape()}, operand, true});
-    }
-  }
+  graph.outputs = operands_as_outputs(graph.controls);
   std::ranges::copy(outputs, std::back_inserter(graph.outputs));
 
   std::set<size_t> needed;

@@ -62,6 +62,21 @@ bool is_product(const Stage& stage) {
   return as_product(stage) && !is_statistic(stage) && !stage.scan_axis;
 }
 
+std::unordered_map<Tensor, size_t> block_products(const Graph& graph) {
+  std::unordered_map<Tensor, size_t> totals;
+  std::unordered_map<Tensor, const Stage*> sums;
+  for (size_t position = 0; position < graph.definitions.size(); ++position) {
+    const Stage& stage = graph.definitions[position].stage;
+    if (!stage.is_reduction()) continue;
+    for (const Tensor& input : stage.inputs()) {
+      if (sums.contains(input) && sums_blocks(stage, *sums.at(input)))
+        totals.emplace(input, position);
+    }
+    sums.emplace(stage.tensor, &stage);
+  }
+  return totals;
+}
+
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes) {
   const auto* load = expr.as<Load>();
   return load != nullptr && load->tensor.shape() == extents_of(axes) &&

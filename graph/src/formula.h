@@ -37,6 +37,10 @@ bool is_statistic(const Stage& stage);
 /// Whether `stage` is a sum of products, and neither a statistic nor a scan.
 bool is_product(const Stage& stage);
 
+/// The tensors that hold a product for each block of a longer sum; see `sums_blocks`. Each is given
+/// with the position of the definition that adds them up.
+std::unordered_map<Tensor, size_t> block_products(const Graph& graph);
+
 /// Whether `expr` is `x[axes]`, for an `x` whose shape is that of `axes`.
 bool is_same_element(const Expr& expr, const std::vector<Var>& axes);
 

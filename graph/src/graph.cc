@@ -64,6 +64,15 @@ std::unordered_set<Tensor> Graph::before_thresholds() const {
   return hone::before_thresholds(stages);
 }
 
+std::vector<GraphOutput> operands_as_outputs(const std::vector<Control>& controls) {
+  std::vector<GraphOutput> outputs;
+  for (const Control& control : controls) {
+    for (const Tensor& operand : control.operands)
+      outputs.push_back({{operand.name(), operand.type(), operand.shape()}, operand, true});
+  }
+  return outputs;
+}
+
 void check_shape(const Shape& shape) {
   constexpr size_t max_rank = 32;
   require(shape.size() <= max_rank, "rank {} is above the limit of {}", shape.size(), max_rank);

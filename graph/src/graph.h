@@ -54,6 +54,20 @@ struct GraphOutput {
   bool is_operand = false;
 };
 
+/// An output that starts as a copy of an input, and is longer along one axis. It lies in memory
+/// with room along that axis, where the runtime puts the input, or finds it.
+struct Cache {
+  size_t output = 0;  // among the model's
+  size_t input = 0;
+  size_t axis = 0;
+  /// How much of the input, along the axis, stays as it is.
+  Expr kept;
+  /// How much room is left beyond the output's end.
+  Var spare;
+  /// Names for that memory before anything has been written.
+  std::vector<Tensor> before;
+};
+
 /// A variant of a model, or a *region* within one: a branch, or the body of a loop.
 struct Graph {
   std::vector<Var> symbols;
@@ -69,6 +83,7 @@ struct Graph {
   /// The operands of each control in turn, and then the model's outputs. So formulas that are in
   /// the order of these come after every control that they depend on.
   std::vector<GraphOutput> outputs;
+  std::vector<Cache> caches;
   std::vector<Origin> origins;
 
   /// How each tensor lies in memory, if that has been decided; see `stored_order`.
@@ -85,6 +100,9 @@ struct Graph {
   /// operands may be.
   [[nodiscard]] std::unordered_set<Tensor> before_thresholds() const;
 };
+
+/// The operands of `controls`, as a graph lists them among its outputs.
+std::vector<GraphOutput> operands_as_outputs(const std::vector<Control>& controls);
 
 inline constexpr int64_t max_elements = int64_t{1} << 40;
 

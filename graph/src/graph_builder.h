@@ -26,8 +26,9 @@ struct States {
 /// - Fills, counts and broadcasts are put into the formulas that read them, so none is stored.
 class GraphBuilder {
  public:
-  GraphBuilder(Graph& graph, Variants& variants)
+  GraphBuilder(Graph& graph, Variants& variants, bool for_gpu)
       : graph_(graph),
+        for_gpu_(for_gpu),
         assumptions_(graph, variants),
         evaluator_(graph, positions_, assumptions_, variants),
         control_(graph, positions_, assumptions_, evaluator_) {}
@@ -64,6 +65,7 @@ class GraphBuilder {
 
   /// As `Evaluator::sizes_in`.
   std::vector<Expr> sizes_in(const Tensor& tensor) { return evaluator_.sizes_in(tensor); }
+  [[nodiscard]] bool for_gpu() const { return for_gpu_; }
   Assumptions& assumptions() { return assumptions_; }
   ControlBuilder& control() { return control_; }
 
@@ -75,6 +77,7 @@ class GraphBuilder {
   void fold_if_shape_arithmetic(Stage& stage, const std::vector<Tensor>& inputs);
 
   Graph& graph_;
+  bool for_gpu_;
   Evaluator::Positions positions_;
   Assumptions assumptions_;
   Evaluator evaluator_;

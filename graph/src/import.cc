@@ -21,12 +21,7 @@ void fall_back_to(int64_t variant, Graph& graph) {
 }
 
 void prepend(std::vector<Control> controls, Graph& graph) {
-  std::vector<GraphOutput> operands;
-  for (const Control& control : controls) {
-    for (const Tensor& input : control.operands) {
-      operands.push_back({{input.name(), input.type(), input.shape()}, input, true});
-    }
-  }
+  const std::vector<GraphOutput> operands = operands_as_outputs(controls);
   graph.outputs.insert(graph.outputs.begin(), operands.begin(), operands.end());
   graph.controls.insert(graph.controls.begin(), controls.begin(), controls.end());
 }
@@ -43,7 +38,7 @@ control::Agree agreement(const Graph& graph, bool is_only_variant) {
 class Importer {
  public:
   Importer(const OnnxModel& model, const PlanOptions& options)
-      : model_(model), extents_(model, options) {}
+      : model_(model), extents_(model, options), for_gpu_(options.for_gpu) {}
 
   ImportedModel import() && {
     if (const std::optional<std::string> failure = import_with({})) throw Error(*failure);
@@ -63,7 +58,7 @@ class Importer {
       Variant& variant = result.variants.emplace_back(std::move(imported_[i].variant));
       prepend({{agreement(variant.graph, imported_.size() == 1)}}, variant.graph);
       if (imported_.size() > 1) prepend(entry_checks(i, variant, result.symbols), variant.graph);
-      if (const std::optional<int64_t> general = generals_[i])
+      if (const std::optional<int64_t> general = imported_[i].general)
         fall_back_to(*general, variant.graph);
     }
     offer_defaults(result, first_replacing, fixed);
@@ -86,8 +81,8 @@ class Importer {
     while (imported_.size() < variants_.recipes.size()) {
       variants_.current = imported_.size();
       const ImportedVariant& next =
-          imported_.emplace_back(import_variant(model_, extents_, replaced, variants_));
-      generals_.emplace_back();
+          imported_.emplace_back(import_variant(model_, extents_, replaced, variants_, for_gpu_));
+
       family.has_success |= !next.failure;
       if (!next.failure || family.is_broken) continue;
       family.is_broken = !variants_.recipe().forks_on_sizes;
@@ -98,7 +93,7 @@ class Importer {
 
   void drop_from(size_t first) {
     imported_.resize(first);
-    generals_.resize(first);
+
     variants_.recipes.resize(first);
   }
 
@@ -109,8 +104,7 @@ class Importer {
     const Family usual = import_family(replaced, false);
     const size_t first_general = imported_.size();
     if (variants_.has_preferences && import_family(replaced, true).is_sound()) {
-      std::fill_n(generals_.begin() + static_cast<ptrdiff_t>(first), first_general - first,
-                  first_general);
+      for (size_t i = first; i < first_general; ++i) imported_[i].general = first_general;
     } else if (usual.is_sound()) {
       drop_from(first_general);
     } else {
@@ -145,7 +139,7 @@ class Importer {
     std::vector<ModelSymbol> symbols = extents_.symbols();
     for (ModelSymbol& symbol : symbols) {
       std::optional<Interval> widest;
-      for (const auto& [variant, failure, solved] : imported_) {
+      for (const auto& [variant, failure, solved, general] : imported_) {
         if (failure) continue;
         const Interval own =
             solved.contains(symbol.var) ? symbol.limits : variant.limits.at(symbol.var);
@@ -212,10 +206,9 @@ class Importer {
 
   const OnnxModel& model_;
   InputExtents extents_;
+  bool for_gpu_;
   Variants variants_;
   std::vector<ImportedVariant> imported_;  // one for each recipe
-  /// For each of those, the general variant that takes what it cannot.
-  std::vector<std::optional<int64_t>> generals_;
 };
 
 /// The model's unsupported operators, and whatever else is wrong with it.

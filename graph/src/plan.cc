@@ -33,6 +33,7 @@ void run_passes(Graph& graph, const PlanOptions& options) {
   run(keep_needed, "keep_needed");
   run(name_first_readers, "name_first_readers");
   run(merge_duplicates, "merge_duplicates");
+  if (!options.for_gpu) run(grow_caches_in_place, "grow_caches_in_place");
   run(make_products_integer, "make_products_integer");
   if (!options.for_gpu) run(clamp_narrow_weights, "clamp_narrow_weights");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");

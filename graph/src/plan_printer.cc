@@ -113,7 +113,8 @@ class ProgramPrinter {
                        }));
   }
   [[nodiscard]] std::string line(const program::Deliver& step) const {
-    return fmt::format("out{} is [{}]", step.output, text(step.shape));
+    return fmt::format("out{} is [{}]{}", step.output, text(step.shape),
+                       step.growth ? fmt::format(", and extends in{}", step.growth->input) : "");
   }
   [[nodiscard]] std::string line(const program::Copy& step) const {
     return fmt::format("slot{} {} {}", step.slot, step.kept == 0 ? "=" : "appends",

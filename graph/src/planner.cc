@@ -74,6 +74,11 @@ class Planner {
         storages_.emplace(output.tensor, Storage{Kind::Output, index});
       undelivered_.emplace(index, &output.info);
     }
+    for (const Cache& cache : graph.caches) {
+      around.builder.add_symbol(cache.spare);
+      for (const Tensor& memory : cache.before)
+        storages_.emplace(memory, Storage{Kind::Output, cache.output});
+    }
     std::ranges::copy(graph.built_in, std::back_inserter(plan_.built_in));
   }
 
@@ -280,7 +285,13 @@ class Planner {
 
   program::Deliver delivery(size_t output) {
     const TensorInfo& info = *undelivered_.extract(output).mapped();
-    return {static_cast<int64_t>(output), to_formulas(info.shape, plan_)};
+    program::Deliver step{static_cast<int64_t>(output), to_formulas(info.shape, plan_)};
+    const auto cache = std::ranges::find(graph_.caches, output, &Cache::output);
+    if (cache != graph_.caches.end()) {
+      step.growth = {static_cast<int64_t>(cache->input), static_cast<int64_t>(cache->axis),
+                     formula(cache->kept), plan_.positions.at(cache->spare)};
+    }
+    return step;
   }
 
   /// A tensor with no elements may have none.

@@ -70,6 +70,8 @@ class Walk {
         const int64_t value = chosen_[read->symbol];
         symbols_[read->symbol] =
             read->type == DType::Bool ? std::clamp<int64_t>(value, 0, 1) : value;
+      } else if (const auto* output = std::get_if<program::Deliver>(&step)) {
+        if (output->growth) symbols_[output->growth->spare] = 0;
       } else if (const auto* call = std::get_if<program::Call>(&step)) {
         if (observer_ && call->when.evaluate(symbols_) != 0) observer_(call->position, symbols_);
       } else if (const auto* branch = std::get_if<program::If>(&step)) {

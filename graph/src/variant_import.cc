@@ -24,13 +24,13 @@ Substitution solutions_in(const std::vector<Premise>& premises) {
 /// One try at a variant, with the premises that it has so far.
 class Attempt {
  public:
-  Attempt(const OnnxModel& model, const InputExtents& extents, Variants& variants)
+  Attempt(const OnnxModel& model, const InputExtents& extents, Variants& variants, bool for_gpu)
       : model_(model),
         extents_(extents),
         variants_(variants),
         solved_(solutions_in(variants.recipe().premises)),
         graph_{.symbols = free_symbols()},
-        builder_(graph_, variants) {}
+        builder_(graph_, variants, for_gpu) {}
 
   ImportedVariant run(const std::set<std::string>& replaced) && {
     std::vector<GraphOutput> outputs;
@@ -127,10 +127,11 @@ class Attempt {
 }  // namespace
 
 ImportedVariant import_variant(const OnnxModel& model, const InputExtents& extents,
-                               const std::set<std::string>& replaced, Variants& variants) {
+                               const std::set<std::string>& replaced, Variants& variants,
+                               bool for_gpu) {
   while (true) {
     try {
-      return Attempt(model, extents, variants).run(replaced);
+      return Attempt(model, extents, variants, for_gpu).run(replaced);
     } catch (const NewPremise&) {  // NOLINT(bugprone-empty-catch): the next attempt has it
     }
   }

@@ -99,6 +99,9 @@ void check_well_formed(const Graph& graph, std::string_view pass) {
   for (const Control& control : graph.controls) {
     for (const Tensor& result : control.results) checker.define(result);
   }
+  for (const Cache& cache : graph.caches) {
+    for (const Tensor& memory : cache.before) checker.define(memory);
+  }
   for (const auto& source : graph.sources) checker.define(source.first);
   for (const Definition& definition : graph.definitions) checker.define(definition.stage);
   for (const GraphOutput& output : graph.outputs) {

@@ -35,7 +35,7 @@ void add_expression(Polynomial& sum, const Expr& index, int64_t scale) {
   }
 }
 
-Expr XXconst std::vector<Expr>& atoms, int64_t coefficient) {
+Expr multiplied_out(const std::vector<Expr>& atoms, int64_t coefficient) {
   Expr result = 1;
   for (const Expr& atom : atoms) result = result * atom;
   return result * coefficient;
@@ -43,8 +43,7 @@ Expr XXconst std::vector<Expr>& atoms, int64_t coefficient) {
 
 }  // namespace
 
-Expr Term::to_expr() const { return XXatoms, coefficient);
-}
+Expr Term::to_expr() const { return multiplied_out(atoms, coefficient); }
 
 Polynomial Polynomial::of(const Expr& index) {
   Polynomial sum;
@@ -94,7 +93,7 @@ Expr Polynomial::to_expr() const {
     if (term.coefficient > 0) sum = sum + term.to_expr();
   }
   for (const Term& term : terms) {
-    if (term.coefficient < 0) sum = sum - XXterm.atoms, times(term.coefficient, -1));
+    if (term.coefficient < 0) sum = sum - multiplied_out(term.atoms, times(term.coefficient, -1));
   }
   if (constant_leads) return sum;
   return constant < 0 && !terms.empty() ? sum - times(constant, -1) : sum + constant;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "hone/ir/simplify.h"
 #include "hone/ir/stage.h"
+#include "hone/ir/traverse.h"
 
 namespace hone {
 
@@ -23,6 +25,22 @@ std::optional<Product> as_product(const Stage& stage) {
   product.has_3x3_window =
       stage.reduced.size() > 2 && std::ranges::count(extents_of(stage.reduced), Expr(3)) >= 2;
   return product;
+}
+
+bool sums_blocks(const Stage& total, const Stage& parts) {
+  if (parts.tensor.type() != DType::I32 || !as_product(parts) || has_fixed_axes(parts) ||
+      !is_float(total.tensor.type()) || !as_product(total) || has_fixed_axes(total) ||
+      total.reduced.size() != 1)
+    return false;
+  Shape shape = total.tensor.shape();
+  shape.push_back(total.reduced[0].extent());
+  if (shape != parts.tensor.shape()) return false;
+  Indices own = as_indices(total.axes);
+  own.push_back(total.reduced[0]);
+  const Expr element = simplify(parts.tensor(own));
+  std::vector<Load> loads = loads_in(total.value);
+  std::erase_if(loads, [&](const Load& load) { return load.tensor != parts.tensor; });
+  return loads.size() == 1 && parts.tensor(loads[0].indices) == element;
 }
 
 }  // namespace hone

@@ -196,6 +196,10 @@ class StatementRunner {
     std::vector<Array> operands;
     for (const Operand& operand : row.meaning.operands()) {
       Array& array = operands.emplace_back(allocate(operand.tensor));
+      if (array.type != call.operands[operands.size()].element.tensor.type()) {
+        unpack(call, operands.size(), array);
+        continue;
+      }
       for_each_slot(call, operands.size(), lanes, [&](int64_t element, const Address& address) {
         array.set(element, state_.read(address));
       });
@@ -226,6 +230,20 @@ class StatementRunner {
         });
       });
     }
+  }
+
+  /// Fills a 4-bit operand of a CPU's instruction from the bytes that are given for it.
+  void unpack(const Intrinsic& call, size_t operand, Array& nibbles) {
+    const Slice& slice = call.operands[operand];
+    const std::vector<int64_t>& places = places_of(call.instruction->operands[operand],
+                                                   call.instruction->elements()[operand].tensor);
+    repeat(slice.slot, state_.index(slice.slot.extent()), [&] {
+      const int64_t byte = std::get<int64_t>(
+          state_.read(state_.locate(slice.element.tensor, slice.element.indices)));
+      const int64_t low = 2 * state_.index(slice.slot);
+      nibbles.set(places.at(low), byte & 15);
+      nibbles.set(places.at(low + 1), byte >> 4);
+    });
   }
 
   /// By lane and then by slot.

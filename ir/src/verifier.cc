@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 #include "hone/ir/instruction.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
@@ -95,8 +96,11 @@ class Verifier {
     const std::vector<Load> wanted = row.elements();
     for (size_t i = 0; i < wanted.size(); ++i) {
       const auto& [slot, element] = call.operands[i];
+      const bool is_packed =
+          is_nibble(wanted[i].tensor.type()) && element.tensor.type() == DType::U8;
       const int64_t slots = row.operands[i].slot_count();
-      ensure(element.tensor.type() == wanted[i].tensor.type() && slot.extent().range().max <= slots,
+      ensure((is_packed || element.tensor.type() == wanted[i].tensor.type()) &&
+                 slot.extent().range().max * (is_packed ? 2 : 1) <= slots,
              "{} takes up to {} of {}, but is given {} of {}", row.name, slots,
              wanted[i].tensor.type(), slot.extent(), element.tensor.type());
       check(slot.extent());

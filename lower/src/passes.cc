@@ -49,12 +49,14 @@ LoopNest on_body(const LoopNest& nest, const Target& /*target*/) {
 
 constexpr std::array passes{
     Pass{"tuples", Devices::All, on_body<split_tuples>},
-    Pass{"nibbles", Devices::All, lower_nibbles, Phase::Late},  // the cost model prices 4-bit types
+    Pass{"nibbles", Devices::Gpu, lower_nibbles, Phase::Late},  // the cost model prices 4-bit types
     Pass{"blocks", Devices::Gpu, on_body<wrap_in_blocks>},
     Pass{"scopes", Devices::Gpu, on_body<assign_scopes>},
     Pass{"index-maps", Devices::All, on_body<apply_index_maps>},
     Pass{"unswitch", Devices::Gpu, on_body<unswitch_lanes>},  // so that a guarded copy can match
     Pass{"tensorize", Devices::All, tensorize},
+    Pass{"nibbles", Devices::Cpu, lower_nibbles,
+         Phase::Late},  // some of its instructions take them
     Pass{"pipeline", Devices::All, on_body<expand_pipelines>},
     Pass{"barriers", Devices::Gpu, on_body<insert_barriers>},  // which must see the rings' slots
     Pass{"limits", Devices::Gpu, check_limits},

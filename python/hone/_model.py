@@ -44,6 +44,9 @@ class Model:
         An input is a NumPy array or anything on the CPU that has `__dlpack__`, of exactly its
         port's type. It is read where it lies, unless it is not dense and row-major. Lists and
         numbers are converted.
+
+        An output that appends to an input, as a decoder's cache does, is read-only, and grows in
+        place when it is fed back.
         """
         if not isinstance(inputs, Mapping):
             raise TypeError(f"expected a dictionary of {list(self._input_names)}")
@@ -54,10 +57,10 @@ class Model:
                 if name not in inputs:
                     raise UsageError(f"the input {name!r} is missing")
             replacements = [
-                dense_array(inputs[port.name], port) if port.name in inputs else None
+                typed_array(inputs[port.name], port) if port.name in inputs else None
                 for port in self.defaults
             ]
-        arrays = [dense_array(inputs[port.name], port) for port in self.inputs]
+        arrays = [typed_array(inputs[port.name], port) for port in self.inputs]
         return {
             port.name: array.view(port.dtype) if is_extension(port) else array
             for port, array in zip(self.outputs, self._model.run(arrays, replacements), strict=True)
@@ -109,14 +112,14 @@ def is_extension(port: Port) -> bool:
     return port.dtype.kind == "V"
 
 
-def dense_array(given: Any, port: Port) -> NDArray[Any]:
+def typed_array(given: Any, port: Port) -> NDArray[Any]:
+    if type(given) is np.ndarray and given.dtype is port.dtype and not is_extension(port):
+        return given
     array = given if isinstance(given, np.ndarray) else converted(given, port)
     if array.dtype != port.dtype and array.dtype.newbyteorder() != port.dtype:
         raise Error(f"input {port.name!r} must have type {port.dtype}, not {array.dtype}")
-    array = np.asarray(array, port.dtype, order="C")
-    if is_extension(port):
-        array = array.view(f"u{array.itemsize}")
-    return array if array.flags.aligned else array.copy()
+    array = np.asarray(array, port.dtype)
+    return array.view(f"u{array.itemsize}") if is_extension(port) else array
 
 
 def converted(given: Any, port: Port) -> NDArray[Any]:

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ class SharedModel:
     @property
     def defaults(self) -> list[tuple[str, str, list[int | str | None]]]: ...
     def run(
-        self, arrays: Sequence[NDArray[Any]], replacements: Sequence[NDArray[Any] | None], /
+        self, arrays: list[NDArray[Any]], replacements: list[NDArray[Any] | None], /
     ) -> list[NDArray[Any]]: ...
 
 class TemporaryFolder:

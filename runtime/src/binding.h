@@ -37,6 +37,7 @@ class Binding {
     DType type;
     std::vector<int64_t> shape;
     void* data;
+    std::optional<Gaps> gaps;
   };
 
   void read_symbols();

@@ -55,6 +55,22 @@ void convert(std::string_view role, const std::vector<Manifest::Port>& ports,
   for (int32_t i = 0; i < count; ++i) views[i] = view_of(tensors[i], role, ports[i]);
 }
 
+/// An output that C owns. It deletes itself.
+struct ManagedOutput {
+  explicit ManagedOutput(OwnedTensor given) : tensor(std::move(given)) {}
+
+  OwnedTensor tensor;
+  DLManagedTensor managed{
+      {tensor.memory.get(),
+       {kDLCPU, 0},
+       static_cast<int>(tensor.shape.size()),
+       to_dlpack(tensor.type),
+       tensor.shape.data(),
+       tensor.strides.data()},
+      this,
+      [](DLManagedTensor* self) { delete static_cast<ManagedOutput*>(self->manager_ctx); }};
+};
+
 // Of fixed size, so that reporting a failure cannot fail.
 thread_local std::array<char, 2048> last_error = {};
 
@@ -194,6 +210,24 @@ const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t
                                 shape.data()});
     }
     return self.described.data();
+  });
+}
+
+int hone_infer_owned(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+                     DLManagedTensor** outputs, int32_t output_count) {
+  return guarded(-1, [&] {
+    HoneContext& self = present(context, "context");
+    const hone::Manifest& manifest = self.model.manifest();
+    hone::convert("input", manifest.inputs, inputs, input_count, self.inputs);
+    if (output_count != std::ssize(manifest.outputs))
+      hone::fail("there is room for {} outputs, but the model has {}", output_count,
+                 manifest.outputs.size());
+    present(outputs, "outputs");
+    std::vector<std::unique_ptr<hone::ManagedOutput>> results;
+    for (hone::OwnedTensor& tensor : self.context.run_owned(self.inputs))
+      results.push_back(std::make_unique<hone::ManagedOutput>(std::move(tensor)));
+    for (auto& result : results) *outputs++ = &result.release()->managed;
+    return 0;
   });
 }
 

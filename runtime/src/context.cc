@@ -20,7 +20,12 @@ void check_data(std::string_view role, const Manifest::Port& port, const TensorV
 
 bool overlap(const TensorView& a, const TensorView& b) {
   const auto begin = [](const TensorView& t) { return reinterpret_cast<uintptr_t>(t.data); };
-  const auto end = [&](const TensorView& t) { return begin(t) + byte_size(t.type, t.shape); };
+  const auto end = [&](const TensorView& t) {
+    const int64_t bytes = byte_size(t.type, t.shape);
+    if (!t.gaps) return begin(t) + bytes;
+    const int64_t row = size_of(t.type, t.gaps->row);
+    return begin(t) + (bytes / row - 1) * size_of(t.type, t.gaps->pitch) + row;
+  };
   return std::max(begin(a), begin(b)) < std::min(end(a), end(b));
 }
 
@@ -136,6 +141,11 @@ void Context::run_into(Tensors inputs, std::vector<Array>& outputs,
     return output.bytes.data();
   };
   run(inputs, std::ref(resized), call_seconds);
+}
+
+std::vector<OwnedTensor> Context::run_owned(Tensors inputs) {
+  state_->bind(inputs);
+  return state_->executor.run_owned(state_->binding);
 }
 
 std::vector<Array> Context::run(std::span<const Array> inputs) {

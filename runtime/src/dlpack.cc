@@ -23,14 +23,28 @@ std::optional<DType> from_dlpack(DLDataType given) {
   return std::nullopt;
 }
 
-bool is_dense(const DLTensor& tensor, std::span<const int64_t> shape) {
-  if (tensor.strides == nullptr || std::ranges::count(shape, 0) > 0) return true;
-  uint64_t stride = 1;
+/// How the elements of a tensor lie.
+struct Spacing {
+  bool is_regular = true;
+  std::optional<Gaps> gaps;
+};
+
+Spacing spacing_of(const DLTensor& tensor) {
+  const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
+  Spacing spacing;
+  if (tensor.strides == nullptr || std::ranges::count(shape, 0) > 0) return spacing;
+  int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1 && static_cast<uint64_t>(tensor.strides[axis]) != stride) return false;
-    stride *= static_cast<uint64_t>(shape[axis]);
+    const int64_t given = tensor.strides[axis];
+    if (shape[axis] != 1 && given != stride) {
+      if (spacing.gaps || given < stride || axis + 1 == shape.size() || tensor.dtype.bits < 8)
+        return {false};
+      spacing.gaps = {stride, given};
+      stride = given;
+    }
+    if (__builtin_mul_overflow(stride, shape[axis], &stride)) return {false};
   }
-  return true;
+  return spacing;
 }
 
 }  // namespace
@@ -42,17 +56,21 @@ DLDataType to_dlpack(DType type) {
   return {code, static_cast<uint8_t>(bits_of(type)), 1};
 }
 
+bool is_readable_in_place(const DLTensor& tensor) { return spacing_of(tensor).is_regular; }
+
 TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port) {
   if (tensor.device.device_type != kDLCPU) fail("{} '{}' is not on the CPU", role, port.name);
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     fail("{} '{}' has no shape", role, port.name);
   }
   const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
-  if (!is_dense(tensor, shape)) fail("{} '{}' must be dense and row-major", role, port.name);
+  const auto [is_regular, gaps] = spacing_of(tensor);
+  if (!is_regular || (gaps && role != "input"))
+    fail("{} '{}' must be dense and row-major", role, port.name);
   const std::optional<DType> type = from_dlpack(tensor.dtype);
   if (!type) fail("{} '{}' must have type {}", role, port.name, port.type);
   auto* data = static_cast<std::byte*>(tensor.data);
-  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset};
+  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset, gaps};
 }
 
 }  // namespace hone

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <new>
+#include <numeric>
 
+#include "caches.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
@@ -18,6 +20,13 @@ using program::Place;
 using program::Space;
 
 constexpr int64_t max_bytes = int64_t{1} << 50;
+
+std::vector<int64_t> strides_of(std::span<const int64_t> shape) {
+  std::vector<int64_t> strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1},
+                      std::multiplies{});
+  return strides;
+}
 
 std::span<std::byte> bytes_of(const TensorView& tensor) {
   return {static_cast<std::byte*>(tensor.data),
@@ -33,9 +42,22 @@ Executor::Executor(const Model::State& model, std::unique_ptr<Machine> machine)
       slots_(model.manifest.program.slots) {}
 
 void Executor::run(Binding& binding, const OutputAllocator& allocate,
-                   std::span<double> call_seconds) try {
-  binding_ = &binding;
+                   std::span<double> call_seconds) {
   allocate_ = &allocate;
+  run(binding, call_seconds);
+}
+
+std::vector<OwnedTensor> Executor::run_owned(Binding& binding) {
+  allocate_ = nullptr;
+  owned_.assign(outputs_.size(), {});
+  run(binding, {});
+  return std::move(owned_);
+}
+
+void Executor::run(Binding& binding, std::span<double> call_seconds) try {
+  binding_ = &binding;
+  given_ = binding.inputs();
+  dense_copies_.clear();
   call_seconds_ = call_seconds;
   std::ranges::fill(call_seconds, 0);
   is_interrupted = false;
@@ -43,12 +65,14 @@ void Executor::run(Binding& binding, const OutputAllocator& allocate,
   machine_->run([this] {
     const Manifest& manifest = model_.manifest;
     inputs_.clear();
-    for (const TensorView& input : binding_->inputs()) {
+    for (const TensorView& input : given_) {
       const size_t i = inputs_.size();
-      inputs_.push_back(binding_->keeps_default(i)
-                            ? machine_->weights() +
-                                  manifest.defaults[i - manifest.inputs.size()].offset
-                            : machine_->input(i, bytes_of(input)));
+      if (binding_->keeps_default(i)) {
+        inputs_.push_back(machine_->weights() +
+                          manifest.defaults[i - manifest.inputs.size()].offset);
+      } else {
+        inputs_.push_back(input.gaps ? nullptr : machine_->input(i, bytes_of(input)));
+      }
     }
     program::run(manifest.program, binding_->symbols(), binding_->names(), *this);
   });
@@ -110,12 +134,54 @@ void Executor::deliver(const program::Deliver& step) {
   const Manifest::Port& port = model_.manifest.outputs[step.output];
   binding_->evaluate_shape(step, numbers_);
   try {
-    const TensorView output{port.type, numbers_, (*allocate_)(step.output, numbers_)};
+    const TensorView output{
+        port.type, numbers_,
+        step.growth ? find_cache(step, port.type) : find_memory(step, port.type)};
     outputs_[step.output] = machine_->output(step.output, bytes_of(output));
   } catch (const std::bad_alloc&) {
     fail("cannot allocate the output '{}', of shape [{}]", port.name,
          fmt::to_string(fmt::join(numbers_, ", ")));
   }
+}
+
+std::byte* Executor::find_memory(const program::Deliver& step, DType type) {
+  if (allocate_ != nullptr) return static_cast<std::byte*>((*allocate_)(step.output, numbers_));
+  owned_[step.output] = {type, numbers_, allocate_aligned(byte_size(type, numbers_)),
+                         strides_of(numbers_)};
+  return owned_[step.output].memory.get();
+}
+
+std::byte* Executor::find_cache(const program::Deliver& step, DType type) {
+  const auto& [input, axis, kept, spare] = *step.growth;
+  if (!has_rows_from(given_[input], axis)) without_gaps(input);
+  const TensorView& past = given_[input];
+  int64_t room = numbers_[axis];
+  std::byte* memory = nullptr;
+  if (allocate_ != nullptr) {
+    memory = find_memory(step, type);
+    copy_into_cache(past, axis, memory, room);
+  } else {
+    const bool appends = kept.evaluate(binding_->symbols()) == past.shape[axis];
+    GrownCache cache = grow_cache(past, axis, numbers_[axis], appends);
+    room = cache.room;
+    memory = cache.memory.get();
+    std::vector<int64_t> stored = numbers_;
+    stored[axis] = room;
+    owned_[step.output] = {type, numbers_, std::move(cache.memory), strides_of(stored), true};
+  }
+  binding_->symbols()[spare] = room - numbers_[axis];
+  return memory;
+}
+
+const TensorView& Executor::without_gaps(size_t input) {
+  TensorView& tensor = given_[input];
+  if (!tensor.gaps) return tensor;
+  std::byte* dense =
+      dense_copies_.emplace_back(allocate_aligned(byte_size(tensor.type, tensor.shape))).get();
+  close_gaps(tensor, dense);
+  tensor = {tensor.type, tensor.shape, dense};
+  inputs_[input] = machine_->input(input, bytes_of(tensor));
+  return tensor;
 }
 
 void Executor::copy(const program::Copy& step) {
@@ -161,9 +227,9 @@ std::byte* Executor::reserve(int64_t arena, int64_t bytes, int64_t kept) try {
   fail("cannot allocate {} bytes for intermediate tensors", bytes);
 }
 
-std::byte* Executor::address_of(const Place& place) const {
+std::byte* Executor::address_of(const Place& place) {
   switch (place.space) {
-    case Space::Input: return inputs_[place.index];
+    case Space::Input: without_gaps(place.index); return inputs_[place.index];
     case Space::Output: return outputs_[place.index];
     case Space::Weights: return machine_->weights();
     case Space::Arena: return slots_[place.index];
@@ -174,8 +240,7 @@ std::byte* Executor::address_of(const Place& place) const {
 
 std::byte* Executor::host_address_of(const Place& place, int64_t offset, int64_t bytes) {
   switch (place.space) {
-    case Space::Input:
-      return static_cast<std::byte*>(binding_->inputs()[place.index].data) + offset;
+    case Space::Input: return static_cast<std::byte*>(without_gaps(place.index).data) + offset;
     case Space::Weights: return model_.weights.data() + offset;
     case Space::None: return nullptr;
     default: return machine_->on_host(address_of(place) + offset, bytes);

@@ -19,11 +19,15 @@ class Executor final : program::Effects {
   /// One inference, on the inputs of `binding`. See `Context::run`.
   void run(Binding& binding, const OutputAllocator& allocate, std::span<double> call_seconds);
 
+  std::vector<OwnedTensor> run_owned(Binding& binding);
+
   std::function<void(const FinishedCall&)> observer;
   std::function<void()> watcher;
   std::atomic<bool> is_interrupted = false;
 
  private:
+  void run(Binding& binding, std::span<double> call_seconds);
+
   void start() override { host_operations_.restart_run(); }
   void iterate() override;
   void agree(const program::Agree& step) override { binding_->check(step); }
@@ -38,7 +42,11 @@ class Executor final : program::Effects {
   void evaluate(const std::vector<SizeFormula>& formulas);
   [[nodiscard]] int64_t bytes_for(const SizeFormula& formula) const;
   std::byte* reserve(int64_t arena, int64_t bytes, int64_t kept);
-  [[nodiscard]] std::byte* address_of(const program::Place& place) const;
+  std::byte* find_memory(const program::Deliver& step, DType type);
+  std::byte* find_cache(const program::Deliver& step, DType type);
+  /// An input with gaps is copied, once something needs it without them.
+  const TensorView& without_gaps(size_t input);
+  std::byte* address_of(const program::Place& place);
   std::byte* host_address_of(const program::Place& place, int64_t offset, int64_t bytes);
 
   const Model::State& model_;
@@ -48,7 +56,10 @@ class Executor final : program::Effects {
 
   // Those of the current run.
   Binding* binding_ = nullptr;
-  const OutputAllocator* allocate_ = nullptr;
+  std::vector<TensorView> given_;
+  std::vector<std::shared_ptr<std::byte>> dense_copies_;
+  const OutputAllocator* allocate_ = nullptr;  // with none, the outputs go to `owned_`
+  std::vector<OwnedTensor> owned_;
   std::span<double> call_seconds_;
 
   // Those of the current step.

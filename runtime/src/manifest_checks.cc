@@ -111,6 +111,10 @@ class Checker {
   }
   void check(const program::Deliver& step) const {
     check(program::Place{program::Space::Output, step.output}, step.shape);
+    if (!step.growth) return;
+    check(program::Place{program::Space::Input, step.growth->input}, step.growth->kept);
+    check_index(step.growth->axis, step.shape.size(), "axis");
+    check_symbol(step.growth->spare);
   }
   void check(const program::Copy& step) const {
     check_index(step.arena, program_.arenas, "arena");

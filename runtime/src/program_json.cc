@@ -74,13 +74,26 @@ static void from_json(const Json& json, Check& check) {
   if (json.contains("otherwise")) check.otherwise = json.at("otherwise").get<int64_t>();
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Growth, input, axis, kept, spare)
+
+static void to_json(Json& json, const Deliver& step) {
+  json = {{"output", step.output}, {"shape", step.shape}};
+  if (step.growth) json["growth"] = *step.growth;
+}
+
+static void from_json(const Json& json, Deliver& step) {
+  json.at("output").get_to(step.output);
+  json.at("shape").get_to(step.shape);
+  if (json.contains("growth")) step.growth = json.at("growth").get<Growth>();
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, space, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, position, when)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Agree, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Let, symbol, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Read, symbol, tensor, type, element)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayOut, arena, first_slot, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deliver, output, shape)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Copy, from, bytes, arena, slot, kept)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Host::Tensor, place, type, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Host, operation, operands, numbers, results)

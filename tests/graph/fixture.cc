@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "hone/core/fail.h"
 #include "hone/core/narrow_types.h"
@@ -59,7 +60,9 @@ class PlanRun : program::Effects {
     for (size_t i = 0; i < operands.size(); ++i) {
       arrays.push_back(allocate(workload.operands()[i].tensor, workload.symbols(), sizes));
       std::ranges::copy(bytes_for(operands[i], arrays.back()), arrays.back().bytes.begin());
-      EXPECT_EQ(std::ranges::count(results, operands[i].storage, &Argument::storage), 0);
+      const bool updates = std::ranges::any_of(workload.stages(), is_update);
+      EXPECT_TRUE(updates ||
+                  std::ranges::count(results, operands[i].storage, &Argument::storage) == 0);
     }
     arrays = interpret(workload, arrays, sizes);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -79,6 +82,15 @@ class PlanRun : program::Effects {
   void deliver(const program::Deliver& step) override {
     reserve({Kind::Output, static_cast<size_t>(step.output)}, plan_.outputs[step.output].type,
             step.shape);
+    if (!step.growth) return;
+    symbols_[step.growth->spare] = 0;
+    const Array& past = memory_.at({Kind::Input, static_cast<size_t>(step.growth->input)});
+    Array& cache = memory_.at({Kind::Output, static_cast<size_t>(step.output)});
+    const int64_t rows = std::reduce(past.shape.begin(), past.shape.begin() + step.growth->axis,
+                                     int64_t{1}, std::multiplies{});
+    for (int64_t i = 0; i < past.size(); ++i)
+      cache.set(i / (past.size() / rows) * (cache.size() / rows) + i % (past.size() / rows),
+                past.get(i));
   }
 
   void copy(const program::Copy& step) override {

@@ -38,8 +38,14 @@ class InstructionTrial {
         statements.push_back(copy(passed, element, slot));
         if (i == 0) store_result = copy(element, passed, slot);
       }
+      const bool is_in_slot_order = i > 0 && row.needs.device == DeviceKind::Cpu;
+      if (is_in_slot_order) {
+        passed = {whole.alike(whole.name(), {layout.slot_count()}), {slot}};
+        operands[i - 1] = in_slot_order(operands[i - 1], whole, layout);
+      }
       call.operands.push_back({slot, passed});
-      nest.buffers.insert(nest.buffers.end() - (i == 0 ? 0 : 1), whole);
+      nest.buffers.insert(nest.buffers.end() - (i == 0 ? 0 : 1),
+                          is_in_slot_order ? passed.tensor : whole);
     }
     // A sum is added twice, to show that it adds.
     statements.push_back(
@@ -58,6 +64,13 @@ class InstructionTrial {
   Arrays operands, results;
 
  private:
+  static Array in_slot_order(const Array& given, const Tensor& whole, const OperandLayout& layout) {
+    Array ordered = Array::zeros(given.type, {layout.slot_count()});
+    for (int64_t slot = 0; slot < ordered.size(); ++slot)
+      ordered.set(slot, given.get(evaluate(whole.offset(layout.element(0, slot, whole.rank())))));
+    return ordered;
+  }
+
   [[nodiscard]] Stmt in_threads(const Stmt& body) const {
     return row_.needs.device == DeviceKind::Cpu ? body : For{lane_, LoopKind::GpuThread, body};
   }

@@ -1,6 +1,7 @@
 // The operands of instructions: each slice as a vector of all the operand's slots.
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "hone/core/narrow_types.h"
 #include "hone/ir/simplify.h"
 #include "values.h"
 
@@ -32,11 +33,14 @@ const llvm::Align anywhere(1);
 void ValueEmitter::emit(const Intrinsic& call) {
   known_.clear();
   const Instruction& row = *call.instruction;
+  const std::vector<Load> elements = row.elements();
   std::vector<Value*> operands;
   for (size_t i = 0; i < call.operands.size(); ++i) {
     const Slice& slice = call.operands[i];
+    const int64_t count =
+        row.operands[i].slot_count() / (is_nibble(elements[i].tensor.type()) ? 2 : 1);
     auto* type = llvm::FixedVectorType::get(memory_type(builder_, slice.element.tensor.type()),
-                                            static_cast<unsigned>(row.operands[i].slot_count()));
+                                            static_cast<unsigned>(count));
     const bool is_read = i > 0 || row.formula().is_reduction();
     operands.push_back(is_read ? load(slice, type) : llvm::PoisonValue::get(type));
   }

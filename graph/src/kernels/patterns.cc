@@ -29,6 +29,9 @@ class PatternFinder {
       for (const size_t link : links_[position]) unite(position, link);
     }
     for (size_t position = 0; position < flows_.size(); ++position) close_attention(position);
+    for (const auto& [parts, total] : block_products(graph_)) {
+      if (!flows_[total].is_constant) unite(positions_.at(parts), total);
+    }
     for (size_t position = 0; position < flows_.size(); ++position) {
       if (parents_[position]) parents_[position] = root(position);
     }

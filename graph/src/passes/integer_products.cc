@@ -70,13 +70,17 @@ Tensor behind_views(Tensor tensor, const Graph& graph,
 class IntegerRewriter {
  public:
   explicit IntegerRewriter(Graph& graph)
-      : graph_(graph), positions_(graph.positions()), constants_(graph.constants()) {}
+      : graph_(graph),
+        positions_(graph.positions()),
+        constants_(graph.constants()),
+        blocks_(block_products(graph)) {}
 
   void add(Definition definition) {
     origin_ = definition.origin;
     const Stage& stage = definition.stage;
     const DType type = stage.tensor.type();
-    if (as_product(stage) && (type == DType::I32 || (is_float(type) && exact_extent(stage) > 1)))
+    if (as_product(stage) && !blocks_.contains(stage.tensor) &&
+        (type == DType::I32 || (is_float(type) && exact_extent(stage) > 1)))
       rewrite_product(definition, *stage.value.as<Binary>());
     definitions_.push_back(std::move(definition));
   }
@@ -255,6 +259,7 @@ class IntegerRewriter {
   Graph& graph_;
   std::unordered_map<Tensor, size_t> positions_;
   std::unordered_set<Tensor> constants_;
+  std::unordered_map<Tensor, size_t> blocks_;  // they are in integers already
   std::vector<Definition> definitions_;
   size_t origin_ = 0;
 };

@@ -11,6 +11,10 @@ void keep_needed(Graph& graph);
 /// Makes one tensor of those with the same formula. Sources are never compared by value.
 void merge_duplicates(Graph& graph);
 
+/// Makes each output that appends to an input a `Cache`, to which only the new part is written.
+///   y[i] = select(i < n, x[i], f(i))   ->   y = update(x's memory);  y[n + k] = f(n + k)
+void grow_caches_in_place(Graph& graph);
+
 /// Makes a product of dequantised bytes, or of bytes less their zero points, an exact 32-bit sum of
 /// products of bytes. Against a constant, the varying side becomes u8 and the constant i8.
 ///   sum((a - za) * sa * (w - zw) * sw)

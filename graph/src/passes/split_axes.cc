@@ -83,6 +83,25 @@ bool cut_at_a_division(Split& split) {
   return true;
 }
 
+/// The products of blocks, and their sums, which are recognised by their axes. The elementwise work
+/// that follows keeps those too, and so stays in their kernel.
+std::unordered_set<Tensor> sums_of_blocks(const Graph& graph) {
+  std::unordered_set<Tensor> tensors;
+  for (const auto& [parts, total] : block_products(graph))
+    tensors.insert({parts, graph.definitions[total].stage.tensor});
+  for (const Definition& definition : graph.definitions) {
+    const Stage& stage = definition.stage;
+    const auto follows = [&](const Load& load) {
+      return tensors.contains(load.tensor) &&
+             is_same_element(load.tensor(load.indices), stage.axes);
+    };
+    if (!tensors.empty() && is_elementwise(stage) &&
+        std::ranges::any_of(loads_in(stage.value), follows))
+      tensors.insert(stage.tensor);
+  }
+  return tensors;
+}
+
 /// From the inputs forwards: a formula reads past views, over axes that need no division for it.
 void split_readers(Graph& graph) {
   std::unordered_map<Tensor, Stage> views;
@@ -91,6 +110,7 @@ void split_readers(Graph& graph) {
     if (view == views.end()) return std::nullopt;
     return view->second.value_at(load.indices);
   };
+  const std::unordered_set<Tensor> uncut = sums_of_blocks(graph);
   std::vector<Definition> definitions;
   for (Definition& definition : graph.definitions) {
     const bool is_a_view = is_view(definition.stage);
@@ -98,7 +118,8 @@ void split_readers(Graph& graph) {
     if (!keeps_views(direct.stage))
       direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
     Split split(direct);
-    while (!has_fixed_axes(direct.stage) && cut_at_a_division(split)) {
+    while (!has_fixed_axes(direct.stage) && !uncut.contains(direct.stage.tensor) &&
+           cut_at_a_division(split)) {
     }
     const bool is_plain = count_divisions(split.stage().value) == 0;
     if (is_plain) definition = direct;
@@ -128,6 +149,7 @@ void split_producers(Graph& graph) {
   const std::unordered_set<Tensor> constants = graph.constants();
   std::unordered_map<Tensor, Cuts> wanted;
   for (const GraphOutput& output : graph.outputs) wanted.try_emplace(output.tensor);
+  for (const Tensor& tensor : sums_of_blocks(graph)) wanted.try_emplace(tensor);
   std::vector<Definition> definitions;
   for (size_t position = graph.definitions.size(); position-- > 0;) {
     const Stage& stage = graph.definitions[position].stage;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/lower/lanes.h"
@@ -184,7 +185,8 @@ Slice InstructionMatch::slice_of(size_t operand, const InstructionSite& site) co
   const Load& formal = formal_[operand];
   Substitution digits;
   const Expr own_lane = in_digits(thread % threads, layout.lanes, digits);
-  const Expr own_slot = threads > 1 ? in_digits(slot, layout.slots, digits) : Expr(slot);
+  const bool is_intricate = threads > 1 || layout.slots.size() > 2;
+  const Expr own_slot = is_intricate ? in_digits(slot, layout.slots, digits) : Expr(slot);
   const Indices own = layout.element(own_lane, own_slot, formal.indices.size());
   // The point's other axes stay free, and must drop out.
   Substitution point;
@@ -224,6 +226,8 @@ Expr InstructionMatch::slots_passed(size_t operand) const {
   const OperandLayout& layout = row_->operands[operand];
   const Axis& outermost = axis_of(operand, layout.slots.front().dim);
   if (outermost.active == outermost.share) return layout.slot_count();
+  require(layout.slots.front().stride == 1, "it takes {} iterations of the loops {}, and no fewer",
+          outermost.share, as_indices(outermost.loops));
   return outermost.active * (layout.slot_count() / outermost.share);
 }
 
@@ -242,21 +246,30 @@ void InstructionMatch::require_layout(size_t operand, const Slice& slice,
   }
   require(slot.extent().range().max == 1 || constant_stride(simplify(moving), slot) == 1,
           "the elements {} for {} < {} do not lie side by side", element, slot, slot.extent());
+  if (is_nibble(element.tensor.type())) {
+    require(!site.written.contains(element.tensor) &&
+                simplify(element.tensor.offset(slice.at(0).indices) % 2) == 0,
+            "the elements {} for {} < {} are not whole bytes of an operand", element, slot,
+            slot.extent());
+  }
   if (row_->needs.device == DeviceKind::Cpu) return require_whole_groups(operand, slice);
   require(pack_start(element, slot).has_value(), "the elements {} for {} < {} are not aligned",
           element, slot, slot.extent());
 }
 
-// A slice can stop short only along its outermost axis. Along any other it reads on, which is
-// harmless in a sum of products of integers, since the other factor is zero there.
+// A slice can stop short only along its outermost axis. Along any other it reads on. That is
+// harmless for lanes that are not written, and in a sum of products of integers, whose other factor
+// is zero.
 void InstructionMatch::require_whole_groups(size_t operand, const Slice& slice) const {
   const std::vector<Digit>& digits = row_->operands[operand].slots;
   for (const Digit& digit : std::span(digits).subspan(1)) {
     const Axis& axis = axis_of(operand, digit.dim);
     if (axis.active == axis.share) continue;
     const auto& [tensor, indices] = slice.element;
-    bool is_safe = !is_used_by(0, axis) && !is_float(tensor.type()) &&
-                   as_binary(row_->formula().value, BinaryOp::Mul) != nullptr;
+    bool is_safe = is_used_by(0, axis)
+                       ? operand > 0
+                       : !is_float(tensor.type()) &&
+                             as_binary(row_->formula().value, BinaryOp::Mul) != nullptr;
     for (size_t dim = 0; dim < indices.size(); ++dim) {
       const auto moves = [&](const Var& loop) { return uses(actual_[operand].indices[dim], loop); };
       if (std::ranges::any_of(axis.loops, moves))

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "hone/ir/instruction.h"
 #include "hone/lower/gpu_kernel.h"
@@ -15,6 +16,8 @@ struct InstructionSite {
   std::unordered_map<Tensor, MemoryScope> scopes;
   /// The thread loops, if all their threads reach it together.
   std::optional<ThreadNest> threads;
+  /// What the kernel writes. Its 4-bit elements have a byte each meanwhile.
+  std::unordered_set<Tensor> written;
 };
 
 /// The one store that `loop` runs. Refuses anything else but unrolled or vectorized loops around

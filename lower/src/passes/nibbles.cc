@@ -38,6 +38,9 @@ bool has_nibbles(const Stmt& body) {
     for_each_expr(stmt, [&](const Expr& expr) {
       visit(expr, [&](const Expr& node) { found = found || is_nibble(node.type()); });
     });
+    for_each_access(stmt, [&](const Load& element, bool /*writes*/) {
+      found = found || is_nibble(element.tensor.type());
+    });
     return found;
   });
 }
@@ -134,6 +137,15 @@ class NibbleLowerer {
     return map_children(expr, [&](const Expr& child) { return lower(child); });
   }
 
+  /// The matcher has seen to it that 4-bit elements lie side by side, in whole bytes of an operand.
+  Slice lower(const Slice& slice) {
+    const auto [tensor, start] = slice.at(0);
+    if (!is_nibble(tensor.type())) return {slice.slot, place_of(tensor, slice.element.indices)};
+    const Var byte(slice.slot.name(), simplify(slice.slot.extent() / 2));
+    const auto [bytes, first] = place_of(tensor, start);
+    return {byte, {bytes, {first[0] + byte}}};
+  }
+
   Stmt lower(const Stmt& stmt) {
     const Overloaded lower_kind{
         [&](For loop) -> Stmt {
@@ -163,6 +175,10 @@ class NibbleLowerer {
         [&](const Prefetch& hint) -> Stmt {
           const auto [tensor, indices] = place_of(hint.tensor, hint.indices);
           return Prefetch{tensor, indices};
+        },
+        [&](Intrinsic call) -> Stmt {
+          for (Slice& slice : call.operands) slice = lower(slice);
+          return call;
         },
         [&](const auto&) {
           return map_children(stmt, [&](const Stmt& child) { return lower(child); });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hone/core/fail.h"
+#include "hone/ir/accesses.h"
 #include "hone/ir/printer.h"
 #include "hone/target/instructions.h"
 #include "instruction_match.h"
@@ -24,7 +25,9 @@ bool is_tensorized(const Stmt& stmt) { return as_loop(stmt, LoopKind::Tensorized
 
 class Tensorizer {
  public:
-  explicit Tensorizer(const Target& target) : target_(target) {}
+  Tensorizer(const Target& target, const Stmt& body) : target_(target) {
+    if (contains(body, is_tensorized)) site_.written = accesses_of(body).written;
+  }
 
   Stmt rewrite(const Stmt& stmt) {
     if (stmt.as<Invoke>() != nullptr || !contains(stmt, is_tensorized)) return stmt;
@@ -141,7 +144,7 @@ bool is_tensorized_copy(const For& loop) {
 
 LoopNest tensorize(const LoopNest& nest, const Target& target) {
   LoopNest result = nest;
-  result.body = insert_waits(Tensorizer(target).rewrite(nest.body));
+  result.body = insert_waits(Tensorizer(target, nest.body).rewrite(nest.body));
   return result;
 }
 

@@ -63,6 +63,13 @@ int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
  * last until the next call of this function has returned, and so may be among its inputs. */
 const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t input_count);
 
+/* One inference, into `outputs` that the caller owns, and frees with their deleters.
+ * An output that appends to an input, as a decoder's cache does, has room to grow: mind its
+ * strides, and do not write to it. When it comes back as that input, only what is appended costs
+ * time. It may come back any number of times, and never changes. */
+int hone_infer_owned(HoneContext* context, const DLTensor* inputs, int32_t input_count,
+                     DLManagedTensor** outputs, int32_t output_count);
+
 /* Makes the context's current run fail before its next kernel or iteration. Any thread or signal
  * handler may call it. */
 void hone_interrupt(HoneContext* context);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "attention_rule.h"
+#include "block_product_rule.h"
 #include "group_loops.h"
 #include "groups.h"
 #include "quantized_weights.h"
@@ -53,6 +54,11 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
   const Rule as_recurrence = [&](Schedule&, const Group& group, const SpaceContext&) {
     return fuses && schedule_recurrence(schedule, size, group.head);
   };
+  const Rule by_quantised_blocks = [&](Schedule&, const Group& group, const SpaceContext&) {
+    if (!group.core.is_reduction()) lay_out_gathered_blocks(schedule, size, group.head);
+    std::optional<TaskLoop> tasks = schedule_block_product(schedule, size, group);
+    return tasks && offer_site(group, std::move(tasks));
+  };
   const Rule by_blocks_of_keys = [&](Schedule&, const Group& group, const SpaceContext&) {
     skip_unpacked_blocks(schedule, group, online);
     const OnlineSoftmaxStages* stages = running_in(group, online);
@@ -77,8 +83,8 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
                       schedule_group(schedule, size.for_one_step(group), group, /*tasks=*/true));
   };
   schedule_groups(schedule, size, first,
-                  {as_recurrence, in_sequence, by_blocks_of_keys, by_blocks_of_rows,
-                   inside_later_group, by_winograd, by_tiles},
+                  {as_recurrence, in_sequence, by_quantised_blocks, by_blocks_of_keys,
+                   by_blocks_of_rows, inside_later_group, by_winograd, by_tiles},
                   is_vectorized);
 }
 

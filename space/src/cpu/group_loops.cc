@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "dot_products.h"
 #include "hone/core/arithmetic.h"
 #include "hone/target/instructions.h"
 #include "quantized_weights.h"
@@ -29,13 +30,6 @@ std::vector<Var> reduction_order(const ScheduleState& state, const Sizer& size, 
   return order;
 }
 
-struct DotProduct {
-  const Instruction* row;
-  int64_t terms;
-  /// The factor that must be packed for it.
-  Tensor columns;
-};
-
 /// A group whose vectors lie along a spatial axis, and so need no combining.
 class TiledGroup {
  public:
@@ -49,7 +43,9 @@ class TiledGroup {
         blocked_(dequantizes_weights(schedule.state(), core_, vector_axis()) ? 0
                                                                              : reduced_.size() - 1),
         block_(choose_block()),
-        dot_(choose_dot_product()) {}
+        dot_(core_.is_reduction()
+                 ? choose_dot_product(size, core_, vector_axis(), reduced_.back(), tiles_.lanes)
+                 : std::nullopt) {}
 
   std::optional<TaskLoop> apply() {
     std::optional<TaskLoop> parallel = make_loops();
@@ -94,29 +90,6 @@ class TiledGroup {
   [[nodiscard]] const Var& vector_axis() const { return core_.axes[tiles_.vector_axis]; }
   [[nodiscard]] int64_t columns() const { return tiles_.registers[tiles_.vector_axis]; }
 
-  /// The quickest instruction that sums several terms in each lane, if the factors suit one: x0
-  /// contiguous along the sum, and x1 such that it can be packed.
-  [[nodiscard]] std::optional<DotProduct> choose_dot_product() const {
-    std::optional<DotProduct> best;
-    if (!core_.is_reduction()) return best;
-    const auto cycles = [&](const Instruction& row) {
-      return row.cycles * static_cast<double>(ceil_div(tiles_.lanes, row.operands[0].slot_count()));
-    };
-    for (const Instruction* row : instructions_of(size_.target())) {
-      for (const std::vector<Load>& factors : row->unify(core_)) {
-        if (factors.size() != 2 || (best && cycles(*best->row) <= cycles(*row))) continue;
-        const Load& shared = factors[0];
-        const Load& columns = factors[1];
-        if (!depends_on(shared, vector_axis()) && size_.stride(shared, reduced_.back()) == 1 &&
-            shared.tensor != columns.tensor && is_packable(core_, columns, vector_axis()) &&
-            dimension_of(columns, reduced_.back())) {
-          best = {row, row->share_of(row->formula().reduced.back()), columns.tensor};
-        }
-      }
-    }
-    return best;
-  }
-
   /// How much of the blocked axis is summed at a time, if not all of it.
   std::optional<int64_t> choose_block() {
     if (tiles_.task.empty() || !is_contraction(core_, vector_axis())) return std::nullopt;
@@ -160,8 +133,8 @@ class TiledGroup {
       const auto dim = dimension_of(load, axis);
       if (dim) layout.push_back({*dim, dot_ && dim == summed ? dot_->terms : 1});
     }
-    layout.push_back({column, 1});
-    if (dot_) layout.push_back({summed.value(), 1});
+    std::ranges::copy(dot_ ? dot_->layout(column, summed.value(), width) : Layout{{column, 1}},
+                      std::back_inserter(layout));
     for (auto dim = static_cast<int64_t>(load.indices.size()); dim-- > 0;) {
       if (std::ranges::count(layout, dim, &PackedDim::dim) == 0)
         layout.insert(layout.begin(), {dim, 1});

@@ -7,6 +7,7 @@
 namespace hone {
 
 std::vector<Instruction> cpu_instructions();
+std::vector<Instruction> nibble_dot_instructions();
 std::vector<Instruction> cuda_instructions();
 
 }  // namespace hone

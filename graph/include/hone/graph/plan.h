@@ -104,7 +104,7 @@ struct Task {
 struct Call {
   size_t task = 0;
   std::vector<Argument> operands;
-  /// Output or Arena. None overlaps another argument, but an update may lie on its operand.
+  /// Output or Arena. None overlaps another argument, but an update may lie on its operands.
   std::vector<Argument> results;
   std::vector<Expr> symbols;       // the value of each workload symbol, in the model's symbols
   std::vector<std::string> nodes;  // the ONNX nodes that it covers, but for free views

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "hone/core/narrow_types.h"
+#include "hone/ir/traverse.h"
 #include "operators/elementwise.h"
 #include "operators/indexing.h"
 #include "operators/microsoft/microsoft.h"
@@ -22,28 +23,31 @@ void require_bytes(const Tensor& x) {
 }
 
 /// Up to four `bits` of `byte`, from bit `first` upwards.
-Expr field_of(const Expr& byte, const Expr& first, int64_t bits) {
+Expr field_of(const Expr& byte, const Expr& first, int64_t bits, DType type = DType::U4) {
   const Expr low = binary(BinaryOp::ShiftRight, byte, cast(DType::U8, first));
-  return cast(DType::U4, binary(BinaryOp::BitAnd, low, cast(DType::U8, (1 << bits) - 1)));
+  return cast(type, binary(BinaryOp::BitAnd, low, cast(DType::U8, (1 << bits) - 1)));
 }
 
 /// The first `length` elements of `bits` in each row of `bytes`, which has the low bits first.
-/// They are stored as u4 if they fit.
-Tensor unpacked(GraphBuilder& graph, const Tensor& bytes, int64_t bits, const Expr& length) {
+/// They are stored as `narrow` unless they are bytes.
+Tensor unpacked(GraphBuilder& graph, const Tensor& bytes, int64_t bits, const Expr& length,
+                DType narrow = DType::U4) {
   require_bytes(bytes);
   const int64_t per_byte = 8 / bits;
   const size_t last = bytes.rank() - 1;
   return graph.compute(with(bytes.shape(), last, length), [&](const Indices& i) {
     const Expr byte = bytes(with(i, last, i[last] / per_byte));
-    return bits == 8 ? byte : field_of(byte, i[last] % per_byte * bits, bits);
+    return bits == 8 ? byte : field_of(byte, i[last] % per_byte * bits, bits, narrow);
   });
 }
 
-/// The zero points in input `position`, which are packed as the weights are, a row at a time.
+/// The zero points in input `position`, which are packed as the weights are, a row at a time. They
+/// are few, and quicker to read as bytes.
 Tensor unpacked_zeros(const Node& node, size_t position, const Shape& shape, int64_t bits,
                       GraphBuilder& graph) {
   const Shape packed = with(shape, shape.size() - 1, ceil_div(shape.back() * bits, 8));
-  return unpacked(graph, reshaped(graph, node.input(position), packed), bits, shape.back());
+  return unpacked(graph, reshaped(graph, node.input(position), packed), bits, shape.back(),
+                  DType::U8);
 }
 
 /// `(value - zero) * scale`, widened.
@@ -55,9 +59,80 @@ Expr dequantized(const Expr& value, const Expr& zero, const Expr& scale) {
   return steps * widen(scale);
 }
 
+/// Weights of the shape [columns, blocks, terms], with a scale and a zero point for each block.
+struct BlockedWeights {
+  Tensor values, scales;
+  Formula zeros;
+};
+
+/// The product of `a` with `weights`, after each block of `a` has been rounded to 255 even steps.
+Tensor product_in_bytes(GraphBuilder& graph, const Tensor& a, const BlockedWeights& weights) {
+  const size_t last = a.rank() - 1;
+  const Shape rows = slice(a.shape(), 0, last);
+  const Expr& blocks = weights.values.dim(1);
+  const Expr& block = weights.values.dim(2);
+  const auto define = [&](const Shape& own, Reducer reducer, const Shape& extents,
+                          const ReducedFormula& formula) {
+    return graph.reduce(concat(rows, own), reducer, extents, formula,
+                        onnx_order(last + own.size()));
+  };
+  const auto in_row = [&](const Indices& i, const Indices& rest) {
+    return concat(slice(i, 0, last), rest);
+  };
+  const auto activation = [&](const Indices& i, const Expr& term) {
+    const Expr position = i[last] * block + term;
+    return select(position < a.dim(last), widen(a(in_row(i, {position}))),
+                  constant(DType::F32, 0.0));
+  };
+
+  const Tensor steps =
+      define({blocks}, Reducer::Max, {block}, [&](const Indices& i, const Indices& k) {
+        return unary(UnaryOp::Abs, activation(i, k[0])) * constant(DType::F32, 1.0 / 127);
+      });
+  // In a block of zeros this gives NaN, whose byte is 0.
+  const Tensor bytes =
+      define({blocks, block}, Reducer::Sum, {}, [&](const Indices& i, const Indices&) {
+        const Expr count = activation(i, i.back()) * reciprocal(steps(slice(i, 0, last + 1)));
+        return cast(DType::I8, unary(UnaryOp::Round, count));
+      });
+  const Expr usual_zero = weights.zeros({0, 0});
+  const bool is_centred = loads_in(usual_zero).empty();
+  const Tensor sums =
+      define({blocks}, Reducer::Sum, {block}, [&](const Indices& i, const Indices& k) {
+        return cast(DType::I32, bytes(concat(i, k))) *
+               cast(DType::I32, is_centred ? usual_zero : 1);
+      });
+
+  const Expr& columns = weights.values.dim(0);
+  const Tensor dots =
+      define({columns, blocks}, Reducer::Sum, {block}, [&](const Indices& i, const Indices& k) {
+        return cast(DType::I32, bytes(in_row(i, {i.back(), k[0]}))) *
+               cast(DType::I32, weights.values(i[last], i.back(), k[0]));
+      });
+  return define({columns}, Reducer::Sum, {blocks}, [&](const Indices& i, const Indices& k) {
+    const Indices own{i.back(), k[0]};
+    const Expr dot = dots(concat(i, k));
+    const Expr sum = sums(in_row(i, k));
+    const Expr centred = is_centred ? cast(DType::F32, dot - sum)
+                                    : cast(DType::F32, dot) - cast(DType::F32, weights.zeros(own)) *
+                                                                  cast(DType::F32, sum);
+    return centred * (steps(in_row(i, k)) * widen(weights.scales(own)));
+  });
+}
+
+/// Whether the node allows its activations to be rounded to bytes, and a CPU gains by that. Its
+/// sums must be exact in 24 bits.
+bool multiplies_bytes(const Node& node, int64_t block, const GraphBuilder& graph) {
+  constexpr int64_t level_of_bytes = 4;
+  constexpr int64_t longest_block = 512;
+  const Tensor& a = node.input(0);
+  return node.get<int64_t>("accuracy_level", 0) == level_of_bytes && !graph.for_gpu() &&
+         !node.has_input(4) && block % 16 == 0 && block <= longest_block && a.rank() > 0 &&
+         a.type() != DType::F64 && count_attribute(node, "N") > 1;
+}
+
 /// The weights are [N, blocks, bytes]. `g_idx`, input 4, may name the block of each of K.
 Tensors define_matmul_nbits(const Node& node, GraphBuilder& graph) {
-  node.ignore("accuracy_level");  // the least that is allowed, and floats are the most
   require_attribute<int64_t>(node, "weight_prepacked", 0);
   const int64_t depth = count_attribute(node, "K");
   const int64_t columns = count_attribute(node, "N");
@@ -68,13 +143,22 @@ Tensors define_matmul_nbits(const Node& node, GraphBuilder& graph) {
   require_floats({a, node.input(2)});
   const Shape blocks{columns, ceil_div(depth, block)};
   const Tensor bytes = reshaped(graph, node.input(1), {columns, blocks[1] * (block * bits / 8)});
-  const Tensor values = unpacked(graph, bytes, bits, depth);
+
   const Tensor scales = reshaped(graph, node.input(2), blocks);
   Formula zeros = everywhere(1 << (bits - 1));
   if (node.has_input(3)) {
     zeros = is_float(node.input(3).type()) ? reshaped(graph, node.input(3), blocks)
                                            : unpacked_zeros(node, 3, blocks, bits, graph);
   }
+  if (multiplies_bytes(node, block, graph)) {
+    require_equal(a.shape().back(), depth, "expected {} terms, got the shape {}", depth, a.shape());
+    const Tensor values =
+        unpacked(graph, reshaped(graph, bytes, concat(blocks, {block * bits / 8})), bits, block);
+    const Tensor sum = product_in_bytes(graph, a, {values, scales, zeros});
+    return {plus_bias(node, 5, converted(graph, sum, a.type()), graph)};
+  }
+
+  const Tensor values = unpacked(graph, bytes, bits, depth);
   const std::optional<Tensor> groups = optional_input(node, 4);
   if (groups) {
     require_indices(*groups);

@@ -49,9 +49,9 @@ Tensors fresh_heads(const Node& node, GraphBuilder& graph) {
 }
 
 /// Where the tokens of each sequence lie in the cache.
-class Cache {
+class CachePositions {
  public:
-  Cache(const Node& node, GraphBuilder& graph, const Tensor& queries)
+  CachePositions(const Node& node, GraphBuilder& graph, const Tensor& queries)
       : graph_(graph),
         fresh_(queries.dim(2)),
         total_(total_length(node, graph)),
@@ -59,7 +59,8 @@ class Cache {
                   ? node.input(PastKey).dim(2)
                   : 0),
         last_(reshaped(graph, node.input(LastPositions), {queries.dim(0)})),
-        starts_(checked_starts()) {}
+        starts_(checked_starts()),
+        kept_(earliest_start()) {}
 
   /// The length of the longest sequence.
   [[nodiscard]] const Expr& total() const { return total_; }
@@ -81,7 +82,9 @@ class Cache {
     return graph_.compute(with(fresh.shape(), 2, length), [&](const Indices& i) {
       const Expr token = i[2] - start(i[0]);
       const Expr earlier = past ? select(i[2] < past_, (*past)(i), nothing) : nothing;
-      return select(token < 0, earlier, select(token < fresh_, fresh(with(i, 2, token)), nothing));
+      const Expr value =
+          select(token < 0, earlier, select(token < fresh_, fresh(with(i, 2, token)), nothing));
+      return past ? select(i[2] < kept_, (*past)(i), value) : value;
     });
   }
 
@@ -106,13 +109,30 @@ class Cache {
     });
   }
 
+  /// Up to here, the cache of every sequence stays as it is, and so need not be written. A GPU
+  /// would have to be waited for to tell.
+  Expr earliest_start() {
+    if (graph_.for_gpu() || past_ == 0 || is_empty(starts_.shape())) return 0;
+    const Tensor earliest =
+        graph_.reduce({}, Reducer::Min, starts_.shape(),
+                      [&](const Indices&, const Indices& k) { return starts_(k); });
+    const Tensor bounded = graph_.compute({}, [&](const Indices&) {
+      return minimum(earliest(),
+                     cast(DType::I64, minimum(past_, latest_start())));  // for an empty batch
+    });
+    Expr start = graph_.control().read_count(bounded, past_);
+    graph_.assumptions().assume_at_most(start, latest_start());
+    return start;
+  }
+
   GraphBuilder& graph_;
   Expr fresh_, total_, past_;  // lengths
   Tensor last_, starts_;
+  Expr kept_;
 };
 
 /// Turns the queries and the keys, if the node does that itself.
-void rotate(const Node& node, GraphBuilder& graph, const Cache& cache, Tensors& qkv) {
+void rotate(const Node& node, GraphBuilder& graph, const CachePositions& cache, Tensors& qkv) {
   const int64_t interleaved = node.flag("rotary_interleaved") ? 1 : 0;
   if (!node.flag("do_rotary")) {
     for (const GroupQueryInput unused : {Cosines, Sines, PositionIds}) node.ignore_input(unused);
@@ -121,6 +141,11 @@ void rotate(const Node& node, GraphBuilder& graph, const Cache& cache, Tensors& 
   const Tensor& cosines = node.input(Cosines);
   const int64_t pairs = cosines.rank() == 2 ? cosines.dim(1).as_int().value_or(0) : 0;
   require(pairs > 0, "expected a cache of shape [positions, pairs], got {}", cosines.shape());
+  if (!node.has_input(PositionIds)) {
+    graph.assumptions().assume(
+        cache.total() <= cosines.dim(0),
+        fmt::format("at most {} tokens, which are all its positions", cosines.dim(0)));
+  }
   const Tensor positions =
       node.has_input(PositionIds)
           ? node.input(PositionIds)
@@ -133,7 +158,7 @@ void rotate(const Node& node, GraphBuilder& graph, const Cache& cache, Tensors& 
   }
 }
 
-Tensor scores_in_view(const Node& node, GraphBuilder& graph, const Cache& cache,
+Tensor scores_in_view(const Node& node, GraphBuilder& graph, const CachePositions& cache,
                       const Tensor& scores) {
   const bool is_causal = node.flag("causal", true);
   const auto window = node.get<int64_t>("local_window_size", -1);
@@ -192,7 +217,7 @@ Tensors define_group_query_attention(const Node& node, GraphBuilder& graph) {
   require(node.has_input(PastKey) == node.has_input(PastValue),
           "past_key and past_value go together");
   Tensors qkv = fresh_heads(node, graph);
-  const Cache cache(node, graph, qkv[0]);
+  const CachePositions cache(node, graph, qkv[0]);
   rotate(node, graph, cache, qkv);
   const Tensor keys = cache.extended(optional_input(node, PastKey), qkv[1]);
   const Tensor values = cache.extended(optional_input(node, PastValue), qkv[2]);

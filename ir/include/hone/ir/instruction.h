@@ -62,7 +62,7 @@ struct Instruction {
   std::vector<OperandLayout> operands;
   /// The body of a function whose parameters are named after the meaning's tensors.
   /// - For a CPU it is one block of LLVM IR. It takes %t0, %x0, ... as vectors, and returns t0.
-  ///   Intrinsics need no declaration.
+  ///   Intrinsics need no declaration. A 4-bit operand comes as bytes, with the low half first.
   /// - For CUDA it is C++. An operand in registers comes as the 32-bit words t0_0, t0_1, ..., which
   ///   are floats only if its elements are. Any other comes as its address within its scope.
   std::string spelling;

@@ -26,4 +26,10 @@ struct Product {
 
 std::optional<Product> as_product(const Stage& stage);
 
+/// Whether `parts` is an integer product for each block of terms, and `total` scales those and adds
+/// them up.
+///   parts[i, j, b] = sum(k) i32(x[i, b, k]) * i32(w[j, b, k])
+///   total[i, j] = sum(b) f32(parts[i, j, b]) * scale(i, j, b)
+bool sums_blocks(const Stage& total, const Stage& parts);
+
 }  // namespace hone

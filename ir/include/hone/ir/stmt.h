@@ -123,6 +123,7 @@ struct Slice {
 };
 /// Runs one machine instruction, whose result comes first. A slice may be shorter than the operand:
 /// the rest then reads as zeros, and is not written. If one is empty, nothing happens.
+/// A 4-bit operand may be given as bytes, each of which fills two slots.
 struct Intrinsic {
   static constexpr bool is_statement = true;
   const Instruction* instruction;

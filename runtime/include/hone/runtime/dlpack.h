@@ -10,8 +10,11 @@ namespace hone {
 
 DLDataType to_dlpack(DType type);
 
-/// `tensor` as the "input" or "output" `port`. Throws `Error` unless it is dense, row-major, on the
-/// CPU and of a type that Hone has.
+/// Whether `tensor` is row-major, and dense but for the gaps that a cache has.
+bool is_readable_in_place(const DLTensor& tensor);
+
+/// `tensor` as the "input" or "output" `port`. Throws `Error` unless it is on the CPU, of a type
+/// that Hone has, row-major and dense. An input may have a cache's gaps.
 TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port);
 
 }  // namespace hone

@@ -28,11 +28,29 @@ class Model {
   std::shared_ptr<const State> state_;
 };
 
-/// Somebody else's dense, row-major tensor.
+/// A row-major tensor lies in rows of so many elements, whose starts are `pitch` elements apart.
+struct Gaps {
+  int64_t row = 0;
+  int64_t pitch = 0;
+};
+
+/// Somebody else's row-major tensor. Only an input may have gaps.
 struct TensorView {
   DType type = DType::F32;
   std::span<const int64_t> shape;
   void* data = nullptr;
+  std::optional<Gaps> gaps;
+};
+
+/// An output in memory that the runtime found, aligned to a cache line.
+struct OwnedTensor {
+  DType type = DType::F32;
+  std::vector<int64_t> shape;
+  std::shared_ptr<std::byte> memory;
+  /// In elements.
+  std::vector<int64_t> strides;
+  /// If so, it shares memory with its shorter and longer versions, and must not be written.
+  bool is_cache = false;
 };
 
 /// A view of `array`, which is written only if it is given as an output.
@@ -80,6 +98,9 @@ class Context {
   void run_into(std::span<const TensorView> inputs, std::vector<Array>& outputs,
                 std::span<double> call_seconds = {});
   std::vector<Array> run(std::span<const Array> inputs);
+  /// The same, into new tensors. A cache that comes back as an input grows where it lies, unless it
+  /// has grown already.
+  std::vector<OwnedTensor> run_owned(std::span<const TensorView> inputs);
 
   /// Shows `observer` each call of every later inference, before the next call can overwrite it.
   void observe(std::function<void(const FinishedCall&)> observer);

@@ -39,8 +39,8 @@ struct Check {
   bool operator==(const Check&) const = default;
 };
 
-/// Fails unless the shapes of these inputs agree with the symbols, which the first input to have
-/// each has given their values. An input that a variant does not use may have any extents.
+/// Fails unless the shapes of these inputs agree with the symbols, each of which has the value of
+/// its first extent that is not 0. An input that a variant does not use may have any extents.
 struct Agree {
   std::vector<int64_t> inputs;
   bool operator==(const Agree&) const = default;
@@ -69,10 +69,24 @@ struct LayOut {
   bool operator==(const LayOut&) const = default;
 };
 
-/// Asks the caller for the memory of an output.
+/// An output is a *cache*: it starts with all of `input`, and is no shorter along `axis`. Kernels
+/// then write it from position `kept` on. They learn from the symbol `spare` how much room its
+/// memory has along the axis, beyond its end.
+struct Growth {
+  int64_t input = 0;
+  int64_t axis = 0;
+  SizeFormula kept;
+  int64_t spare = 0;
+
+  bool operator==(const Growth&) const = default;
+};
+
+/// Finds the memory of an output.
 struct Deliver {
   int64_t output = 0;
   std::vector<SizeFormula> shape;
+  std::optional<Growth> growth;
+
   bool operator==(const Deliver&) const = default;
 };
 

@@ -1,0 +1,32 @@
+#pragma once
+// The memory of outputs that append to an input. A *row* is all that lies at one index of the
+// dimensions before the growing axis, and each has room after it.
+//
+// A cache that is handed out is a view of the start of each row. If it comes back, and nobody has
+// appended to it yet, the rows are extended where they lie. That changes no view.
+#include "hone/runtime/model.h"
+
+namespace hone {
+
+/// Uninitialised, and aligned to a cache line. Throws `std::bad_alloc`.
+std::shared_ptr<std::byte> allocate_aligned(int64_t bytes);
+
+/// Copies a tensor that has gaps to memory without them.
+void close_gaps(const TensorView& tensor, std::byte* dense);
+
+/// Whether `tensor` has no gaps but after the rows that start at `axis`.
+bool has_rows_from(const TensorView& tensor, size_t axis);
+
+/// Copies such a tensor to memory that is `room` long along the axis.
+void copy_into_cache(const TensorView& past, size_t axis, std::byte* memory, int64_t room);
+
+struct GrownCache {
+  std::shared_ptr<std::byte> memory;
+  int64_t room = 0;
+};
+
+/// Memory that starts with `past`, and of which the caller may write the rest, up to `length` along
+/// the axis. Unless it only `appends`, it may write the start too.
+GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, bool appends);
+
+}  // namespace hone

@@ -1,0 +1,74 @@
+#include "dot_products.h"
+
+#include "hone/ir/instruction.h"
+#include "hone/ir/traverse.h"
+#include "hone/target/instructions.h"
+#include "tiles.h"
+
+namespace hone {
+namespace {
+
+int64_t lanes_of(const Instruction& row) { return row.operands[0].slot_count(); }
+int64_t terms_of(const Instruction& row) { return row.share_of(row.formula().reduced.back()); }
+
+/// Whether the lanes of x1 follow one another, so that a panel may be of any width, and a sum of
+/// any length.
+bool is_flexible(const Instruction& row) { return row.operands[2].slots.front().dim == 0; }
+
+bool suits(const Instruction& row, int64_t lanes, const Expr& terms) {
+  return is_flexible(row) ||
+         (lanes % lanes_of(row) == 0 && terms.as_int() && *terms.as_int() % terms_of(row) == 0);
+}
+
+double cycles_per_term(const Instruction& row, int64_t lanes) {
+  return row.cycles * static_cast<double>(ceil_div(lanes, lanes_of(row))) /
+         static_cast<double>(terms_of(row));
+}
+
+void keep_quickest(std::optional<DotProduct>& best, const Instruction& row, const Tensor& columns,
+                   int64_t lanes) {
+  if (!best || cycles_per_term(row, lanes) < cycles_per_term(*best->row, lanes))
+    best = {&row, terms_of(row), columns};
+}
+
+}  // namespace
+
+Layout DotProduct::layout(int64_t column_dim, int64_t summed_dim, int64_t width) const {
+  Layout layout;
+  if (!is_flexible(*row) && width > lanes_of(*row)) layout.push_back({column_dim, lanes_of(*row)});
+  for (const Digit& digit : row->operands[2].slots)
+    layout.push_back({digit.dim == 0 ? column_dim : summed_dim, digit.stride});
+  return layout;
+}
+
+std::optional<DotProduct> choose_dot_product(const Sizer& size, const Stage& core,
+                                             const Var& vector_axis, const Var& summed,
+                                             int64_t lanes) {
+  std::optional<DotProduct> best;
+  for (const Instruction* row : instructions_of(size.target())) {
+    for (const std::vector<Load>& factors : row->unify(core)) {
+      if (factors.size() != 2 || !suits(*row, lanes, summed.extent())) continue;
+      const Load& shared = factors[0];
+      const Load& columns = factors[1];
+      if (!depends_on(shared, vector_axis) && size.stride(shared, summed) == 1 &&
+          shared.tensor != columns.tensor && is_packable(core, columns, vector_axis) &&
+          dimension_of(columns, summed)) {
+        keep_quickest(best, *row, columns.tensor, lanes);
+      }
+    }
+  }
+  return best;
+}
+
+std::optional<DotProduct> nibble_dot_product(const Target& target, const Tensor& weights,
+                                             int64_t terms) {
+  const int64_t lanes = target.vector_bytes() / size_of(DType::I32);
+  std::optional<DotProduct> best;
+  for (const Instruction* row : instructions_of(target)) {
+    if (row->meaning.operands().back().tensor.type() == weights.type() && suits(*row, lanes, terms))
+      keep_quickest(best, *row, weights, lanes);
+  }
+  return best;
+}
+
+}  // namespace hone

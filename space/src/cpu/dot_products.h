@@ -1,0 +1,28 @@
+#pragma once
+// The instructions that sum several terms in each lane, and the layouts that they need.
+#include "analysis.h"
+#include "hone/ir/instruction.h"
+
+namespace hone {
+
+struct DotProduct {
+  const Instruction* row;
+  int64_t terms;
+  /// The factor that must be packed for it.
+  Tensor columns;
+
+  /// The innermost dimensions of that factor, in a panel of `width` columns.
+  [[nodiscard]] Layout layout(int64_t column_dim, int64_t summed_dim, int64_t width) const;
+};
+
+/// The quickest that suits the factors of `core`, in vectors of `lanes`: x0 must be contiguous
+/// along `summed`, and x1 such that it can be packed.
+std::optional<DotProduct> choose_dot_product(const Sizer& size, const Stage& core,
+                                             const Var& vector_axis, const Var& summed,
+                                             int64_t lanes);
+
+/// The quickest for a block of `terms` 4-bit weights, if the target has one.
+std::optional<DotProduct> nibble_dot_product(const Target& target, const Tensor& weights,
+                                             int64_t terms);
+
+}  // namespace hone
