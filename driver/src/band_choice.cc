@@ -13,6 +13,7 @@ namespace hone {
 namespace {
 
 constexpr int64_t far_reach = 4;
+constexpr double trifling_cycles = 1000;
 
 /// Beyond this, products of extents may overflow.
 bool can_be_estimated(const Workload& workload, const Sizes& sizes) {
@@ -32,7 +33,6 @@ struct Estimate {
 
   /// Whether `other` would be too little better to be worth compiling.
   [[nodiscard]] bool keeps_up_with(const Estimate& other, double slack) const {
-    constexpr double trifling_cycles = 1000;
     constexpr double trifling_bytes = 1 << 20;
     return time <= slack * other.time + trifling_cycles &&
            scratch_bytes <= 2 * other.scratch_bytes + trifling_bytes;
@@ -70,8 +70,10 @@ Selection default_bands(const Workload& workload, const Target& target,
       double least = HUGE_VAL;
       for (size_t other = 0; other < earlier; ++other) {
         const Estimate estimate(defaults.schedules[other], target, centre);
-        if (!estimate.keeps_up_with(ideal, slack) || estimate.time >= least) continue;
-        least = estimate.time;
+        // Of those that do about as well, the last was made for the nearest sizes.
+        if (!estimate.keeps_up_with(ideal, slack) || estimate.time > least + trifling_cycles)
+          continue;
+        least = std::min(least, estimate.time);
         schedule = other;
       }
       if (schedule != earlier) defaults.schedules.pop_back();

@@ -54,14 +54,14 @@ struct GraphOutput {
   bool is_operand = false;
 };
 
-/// An output that starts as a copy of an input, and is longer along one axis. It lies in memory
+/// An output that starts as a copy of an input, and is no shorter along one axis. It lies in memory
 /// with room along that axis, where the runtime puts the input, or finds it.
 struct Cache {
   size_t output = 0;  // among the model's
   size_t input = 0;
   size_t axis = 0;
-  /// How much of the input, along the axis, stays as it is.
-  Expr kept;
+  /// Along the axis, what lies before the first or from the second on stays as it is.
+  Expr kept, end;
   /// How much room is left beyond the output's end.
   Var spare;
   /// Names for that memory before anything has been written.

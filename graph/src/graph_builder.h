@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <unordered_set>
@@ -65,6 +66,9 @@ class GraphBuilder {
 
   /// As `Evaluator::sizes_in`.
   std::vector<Expr> sizes_in(const Tensor& tensor) { return evaluator_.sizes_in(tensor); }
+  [[nodiscard]] bool is_input(const Tensor& tensor) const {
+    return std::ranges::find(graph_.inputs, tensor) != graph_.inputs.end();
+  }
   [[nodiscard]] bool for_gpu() const { return for_gpu_; }
   Assumptions& assumptions() { return assumptions_; }
   ControlBuilder& control() { return control_; }

@@ -36,6 +36,8 @@ void run_passes(Graph& graph, const PlanOptions& options) {
   if (!options.for_gpu) run(grow_caches_in_place, "grow_caches_in_place");
   run(make_products_integer, "make_products_integer");
   if (!options.for_gpu) run(clamp_narrow_weights, "clamp_narrow_weights");
+  if (!options.half_precision) run(widen_weights_in_products, "widen_weights_in_products");
+  run(keep_needed, "keep_needed");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");
   if (options.half_precision) run(halve_product_operands, "halve_product_operands");
   run(gather_before_dequantizing, "gather_before_dequantizing");

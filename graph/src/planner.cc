@@ -289,7 +289,7 @@ class Planner {
     const auto cache = std::ranges::find(graph_.caches, output, &Cache::output);
     if (cache != graph_.caches.end()) {
       step.growth = {static_cast<int64_t>(cache->input), static_cast<int64_t>(cache->axis),
-                     formula(cache->kept), plan_.positions.at(cache->spare)};
+                     formula(cache->kept), formula(cache->end), plan_.positions.at(cache->spare)};
     }
     return step;
   }

@@ -22,6 +22,16 @@ struct RowLayout {
   int64_t step = 0;
 };
 
+/// The room of a new cache. What is never written takes no pages, and with twice the length,
+/// copying takes linear time.
+int64_t pitch_for(const RowLayout& past, int64_t filled) {
+  constexpr int64_t least_spare = 256;
+  constexpr int64_t most_spare_bytes = int64_t{1} << 26;
+  if (filled == past.filled) return filled;
+  const int64_t affordable = most_spare_bytes / std::max<int64_t>(1, past.count * past.step);
+  return filled + std::max(filled, std::min(least_spare, affordable) * past.step);
+}
+
 RowLayout rows_of(const TensorView& tensor, size_t axis) {
   const int64_t step = byte_size(tensor.type, tensor.shape.subspan(axis + 1));
   const int64_t filled = step * tensor.shape[axis];
@@ -44,37 +54,63 @@ class LiveCaches {
     return *caches;
   }
 
-  std::shared_ptr<std::byte> allocate(const RowLayout& rows) {
-    const std::shared_ptr<std::byte> bytes = allocate_aligned(rows.count * rows.pitch);
-    // The entry goes before the bytes do, whose address may then be used again.
-    std::shared_ptr<std::byte> memory(bytes.get(), [this, bytes](std::byte* address) {
-      const std::lock_guard lock(mutex_);
-      entries_.erase(address);
-    });
-    const std::lock_guard lock(mutex_);
-    entries_.emplace(memory.get(), Entry{memory, rows});
-    return memory;
-  }
+  /// Memory for the next version of a cache, and what must still be copied there from the last.
+  struct Claim {
+    std::shared_ptr<std::byte> memory;
+    int64_t pitch = 0;
+    Stretch missing;
+  };
 
-  /// If `past` is all that has been written at `address`, and there is room, claims its rows up to
-  /// `filled`.
-  std::optional<GrownCache> extend(const void* address, const RowLayout& past, int64_t filled) {
+  Claim claim(const void* address, const RowLayout& past, int64_t filled, Stretch written) {
     const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(address);
-    if (found == entries_.end()) return std::nullopt;
-    RowLayout& rows = found->second.rows;
-    if (rows.count != past.count || rows.filled != past.filled || rows.step != past.step ||
-        (rows.count > 1 && rows.pitch != past.pitch) || filled > rows.pitch)
-      return std::nullopt;
-    rows.filled = filled;
-    return GrownCache{found->second.memory.lock(), rows.pitch / rows.step};
+    Entry* last = with_room(address, past, filled);
+    if (last != nullptr && written.begin == past.filled) {
+      last->rows.filled = filled;
+      last->older.reset();
+      return {last->handed_out.lock(), last->rows.pitch};
+    }
+
+    Entry next{.rows = {past.count, filled, pitch_for(past, filled), past.step}};
+    Stretch missing{0, past.filled};
+    if (last != nullptr) {
+      next.rows.pitch = last->rows.pitch;
+      next.older = last->bytes;
+      next.changed = written;
+      if (last->older.use_count() == 1) {
+        next.bytes = std::move(last->older);
+        missing = last->changed;
+      }
+    }
+    if (!next.bytes) next.bytes = allocate_aligned(next.rows.count * next.rows.pitch);
+    Entry& entry = entries_.emplace(next.bytes.get(), next).first->second;
+    const std::shared_ptr<std::byte> memory(entry.bytes.get(), [this](std::byte* bytes) {
+      const std::lock_guard erasing(mutex_);
+      entries_.erase(bytes);
+    });
+    entry.handed_out = memory;
+    return {memory, entry.rows.pitch, missing};
   }
 
  private:
   struct Entry {
-    std::weak_ptr<std::byte> memory;
     RowLayout rows;
+    std::shared_ptr<std::byte> bytes;
+    /// The entry is erased with the last of these.
+    std::weak_ptr<std::byte> handed_out;
+    /// The buffer that this one was copied from, and where they differ.
+    std::shared_ptr<std::byte> older;
+    Stretch changed;
   };
+
+  /// The cache at `address`, if `past` is all that has been written there, and it can be `filled`.
+  Entry* with_room(const void* address, const RowLayout& past, int64_t filled) {
+    const auto found = entries_.find(address);
+    if (found == entries_.end()) return nullptr;
+    const RowLayout& rows = found->second.rows;
+    const bool is_whole = rows.count == past.count && rows.filled == past.filled &&
+                          rows.step == past.step && (rows.count == 1 || rows.pitch == past.pitch);
+    return is_whole && filled <= rows.pitch ? &found->second : nullptr;
+  }
 
   std::mutex mutex_;
   std::unordered_map<const void*, Entry> entries_;
@@ -106,21 +142,16 @@ void copy_into_cache(const TensorView& past, size_t axis, std::byte* memory, int
   copy_rows(past.data, rows, memory, room * rows.step);
 }
 
-GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, bool appends) {
+GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written) {
   const RowLayout rows = rows_of(past, axis);
-  if (appends && rows.step > 0) {
-    if (auto grown = LiveCaches::all().extend(past.data, rows, length * rows.step)) return *grown;
-  }
-  // Room that is never written takes no pages. With twice the length, copying takes linear time.
-  constexpr int64_t least_spare = 256;
-  constexpr int64_t most_spare_bytes = int64_t{1} << 26;
-  const int64_t affordable = most_spare_bytes / std::max<int64_t>(1, rows.count * rows.step);
-  const int64_t room = length + std::max(length, std::min(least_spare, affordable));
-  GrownCache grown{
-      LiveCaches::all().allocate({rows.count, length * rows.step, room * rows.step, rows.step}),
-      room};
-  copy_into_cache(past, axis, grown.memory.get(), room);
-  return grown;
+  const int64_t step = rows.step;
+  if (step == 0 || rows.count == 0 || length == 0) return {allocate_aligned(0), length};
+  auto [memory, pitch, missing] = LiveCaches::all().claim(
+      past.data, rows, length * step, {written.begin * step, written.end * step});
+  copy_rows(static_cast<const std::byte*>(past.data) + missing.begin,
+            {rows.count, missing.end - missing.begin, rows.pitch}, memory.get() + missing.begin,
+            pitch);
+  return {std::move(memory), pitch / step};
 }
 
 }  // namespace hone

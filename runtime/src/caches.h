@@ -4,6 +4,9 @@
 //
 // A cache that is handed out is a view of the start of each row. If it comes back, and nobody has
 // appended to it yet, the rows are extended where they lie. That changes no view.
+//
+// A cache that is written in the middle alternates between two buffers instead. Once the caller
+// has dropped the older one, that catches up on the one step that it missed.
 #include "hone/runtime/model.h"
 
 namespace hone {
@@ -25,8 +28,14 @@ struct GrownCache {
   int64_t room = 0;
 };
 
-/// Memory that starts with `past`, and of which the caller may write the rest, up to `length` along
-/// the axis. Unless it only `appends`, it may write the start too.
-GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, bool appends);
+/// A range of positions along the growing axis, or of bytes in a row.
+struct Stretch {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// Memory for `length` positions along the axis, that starts with `past`. The caller may change
+/// those that are `written`, which include all beyond the end of `past`.
+GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written);
 
 }  // namespace hone

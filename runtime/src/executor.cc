@@ -152,7 +152,7 @@ std::byte* Executor::find_memory(const program::Deliver& step, DType type) {
 }
 
 std::byte* Executor::find_cache(const program::Deliver& step, DType type) {
-  const auto& [input, axis, kept, spare] = *step.growth;
+  const auto& [input, axis, kept, end, spare] = *step.growth;
   if (!has_rows_from(given_[input], axis)) without_gaps(input);
   const TensorView& past = given_[input];
   int64_t room = numbers_[axis];
@@ -161,8 +161,8 @@ std::byte* Executor::find_cache(const program::Deliver& step, DType type) {
     memory = find_memory(step, type);
     copy_into_cache(past, axis, memory, room);
   } else {
-    const bool appends = kept.evaluate(binding_->symbols()) == past.shape[axis];
-    GrownCache cache = grow_cache(past, axis, numbers_[axis], appends);
+    const Stretch written{kept.evaluate(binding_->symbols()), end.evaluate(binding_->symbols())};
+    GrownCache cache = grow_cache(past, axis, numbers_[axis], written);
     room = cache.room;
     memory = cache.memory.get();
     std::vector<int64_t> stored = numbers_;

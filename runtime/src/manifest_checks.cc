@@ -113,6 +113,7 @@ class Checker {
     check(program::Place{program::Space::Output, step.output}, step.shape);
     if (!step.growth) return;
     check(program::Place{program::Space::Input, step.growth->input}, step.growth->kept);
+    check(step.growth->end);
     check_index(step.growth->axis, step.shape.size(), "axis");
     check_symbol(step.growth->spare);
   }

@@ -74,7 +74,7 @@ static void from_json(const Json& json, Check& check) {
   if (json.contains("otherwise")) check.otherwise = json.at("otherwise").get<int64_t>();
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Growth, input, axis, kept, spare)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Growth, input, axis, kept, end, spare)
 
 static void to_json(Json& json, const Deliver& step) {
   json = {{"output", step.output}, {"shape", step.shape}};

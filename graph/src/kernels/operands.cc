@@ -109,6 +109,22 @@ void read_through_windows(RawWorkload& raw, const RawOperand& whole) {
   raw.operands.insert(raw.operands.erase(place), parts.begin(), parts.end());
 }
 
+/// The shape of the part of `tensor` that is read, if that ends early along a symbolic dimension.
+std::optional<Shape> used_part(const Tensor& tensor, const std::vector<Load>& loads) {
+  Shape shape = tensor.shape();
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const std::optional<Var> first = Var::from(loads.front().indices[dim]);
+    const auto reads_as_far = [&](const Load& load) {
+      const std::optional<Var> axis = Var::from(load.indices[dim]);
+      return axis && !axis->is_symbol() && axis->extent() == first->extent();
+    };
+    if (first && !shape[dim].as_int() && std::ranges::all_of(loads, reads_as_far) &&
+        can_prove(first->extent() <= shape[dim]))
+      shape[dim] = first->extent();
+  }
+  return shape == tensor.shape() ? std::nullopt : std::optional(shape);
+}
+
 }  // namespace
 
 void reshape_operands(RawWorkload& raw, int64_t alignment) {
@@ -124,6 +140,8 @@ void reshape_operands(RawWorkload& raw, int64_t alignment) {
                   [&](const Indices& indices) { return Indices{old.offset(indices)}; });
     } else if (!operand.is_constant && are_split_windows(loads, alignment)) {
       read_through_windows(raw, operand);
+    } else if (const auto part = loads.empty() ? std::nullopt : used_part(old, loads)) {
+      raw.replace(old, old.alike(old.name(), *part, old.strides()), std::identity{});
     }
   }
 }

@@ -32,7 +32,8 @@ struct RawWorkload {
 /// Gives an operand that is read through a reshape the shape that it is read in.
 ///   x[m, k / 8, k % 8]  ->  x[m, k]          x[m, h * 8 + d]  ->  x[m, h, d]
 /// Slices that are reshaped, such as the three parts of a stacked Q, K and V, become strided
-/// operands of their own, if they start at a multiple of `alignment` bytes.
+/// operands of their own, if they start at a multiple of `alignment` bytes. A cache loses the room
+/// that is not read.
 void reshape_operands(RawWorkload& raw, int64_t alignment);
 
 /// Joins neighbouring axes wherever every formula walks them as one.

@@ -74,6 +74,34 @@ Tensors define_reverse_sequence(const Node& node, GraphBuilder& graph) {
   })};
 }
 
+/// `cache`, with `news` along `axis` at `position(batch, token)`, where a batch's tokens follow one
+/// another and may wrap. The formula says which stretch changes, so that a step need touch no more.
+Tensor with_stretch_replaced(GraphBuilder& graph, const Tensor& cache, const Tensor& news,
+                             size_t axis, const Formula& position) {
+  const Expr& room = cache.dim(axis);
+  const auto extreme = [&](Reducer reducer) {
+    return graph.reduce(
+        {}, reducer, {cache.dim(0), news.dim(axis)},
+        [&](const Indices&, const Indices& k) { return cast(DType::I64, position(k)); });
+  };
+  const Tensor lowest = extreme(Reducer::Min);
+  const Tensor highest = extreme(Reducer::Max);
+  // With nothing to write, the stretch is empty.
+  const Tensor first =
+      graph.compute({}, [&](const Indices&) { return minimum(lowest(), cast(DType::I64, room)); });
+  const Tensor beyond = graph.compute(
+      {}, [&](const Indices&) { return maximum(highest() + cast(DType::I64, 1), first()); });
+  const Expr begin = graph.control().read_count(first, room);
+  const Expr end = graph.control().read_count(beyond, room);
+  graph.assumptions().assume_at_most(begin, end);
+  return graph.compute(cache.shape(), [&](const Indices& i) {
+    const Expr offset = i[axis] - position({i[0], 0});
+    const Expr token = select(offset < 0, offset + room, offset);
+    const Expr value = select(token < news.dim(axis), news(with(i, axis, token)), cache(i));
+    return select(i[axis] < begin, cache(i), select(i[axis] < end, value, cache(i)));
+  });
+}
+
 Tensors define_tensor_scatter(const Node& node, GraphBuilder& graph) {
   const Tensor& cache = node.input(0);
   const Tensor& news = node.input(1);
@@ -91,11 +119,17 @@ Tensors define_tensor_scatter(const Node& node, GraphBuilder& graph) {
   }
   const bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   if (is_empty(news.shape())) return {cache};
+  const Formula position = [&](const Indices& batch_and_token) {
+    const Expr start =
+        node.has_input(2) ? cast(DType::Index, node.input(2)(batch_and_token[0])) : 0;
+    const Expr& token = batch_and_token[1];
+    return wraps ? (start % room + token) % room : binary(BinaryOp::Checked, start + token, room);
+  };
+  // A GPU would have to be waited for to tell the stretch.
+  if (graph.is_input(cache) && node.has_input(2) && !graph.for_gpu())
+    return {with_stretch_replaced(graph, cache, news, axis, position)};
   const auto write = [&](const Indices& i, const Indices& k) {
-    const Expr start = node.has_input(2) ? cast(DType::Index, node.input(2)(i[0])) : 0;
-    const Expr position =
-        wraps ? (start % room + k[0]) % room : binary(BinaryOp::Checked, start + k[0], room);
-    return Write{with(i, axis, position), news(with(i, axis, k[0]))};
+    return Write{with(i, axis, position({i[0], k[0]})), news(with(i, axis, k[0]))};
   };
   return {graph.update(cache.shape(), cache, Reducer::Last, {news.dim(axis)}, write)};
 }

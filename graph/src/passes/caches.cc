@@ -14,11 +14,12 @@ namespace {
 /// A cache has a batch or heads, tokens and features. What has fewer is left a plain, dense output.
 constexpr size_t least_cache_rank = 3;
 
-/// `select(axis < kept, past[the same element], rest)`
+/// `select(axis < kept, past[the same element], rest)`, perhaps with `select(axis < end, rest,
+/// past[the same element])` for the last.
 struct Appending {
   size_t input;
   size_t axis;
-  Expr kept, rest;
+  Expr kept, end, rest;
 };
 
 std::optional<Appending> as_appending(const Stage& stage, const Graph& graph) {
@@ -36,13 +37,23 @@ std::optional<Appending> as_appending(const Stage& stage, const Graph& graph) {
   const auto dim = static_cast<size_t>(axis - stage.axes.begin());
   const Expr& length = past->tensor.dim(dim);
   Shape shape = stage.tensor.shape();
-  const bool grows = !length.as_int() && (test->b != length || can_prove(length <= shape[dim]));
+  Appending appending{static_cast<size_t>(input - graph.inputs.begin()), dim, test->b, shape[dim],
+                      choice->if_false};
+  bool is_cache = !length.as_int() && (test->b != length || can_prove(length <= shape[dim]));
+  if (const auto* rest = choice->if_false.as<Select>()) {
+    const Binary* bound = as_binary(rest->condition, BinaryOp::Lt);
+    if (bound != nullptr && bound->a == *axis && is_uniform(bound->b) && shape[dim] == length &&
+        rest->if_false == choice->if_true && !bound->b.as_int() && !test->b.as_int()) {
+      appending.end = bound->b;
+      appending.rest = rest->if_true;
+      is_cache = true;
+    }
+  }
   shape[dim] = length;
-  if (!grows || shape != past->tensor.shape() ||
+  if (!is_cache || shape != past->tensor.shape() ||
       choice->if_true != simplify(past->tensor(as_indices(stage.axes))))
     return std::nullopt;
-  return Appending{static_cast<size_t>(input - graph.inputs.begin()), dim, test->b,
-                   choice->if_false};
+  return appending;
 }
 
 /// The update that writes the new part of `whole` into the cache's memory, which it names.
@@ -62,7 +73,7 @@ Stage tail_of(const Stage& whole, const Appending& appending, const Tensor& past
   });
   Stage tail = update(
       whole.tensor.name(), shape, [&](const Indices& i) { return initial(i); }, Reducer::Last,
-      {length - appending.kept},
+      {appending.end - appending.kept},
       [&](Indices i, const Indices& k) {
         i[cache.axis] = appending.kept + k[0];
         return Write{i, rest.value_at(i)};
@@ -89,7 +100,7 @@ void grow_caches_in_place(Graph& graph) {
         symbol_within(fmt::format("spare#{}", graph.symbols.size()), {.min = 0}));
     Cache& cache =
         graph.caches.emplace_back(Cache{static_cast<size_t>(output - first), appending->input,
-                                        appending->axis, appending->kept, spare});
+                                        appending->axis, appending->kept, appending->end, spare});
     definition.stage = tail_of(definition.stage, *appending, graph.inputs[cache.input], cache);
     definition.order = onnx_order(definition.stage.axes.size());
     grown.emplace(output->tensor, definition.stage.tensor);

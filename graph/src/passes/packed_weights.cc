@@ -25,7 +25,44 @@ bool dequantizes_bytes(const Stage& stage) {
          std::ranges::any_of(stage.inputs(), is_byte, &Tensor::type);
 }
 
+/// Whether `stage` makes floats of 16-bit floats, or of bytes that have a scale for each block.
+bool widens_weights(const Stage& stage) {
+  if (!is_elementwise(stage) || stage.tensor.type() != DType::F32) return false;
+  const auto* widening = stage.value.as<Cast>();
+  if (widening != nullptr && widening->value.as<Load>() != nullptr &&
+      is_float(widening->value.type()))
+    return bits_of(widening->value.type()) == 16;
+  return dequantizes_bytes(stage) && count_divisions(stage.value) > 0;
+}
+
 }  // namespace
+
+void widen_weights_in_products(Graph& graph) {
+  const std::unordered_set<Tensor> constants = graph.constants();
+  std::unordered_map<Tensor, Stage> weights;  // each as a formula of its narrow form
+  for (Definition& definition : graph.definitions) {
+    Stage& stage = definition.stage;
+    const bool is_constant = constants.contains(stage.tensor);
+    const bool takes_narrow =
+        is_constant ? is_view(stage)
+                    : is_gather(stage) || (is_product(stage) && stage.reduced.size() == 1);
+    if (is_constant && widens_weights(stage)) weights.emplace(stage.tensor, stage);
+    if (!takes_narrow || weights.empty()) continue;
+    Stage narrow = stage;
+    narrow.value = replace_loads(stage.value, [&](const Load& load) -> std::optional<Expr> {
+      const auto weight = weights.find(load.tensor);
+      if (weight == weights.end()) return std::nullopt;
+      return weight->second.value_at(load.indices);
+    });
+    if (narrow.value == stage.value || node_count(narrow.value) > max_unpacking_nodes) continue;
+    narrow.value = simplify(narrow.value);
+    if (is_constant) {
+      weights.emplace(stage.tensor, narrow);
+    } else {
+      stage = narrow;
+    }
+  }
+}
 
 void gather_before_dequantizing(Graph& graph) {
   const std::unordered_set<Tensor> constants = graph.constants();

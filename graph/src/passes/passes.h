@@ -46,6 +46,10 @@ void halve_product_operands(Graph& graph);
 /// Leaves dead definitions.
 void keep_weights_packed(Graph& graph);
 
+/// Does the same for 16-bit floats, and for bytes in blocks, where a matrix product or a gather
+/// reads them. Leaves dead definitions.
+void widen_weights_in_products(Graph& graph);
+
 /// Makes a gather from dequantised bytes dequantise just the elements that it picks.
 ///   v = f32(w) * s;  v[ids[i], j]   ->   f32(w[ids[i], j]) * s
 /// Leaves dead definitions.

@@ -3,6 +3,7 @@
 
 #include "attention_rule.h"
 #include "block_product_rule.h"
+#include "few_queries_rule.h"
 #include "group_loops.h"
 #include "groups.h"
 #include "quantized_weights.h"
@@ -74,6 +75,13 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
     return place(schedule, sites, group) != nullptr &&
            offer_site(group, schedule_group(schedule, size, group, /*tasks=*/false));
   };
+  const Rule for_few_queries = [&](Schedule&, const Group& group, const SpaceContext&) {
+    const std::optional<Tiles> tiles = tiles_for_few_queries(schedule, size, group);
+    if (!tiles) return false;
+    std::optional<TaskLoop> tasks = schedule_tiles(schedule, size, group, *tiles);
+    prefetch_values(schedule, size, group, *tiles);
+    return offer_site(group, std::move(tasks));
+  };
   const Rule by_winograd = [&](Schedule&, const Group& group, const SpaceContext&) {
     const auto tile = choose_winograd_tile(schedule, size, group);
     return tile && offer_site(group, schedule_winograd(schedule, size, group, *tile));
@@ -84,7 +92,7 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
   };
   schedule_groups(schedule, size, first,
                   {as_recurrence, in_sequence, by_quantised_blocks, by_blocks_of_keys,
-                   by_blocks_of_rows, inside_later_group, by_winograd, by_tiles},
+                   by_blocks_of_rows, inside_later_group, for_few_queries, by_winograd, by_tiles},
                   is_vectorized);
 }
 

@@ -10,6 +10,7 @@
 
 #include "dot_products.h"
 #include "hone/core/arithmetic.h"
+#include "hone/core/cache_line.h"
 #include "hone/target/instructions.h"
 #include "quantized_weights.h"
 
@@ -308,6 +309,21 @@ class TiledGroup {
   std::optional<LoopRef> block_loop_;
 };
 
+/// A large, varying factor that only a few rows of a product share, as queries do their keys.
+std::optional<Load> streamed_factor(const ScheduleState& state, const Sizer& size,
+                                    const Stage& core) {
+  if (!as_product(core) || core.reduced.size() != 1 || core.scan_axis) return std::nullopt;
+  for (const Load& load : loads_in(core.value)) {
+    std::vector<Var> sharing = core.axes;
+    std::erase_if(sharing, [&](const Var& axis) { return depends_on(load, axis); });
+    if (state.producer(load.tensor) == nullptr && !state.is_layout_free(load.tensor) &&
+        !sharing.empty() && size.volume(sharing) <= most_sharing_rows &&
+        size.bytes(load.tensor) > static_cast<double>(size.target().l1_bytes))
+      return load;
+  }
+  return std::nullopt;
+}
+
 /// A group whose vectors lie along a reduced axis: each element sums lanes, then combines them.
 std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer& size,
                                                  const Group& group, size_t position, bool tasks) {
@@ -331,17 +347,29 @@ std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer
   if (!total.combiner) schedule.apply(Vectorize{loop_of(total, total.reduced[0])});
   if (head.axes.empty()) return std::nullopt;
 
+  // The rows that share a streamed factor go innermost, so that it is read once.
+  const std::optional<Load> streamed = streamed_factor(schedule.state(), size, core);
+  std::vector<size_t> order = order_with(head.axes.size(), 0, 0);
+  std::ranges::stable_partition(
+      order, [&](size_t i) { return !streamed || depends_on(*streamed, core.axes[i]); });
+
   Loops axes = axis_loops(head, head.axes);
+  const std::vector<int64_t> task =
+      tasks ? choose_row_tasks(schedule, size, group, order) : std::vector<int64_t>{};
+  const Loops outer = tasks ? split_axes(schedule, axes, order, task, Tail::Clamp) : Loops{};
+  Loops inner;
+  for (const size_t i : order) inner.push_back(axes[i]);
+  if (tasks || streamed) schedule.apply(Reorder{joined({outer, inner})});
   std::optional<TaskLoop> parallel;
-  if (tasks) {
-    const std::vector<int64_t> task = choose_row_tasks(schedule, size, group);
-    const Loops outer =
-        split_axes(schedule, axes, order_with(axes.size(), 0, 0), task, Tail::Clamp);
-    schedule.apply(Reorder{joined({outer, axes})});
-    parallel = parallelise(schedule, size, head, outer, task);
+  if (tasks) parallel = parallelise(schedule, size, head, outer, task);
+  if (group.has_epilogue()) schedule.apply(ComputeAt{core.tensor.name(), inner.back()});
+  schedule.apply(ComputeAt{name, inner.back()});
+  if (streamed && axis.extent().as_int() && size.extent(axis) <= 4 * width) {
+    const int64_t row = size.extent(axis);
+    schedule.apply(PrefetchAhead{
+        loop_of(partial, partial.axes.front()), streamed->tensor.name(), rows_ahead * row,
+        ceil_div(size_of(streamed->tensor.type(), row), cache_line_bytes)});
   }
-  if (group.has_epilogue()) schedule.apply(ComputeAt{core.tensor.name(), axes.back()});
-  schedule.apply(ComputeAt{name, axes.back()});
   return parallel;
 }
 

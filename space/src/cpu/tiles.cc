@@ -353,10 +353,10 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
   return tiles;
 }
 
-std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group) {
-  const size_t rank = group.head.axes.size();
-  return sample_tasks(schedule, size, group.head, order_with(rank, 0, 0),
-                      std::vector<int64_t>(rank, 1), wanted_tasks(size, group));
+std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group,
+                                      const std::vector<size_t>& order) {
+  return sample_tasks(schedule, size, group.head, order, std::vector<int64_t>(order.size(), 1),
+                      wanted_tasks(size, group));
 }
 
 }  // namespace hone

@@ -7,6 +7,11 @@
 
 namespace hone {
 
+/// So few rows of a product wait for the operand that they share, and not for arithmetic.
+inline constexpr int64_t most_sharing_rows = 8;
+/// How far ahead the rows of such an operand are asked for.
+inline constexpr int64_t rows_ahead = 16;
+
 /// Which axis fills the lanes of a vector.
 struct VectorAxis {
   size_t position = 0;
@@ -43,7 +48,8 @@ bool is_packable(const Stage& stage, const Load& load, const Var& vector_axis);
 Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,
                    bool tasks);
 
-/// The extents of a task of a group whose axes are all free for it, from the outermost.
-std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group);
+/// The extents of a task of a group whose axes are all free for it. They are cut in `order`.
+std::vector<int64_t> choose_row_tasks(Schedule& schedule, const Sizer& size, const Group& group,
+                                      const std::vector<size_t>& order);
 
 }  // namespace hone

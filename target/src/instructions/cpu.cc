@@ -151,6 +151,17 @@ Instruction arm_dot(const ByteDot& dot) {
                 dot.a != dot.b);
 }
 
+/// usdot multiplies unsigned bytes by signed ones.
+Instruction arm_mixed_dot(const ByteDot& dot) {
+  return dot.row(
+      "usdot", {.architecture = Architecture::AArch64, .features = {"i8mm"}},
+      fmt::format("%bytes = bitcast <4 x i32> %a to <16 x i8>\n"
+                  "%sums = call <4 x i32> @llvm.aarch64.neon.usdot.v4i32.v16i8("
+                  "<4 x i32> %t0, <16 x i8> {}, <16 x i8> {})\n",
+                  is_unsigned(dot.a) ? "%bytes" : "%x1", is_unsigned(dot.a) ? "%x1" : "%bytes"),
+      0.5);
+}
+
 }  // namespace
 
 std::vector<Instruction> cpu_instructions() {
@@ -166,6 +177,7 @@ std::vector<Instruction> cpu_instructions() {
                                pmaddwd({8, a, b}, "avx2.pmadd.wd", {"avx2"}),
                                pmaddwd({16, a, b}, "avx512.pmaddw.d.512", {"avx512bw"}),
                                arm_dot({4, a, b}), portable({4, a, b})});
+      if (a != b) rows.push_back(arm_mixed_dot({4, a, b}));
     }
   }
   rows.insert(rows.end(),

@@ -70,12 +70,12 @@ struct LayOut {
 };
 
 /// An output is a *cache*: it starts with all of `input`, and is no shorter along `axis`. Kernels
-/// then write it from position `kept` on. They learn from the symbol `spare` how much room its
-/// memory has along the axis, beyond its end.
+/// then write it from position `kept` to `end`. They learn from the symbol `spare` how much room
+/// its memory has along the axis, beyond its end.
 struct Growth {
   int64_t input = 0;
   int64_t axis = 0;
-  SizeFormula kept;
+  SizeFormula kept, end;
   int64_t spare = 0;
 
   bool operator==(const Growth&) const = default;
