@@ -12,10 +12,8 @@
 #include <new>
 #include <optional>
 
-#include "hone/core/cache_line.h"
+#include "arrays.h"
 #include "hone/core/fail.h"
-#include "hone/core/narrow_types.h"
-#include "hone/core/scalar.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/runtime/dlpack.h"
 
@@ -25,7 +23,6 @@ namespace hone {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Input = nb::ndarray<nb::ro>;
 
 /// (name, type, shape). An extent that varies is its symbol's name, or else None.
 nb::tuple describe(const Manifest& manifest, const Manifest::Port& port) {
@@ -43,58 +40,6 @@ nb::list describe(const Manifest& manifest, const std::vector<Item>& items,
   nb::list described;
   for (const Item& item : items) described.append(describe(manifest, std::invoke(port_of, item)));
   return described;
-}
-
-/// The type of the arrays that pass to and from Python. NumPy has no bfloat16 or 4-bit type that it
-/// can share, so they hold the bits: of a 4-bit element, in a byte of its own.
-DType shared_type(DType type) {
-  return type == DType::BF16 ? DType::U16 : is_nibble(type) ? DType::U8 : type;
-}
-
-/// The bytes of `array`, in the order of its memory.
-std::span<const std::byte> bytes_of(const Input& array) {
-  return {static_cast<const std::byte*>(array.data()), array.nbytes()};
-}
-
-DLTensor described(const Input& array) {
-  return {const_cast<void*>(array.data()),
-          {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
-          static_cast<int>(array.ndim()),
-          {array.dtype().code, array.dtype().bits, array.dtype().lanes},
-          const_cast<int64_t*>(array.shape_ptr()),
-          const_cast<int64_t*>(array.stride_ptr())};
-}
-
-/// A NumPy array as it is, or if the runtime could not read that, a dense copy.
-Input readable(nb::handle given, const Manifest::Port& port) {
-  Input array;
-  if (!is_nibble(port.type) && nb::try_cast(given, array, /*convert=*/false) &&
-      is_readable_in_place(described(array)) &&
-      reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() == 0)
-    return array;
-  return nb::cast<Input>(given.attr("copy")());
-}
-
-template <class... Traits>
-nb::object to_numpy(OwnedTensor tensor) {
-  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  void* data = tensor.memory.get();
-  using Memory = decltype(tensor.memory);
-  const nb::capsule owner(new Memory(std::move(tensor.memory)),
-                          [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
-  const DLDataType element = to_dlpack(shared_type(tensor.type));
-  return nb::cast(nb::ndarray<nb::numpy, Traits...>(data, shape.size(), shape.data(), owner,
-                                                    tensor.strides.data(),
-                                                    {element.code, element.bits, element.lanes}));
-}
-
-nb::object to_array(OwnedTensor tensor) {
-  if (is_nibble(tensor.type)) {
-    const auto bytes = std::make_shared<std::vector<std::byte>>(byte_size(DType::U8, tensor.shape));
-    unpack_nibbles(tensor.memory.get(), *bytes);
-    tensor.memory = {bytes, bytes->data()};
-  }
-  return tensor.is_cache ? to_numpy<nb::ro>(std::move(tensor)) : to_numpy<>(std::move(tensor));
 }
 
 /// A view of the bits of another library's bfloat16 tensor, which NumPy would refuse to import.
@@ -154,17 +99,10 @@ class SharedModel {
 
   /// `replacements` has an item for each of the model's defaults, or none at all.
   nb::list run(const nb::list& arrays, const nb::list& replacements) {
-    std::vector<Input> held;
+    std::vector<InputArray> held;
     held.reserve(arrays.size() + replacements.size());
-    std::vector<std::vector<std::byte>> packed;
     const auto view_for = [&](nb::handle given, const Manifest::Port& port) {
-      const Input& array = held.emplace_back(readable(given, port));
-      TensorView view = view_of(described(array), "input", port);
-      if (view.type != shared_type(port.type)) return view;
-      view.type = port.type;
-      if (is_nibble(port.type))
-        view.data = packed.emplace_back(pack_nibbles(bytes_of(array))).data();
-      return view;
+      return held.emplace_back(given, port).view();
     };
     std::vector<TensorView> inputs;
     inputs.reserve(arrays.size());
@@ -230,6 +168,7 @@ struct ScopedFolder {
 
 NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   using hone::SharedModel;
+  hone::import_numpy();
   // A model that a daemon thread still holds at exit is no leak.
   nb::set_leak_warnings(false);
   module.attr("version") = HONE_VERSION;

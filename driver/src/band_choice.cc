@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "hone/cost_model/features.h"
 #include "hone/ir/stage.h"
@@ -39,15 +40,23 @@ struct Estimate {
   }
 };
 
-/// Where one symbol is least and the others are not, as in a decoder's step on a long cache.
+/// Where one symbol is least and the others are not, as in a decoder's step on a long cache; and
+/// halfway from there to where all are least.
 std::vector<Sizes> lopsided_sizes(const std::vector<Sizes>& centres) {
-  constexpr size_t most = 3;
-  std::vector<Sizes> lopsided;
+  constexpr size_t most = 6;
   const Sizes& typical = centres.front();
+  Sizes least = typical;
+  for (const Sizes& centre : centres)
+    std::ranges::transform(least, centre, least.begin(), std::ranges::min);
+  std::vector<Sizes> lopsided;
   for (size_t symbol = 0; symbol < typical.size() && lopsided.size() < most; ++symbol) {
+    if (typical[symbol] == least[symbol]) continue;
     Sizes sizes = typical;
-    for (const Sizes& centre : centres) sizes[symbol] = std::min(sizes[symbol], centre[symbol]);
-    if (sizes != typical) lopsided.push_back(std::move(sizes));
+    sizes[symbol] = least[symbol];
+    lopsided.push_back(sizes);
+    for (size_t i = 0; i < sizes.size(); ++i)
+      sizes[i] = std::llround(std::sqrt(sizes[i] * least[i]));
+    lopsided.push_back(sizes);
   }
   return lopsided;
 }

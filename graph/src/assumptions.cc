@@ -64,6 +64,12 @@ void Assumptions::assume_at_most(const Expr& a, const Expr& b) {
   if (!knows_at_most(a, b)) assume(a <= b, fmt::format("{} <= {}", a, b));
 }
 
+void Assumptions::check(const Expr& condition, const std::string& need) {
+  const std::optional<bool> known = state.knowledge.truth_of(condition);
+  require(known != false, "it needs {}, which holds at no allowed size", need);
+  if (!known) graph_.controls.push_back({control::Check{condition, message_for(need)}});
+}
+
 void Assumptions::assume(const Expr& condition, const std::string& need) {
   const std::optional<bool> known = state.knowledge.truth_of(condition);
   require(known != false, "it needs {}, which holds at no allowed size", need);

@@ -80,6 +80,8 @@ class Assumptions {
   void assume_at_most(const Expr& a, const Expr& b);
   /// `need` follows "node 'x' needs" in the message.
   void assume(const Expr& condition, const std::string& need);
+  /// Learns nothing from it, so that no input's range takes it over and the message says why.
+  void check(const Expr& condition, const std::string& need);
   /// Returns the one to use for both. If that gives an input's extent, it throws `NewPremise`.
   Expr assume_equal(const Expr& a, const Expr& b);
 

@@ -37,6 +37,10 @@ class Model:
         self.defaults = tuple(port_of(*described) for described in self._model.defaults)
         """The inputs that need not be given."""
         self._input_names = dict.fromkeys(port.name for port in self.inputs).keys()
+        # A decoder passes a hundred tensors in each step, so the usual ones cost no Python call.
+        self._usual_types = [None if is_extension(port) else port.dtype for port in self.inputs]
+        self._output_names = [port.name for port in self.outputs]
+        self._extension_outputs = [port for port in self.outputs if is_extension(port)]
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
         """One inference, without the GIL. The outputs are new arrays, in the model's order.
@@ -45,8 +49,8 @@ class Model:
         port's type. It is read where it lies, unless it is not dense and row-major. Lists and
         numbers are converted.
 
-        An output that appends to an input, as a decoder's cache does, is read-only, and grows in
-        place when it is fed back.
+        An output that appends to an input, as a decoder's cache does, is read-only. When it is fed
+        back, only what is appended takes time.
         """
         if not isinstance(inputs, Mapping):
             raise TypeError(f"expected a dictionary of {list(self._input_names)}")
@@ -60,11 +64,16 @@ class Model:
                 typed_array(inputs[port.name], port) if port.name in inputs else None
                 for port in self.defaults
             ]
-        arrays = [typed_array(inputs[port.name], port) for port in self.inputs]
-        return {
-            port.name: array.view(port.dtype) if is_extension(port) else array
-            for port, array in zip(self.outputs, self._model.run(arrays, replacements), strict=True)
-        }
+        arrays = [
+            given
+            if type(given := inputs[port.name]) is np.ndarray and given.dtype is usual
+            else typed_array(given, port)
+            for port, usual in zip(self.inputs, self._usual_types, strict=True)
+        ]
+        outputs = dict(zip(self._output_names, self._model.run(arrays, replacements), strict=True))
+        for port in self._extension_outputs:
+            outputs[port.name] = outputs[port.name].view(port.dtype)
+        return outputs
 
 
 def load(library: PathName, *, threads: int | None = None) -> Model:
@@ -113,8 +122,6 @@ def is_extension(port: Port) -> bool:
 
 
 def typed_array(given: Any, port: Port) -> NDArray[Any]:
-    if type(given) is np.ndarray and given.dtype is port.dtype and not is_extension(port):
-        return given
     array = given if isinstance(given, np.ndarray) else converted(given, port)
     if array.dtype != port.dtype and array.dtype.newbyteorder() != port.dtype:
         raise Error(f"input {port.name!r} must have type {port.dtype}, not {array.dtype}")

@@ -1,5 +1,7 @@
 #include "caches.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <mutex>
 #include <numeric>
@@ -9,6 +11,7 @@
 #include "hone/core/fail.h"
 #include "hone/core/narrow_types.h"
 #include "hone/core/scalar.h"
+#include "hone/runtime/pages.h"
 
 namespace hone {
 namespace {
@@ -22,21 +25,28 @@ struct RowLayout {
   int64_t step = 0;
 };
 
-/// The room of a new cache. What is never written takes no pages, and with twice the length,
-/// copying takes linear time.
-int64_t pitch_for(const RowLayout& past, int64_t filled) {
-  constexpr int64_t least_spare = 256;
-  constexpr int64_t most_spare_bytes = int64_t{1} << 26;
-  if (filled == past.filled) return filled;
-  const int64_t affordable = most_spare_bytes / std::max<int64_t>(1, past.count * past.step);
-  return filled + std::max(filled, std::min(least_spare, affordable) * past.step);
-}
-
 RowLayout rows_of(const TensorView& tensor, size_t axis) {
   const int64_t step = byte_size(tensor.type, tensor.shape.subspan(axis + 1));
   const int64_t filled = step * tensor.shape[axis];
   return {byte_size(DType::U8, tensor.shape.first(axis)), filled,
           tensor.gaps ? size_of(tensor.type, tensor.gaps->pitch) : filled, step};
+}
+
+/// The room of a new cache. With at least twice the length, copying takes linear time.
+int64_t pitch_for(const RowLayout& past, int64_t filled, int64_t wanted_spare) {
+  constexpr int64_t most_spare_bytes = int64_t{1} << 28;
+  if (filled == past.filled) return filled;
+  const int64_t affordable = most_spare_bytes / (past.count * past.step);
+  return filled + std::max(filled, std::min(wanted_spare, affordable) * past.step);
+}
+
+/// Only the pages that are written take memory.
+std::shared_ptr<std::byte> allocate_sparse(int64_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  return {static_cast<std::byte*>(start), [bytes](std::byte* memory) { munmap(memory, bytes); }};
 }
 
 void copy_rows(const void* from, const RowLayout& rows, std::byte* to, int64_t pitch) {
@@ -63,14 +73,22 @@ class LiveCaches {
 
   Claim claim(const void* address, const RowLayout& past, int64_t filled, Stretch written) {
     const std::lock_guard lock(mutex_);
-    Entry* last = with_room(address, past, filled);
+    Entry* last = latest(address, past);
+    // One that starts empty or has outgrown its room will probably go on growing. A fork may not,
+    // and is better off in recycled memory.
+    const bool is_long_lived = past.filled == 0 || (last != nullptr && filled > last->rows.pitch);
+    if (is_long_lived) last = nullptr;
     if (last != nullptr && written.begin == past.filled) {
       last->rows.filled = filled;
       last->older.reset();
       return {last->handed_out.lock(), last->rows.pitch};
     }
 
-    Entry next{.rows = {past.count, filled, pitch_for(past, filled), past.step}};
+    // No power of two, at which rows would share cache sets.
+    constexpr int64_t generous_spare = 8200;
+    constexpr int64_t modest_spare = 256;
+    const int64_t pitch = pitch_for(past, filled, is_long_lived ? generous_spare : modest_spare);
+    Entry next{.rows = {past.count, filled, pitch, past.step}};
     Stretch missing{0, past.filled};
     if (last != nullptr) {
       next.rows.pitch = last->rows.pitch;
@@ -81,7 +99,8 @@ class LiveCaches {
         missing = last->changed;
       }
     }
-    if (!next.bytes) next.bytes = allocate_aligned(next.rows.count * next.rows.pitch);
+    const auto allocate = is_long_lived ? allocate_sparse : allocate_aligned;
+    if (!next.bytes) next.bytes = allocate(next.rows.count * next.rows.pitch);
     Entry& entry = entries_.emplace(next.bytes.get(), next).first->second;
     const std::shared_ptr<std::byte> memory(entry.bytes.get(), [this](std::byte* bytes) {
       const std::lock_guard erasing(mutex_);
@@ -102,14 +121,14 @@ class LiveCaches {
     Stretch changed;
   };
 
-  /// The cache at `address`, if `past` is all that has been written there, and it can be `filled`.
-  Entry* with_room(const void* address, const RowLayout& past, int64_t filled) {
+  /// The cache at `address`, if `past` is all that has been written there.
+  Entry* latest(const void* address, const RowLayout& past) {
     const auto found = entries_.find(address);
     if (found == entries_.end()) return nullptr;
     const RowLayout& rows = found->second.rows;
     const bool is_whole = rows.count == past.count && rows.filled == past.filled &&
                           rows.step == past.step && (rows.count == 1 || rows.pitch == past.pitch);
-    return is_whole && filled <= rows.pitch ? &found->second : nullptr;
+    return is_whole ? &found->second : nullptr;
   }
 
   std::mutex mutex_;
@@ -119,6 +138,12 @@ class LiveCaches {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_aligned(int64_t bytes) {
+  // The C library recycles no block this large, and its small pages are slow to come by.
+  constexpr int64_t never_recycled = int64_t{32} << 20;
+  if (bytes >= never_recycled) {
+    const auto pages = std::make_shared<Pages>(Pages::allocate(bytes));
+    return {pages, pages->data()};
+  }
   static constexpr std::align_val_t alignment{cache_line_bytes};
   return {static_cast<std::byte*>(operator new(bytes, alignment)),
           [](std::byte* memory) { operator delete(memory, alignment); }};

@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <unordered_map>
 
 #include "hone/core/fail.h"
 #include "hone/core/scalar.h"
@@ -123,6 +124,25 @@ std::string to_json(const Manifest& manifest) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+/// A model's layers repeat a few formulas thousands of times. Shared, they stay in the processor's
+/// cache while the weights stream through it.
+static void share_formulas(Manifest& manifest) {
+  std::unordered_map<std::string, SizeFormula> known;
+  const auto share = [&](SizeFormula& formula) {
+    if (!formula.operands.empty())
+      formula = known.emplace(Json(formula).dump(), formula).first->second;
+  };
+  for (Manifest::Call& call : manifest.calls) {
+    std::ranges::for_each(call.symbols, share);
+    std::ranges::for_each(call.arguments, share, &Manifest::Argument::offset);
+  }
+  for (program::Steps& steps : manifest.program.variants) {
+    for (program::Step& step : steps) {
+      if (auto* call = std::get_if<program::Call>(&step)) share(call->when);
+    }
+  }
+}
+
 Manifest parse_manifest(std::string_view json) {
   try {
     Json parsed = Json::parse(json, refuse_deep_nesting);
@@ -134,6 +154,7 @@ Manifest parse_manifest(std::string_view json) {
     if (version == 1) migrate_version_1(parsed);
     auto manifest = parsed.get<Manifest>();
     check_references(manifest);
+    share_formulas(manifest);
     return manifest;
   } catch (const Json::exception& error) {
     fail("the manifest is malformed: {}", error.what());

@@ -40,6 +40,15 @@ int64_t apply(SizeFormula::Op op, int64_t a, int64_t b) {
 
 }  // namespace
 
+SizeFormula::Operands::Operands(std::initializer_list<SizeFormula> items) : count_(items.size()) {
+  const auto stored = std::make_shared<const std::vector<SizeFormula>>(items);
+  items_ = {stored, stored->data()};
+}
+
+bool SizeFormula::Operands::operator==(const Operands& other) const {
+  return std::ranges::equal(*this, other);
+}
+
 SizeFormula SizeFormula::symbol(int64_t position) {
   SizeFormula formula(position);
   formula.op = Op::Symbol;
@@ -49,14 +58,14 @@ SizeFormula SizeFormula::symbol(int64_t position) {
 SizeFormula SizeFormula::binary(Op op, SizeFormula left, SizeFormula right) {
   SizeFormula formula;
   formula.op = op;
-  formula.operands.push_back(std::move(left));
-  formula.operands.push_back(std::move(right));
+  formula.operands = {std::move(left), std::move(right)};
   return formula;
 }
 
 SizeFormula SizeFormula::select(SizeFormula condition, SizeFormula if_true, SizeFormula if_false) {
-  SizeFormula formula = binary(Op::Select, std::move(condition), std::move(if_true));
-  formula.operands.push_back(std::move(if_false));
+  SizeFormula formula;
+  formula.op = Op::Select;
+  formula.operands = {std::move(condition), std::move(if_true), std::move(if_false)};
   return formula;
 }
 

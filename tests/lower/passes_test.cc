@@ -75,7 +75,7 @@ INSTANTIATE_TEST_SUITE_P(Samples, EachPass, testing::ValuesIn(samples::for_gpus(
 
 TEST(Passes, AreListedWhenOneIsNotKnown) {
   EXPECT_THAT(error_of([] { (void)run_passes({}, resolve_target("x86-64", 1), "barriers"); }),
-              testing::ContainsRegex("no pass 'barriers'; its passes are .*tensorize, pipeline"));
+              testing::ContainsRegex("no pass 'barriers'; its passes are .*tensorize, nibbles"));
 }
 
 }  // namespace

@@ -1,13 +1,16 @@
 """Runs many nodes as one model, in Hone and in ONNX Runtime, and compares their results."""
 
+import subprocess
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
 import hone
+from hone import _programs
 
 RANDOM = np.random.default_rng(0)
 
@@ -96,6 +99,16 @@ def reference(model):
 def compiled(model, **flags):
     hone.compile(model, "model.so", quiet=True, **flags)
     return hone.load("model.so")
+
+
+def node(op, inputs, output="y", **attributes):
+    return helper.make_node(op, inputs.split(), [output], **attributes)
+
+
+def shown(model, form, *flags):
+    onnx.save(model, "shown.onnx")
+    command = [_programs.find("tune"), "show", "shown.onnx", "--as", form, *flags]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def is_close(got, want, tolerance):

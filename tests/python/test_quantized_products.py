@@ -1,10 +1,8 @@
 """Products and gathers of quantised tensors: their results at several lengths, and their form."""
 
-import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from against_onnxruntime import (
     Case,
@@ -15,24 +13,13 @@ from against_onnxruntime import (
     is_close,
     joined,
     model_of,
+    node,
     reference,
     scales,
+    shown,
 )
-from onnx import helper
-
-from hone import _programs
 
 u8, i8 = np.uint8, np.int8
-
-
-def node(op, inputs, output="y", **attributes):
-    return helper.make_node(op, inputs.split(), [output], **attributes)
-
-
-def shown(model, form, *flags):
-    onnx.save(model, "shown.onnx")
-    command = [_programs.find("tune"), "show", "shown.onnx", "--as", form, *flags]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def test_a_symbolic_sum_is_in_integers_and_never_overflows():

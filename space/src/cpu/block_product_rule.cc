@@ -55,7 +55,7 @@ Tiles choose_block_tiles(Schedule& schedule, const Sizer& size, const Group& gro
                          const Stage& parts, int64_t lanes) {
   constexpr int64_t most_rows = 12;
   constexpr int64_t usual_tiles_of_task = 8;
-  constexpr int64_t tasks_for_each_thread = 4;
+  constexpr int64_t tasks_for_each_thread = 16;
   const auto& [head, core] = group;
   const size_t column = core.axes.size() - 1;
   Tiles tiles{.vector_axis = column,
@@ -86,7 +86,7 @@ Tiles choose_block_tiles(Schedule& schedule, const Sizer& size, const Group& gro
       std::min(worthwhile, static_cast<double>(size.target().threads * tasks_for_each_thread)));
   const int64_t panels = ceil_div(size.extent(core.axes[column]), lanes);
   // Where there are rows enough to share out, a task is still kept short.
-  const int64_t column_tasks = std::max<int64_t>(1, row_tasks > 1 ? wanted / 2 : wanted);
+  const int64_t column_tasks = std::max<int64_t>(1, row_tasks > 1 ? wanted / 8 : wanted);
   tiles.task[column] = lanes * schedule.sample_tile(decision_of(head, "task_columns"), panels,
                                                     ceil_div(panels, column_tasks));
   return tiles;

@@ -56,13 +56,15 @@ std::optional<Tiles> tiles_for_few_queries(Schedule& schedule, const Sizer& size
         const int64_t tasks = heads * ceil_div(vectors, part);
         const double lines =
             static_cast<double>(part * size.target().vector_bytes()) / cache_line_bytes;
-        return static_cast<double>(ceil_div(tasks, size.target().threads) * part) *
-               (1 + 0.25 / lines);
+        return static_cast<double>(ceil_div(tasks, size.target().threads) * part) * (1 + 2 / lines);
       });
   const int64_t room = std::max<int64_t>(1, (size.target().vector_registers() - 2) / (queries + 1));
   tiles.registers[column] = tiles.lanes * ceil_div(width, ceil_div(width, room));
   tiles.task = tiles.registers;
   tiles.task[column] = round_up(tiles.lanes * width, tiles.registers[column]);
+  // Several register tiles share a block of keys, so that the values stream by once.
+  if (tiles.task[column] > tiles.registers[column])
+    tiles.block = schedule.sample_category(decision_of(group.head, "keys_ahead"), {16, 32, 64}, 32);
   return tiles;
 }
 
@@ -74,9 +76,10 @@ void prefetch_values(Schedule& schedule, const Sizer& size, const Group& group,
   const LoopId loop = *std::find_if(mix.order.rbegin(), mix.order.rend(),
                                     [&](LoopId id) { return mix.loops[id].reduces; });
   const int64_t bytes = size_of(values->tensor.type(), tiles.registers[tiles.vector_axis]);
-  schedule.apply(PrefetchAhead{mix.ref(loop), values->tensor.name(),
-                               rows_ahead * size.stride(*values, mix.stage.reduced[0]).value_or(0),
-                               ceil_div(bytes, cache_line_bytes)});
+  schedule.apply(PrefetchAhead{
+      mix.ref(loop), values->tensor.name(),
+      tiles.block.value_or(rows_ahead) * size.stride(*values, mix.stage.reduced[0]).value_or(0),
+      ceil_div(bytes, cache_line_bytes)});
 }
 
 }  // namespace hone

@@ -43,7 +43,7 @@ class TiledGroup {
         reduced_(reduction_order(schedule.state(), size, core_)),
         blocked_(dequantizes_weights(schedule.state(), core_, vector_axis()) ? 0
                                                                              : reduced_.size() - 1),
-        block_(choose_block()),
+        block_(tiles_.block ? tiles_.block : choose_block()),
         dot_(core_.is_reduction()
                  ? choose_dot_product(size, core_, vector_axis(), reduced_.back(), tiles_.lanes)
                  : std::nullopt) {}

@@ -30,6 +30,8 @@ struct Tiles {
   /// The columns of a panel of weights, if all bands of sizes share their layout. It divides those
   /// of a register tile.
   std::optional<int64_t> shared_panel;
+  /// How many terms all the register tiles of a task take in turn, if the rule has decided that.
+  std::optional<int64_t> block;
   /// Whether each task dequantises one register tile's columns of the weights, for all its rows.
   bool dequantizes_panels = false;
 };

@@ -142,7 +142,7 @@ void rotate(const Node& node, GraphBuilder& graph, const CachePositions& cache, 
   const int64_t pairs = cosines.rank() == 2 ? cosines.dim(1).as_int().value_or(0) : 0;
   require(pairs > 0, "expected a cache of shape [positions, pairs], got {}", cosines.shape());
   if (!node.has_input(PositionIds)) {
-    graph.assumptions().assume(
+    graph.assumptions().check(
         cache.total() <= cosines.dim(0),
         fmt::format("at most {} tokens, which are all its positions", cosines.dim(0)));
   }

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,11 +14,29 @@ struct SizeFormula {
   enum class Op : uint8_t { Constant, Symbol, Add, Sub, Mul, Div, Mod, Min, Max, Eq, Ne, Lt, Le, Select };
   // clang-format on
 
+  /// A list that copies share.
+  class Operands {
+   public:
+    Operands() = default;
+    Operands(std::initializer_list<SizeFormula> items);
+    [[nodiscard]] const SizeFormula* begin() const { return items_.get(); }
+    [[nodiscard]] const SizeFormula* end() const { return begin() + count_; }
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+    [[nodiscard]] size_t size() const { return count_; }
+
+    const SizeFormula& operator[](size_t i) const { return begin()[i]; }
+    bool operator==(const Operands& other) const;
+
+   private:
+    std::shared_ptr<const SizeFormula> items_;
+    size_t count_ = 0;
+  };
+
   Op op = Op::Constant;
   /// The constant, or the symbol's position.
   int64_t value = 0;
   /// Three for `Select`, which evaluates only the side that it takes, and two for other operators.
-  std::vector<SizeFormula> operands;
+  Operands operands;
 
   SizeFormula() = default;
   SizeFormula(int64_t constant) : value(constant) {}  // NOLINT(google-explicit-constructor)
