@@ -13,11 +13,6 @@ namespace {
 
 constexpr size_t listed_causes = 20;
 
-/// An error whose message already names its nodes. It is empty for an unsupported operator.
-struct NodeError : Error {
-  using Error::Error;
-};
-
 /// The names that the nodes of one graph see.
 class Scope {
  public:
@@ -104,6 +99,7 @@ class Expander {
     std::set<std::string> lost;
     std::vector<std::string> causes;
     bool has_failed = false;
+    bool has_unsupported = false;
     for (const OnnxNode& node : nodes) {
       try {
         const auto is_lost = [&](const std::string& name) { return lost.contains(name); };
@@ -114,13 +110,14 @@ class Expander {
         }
       } catch (const NodeError& error) {
         if (*error.what() != '\0') causes.emplace_back(error.what());
+        has_unsupported |= error.is_unsupported;
       }
       has_failed = true;
       lost.insert(node.outputs.begin(), node.outputs.end());
       lost.erase("");
       if (causes.size() == listed_causes || expanded_ > max_expanded_nodes) break;
     }
-    if (has_failed) throw NodeError(fmt::to_string(fmt::join(causes, "\n")));
+    if (has_failed) throw NodeError(fmt::to_string(fmt::join(causes, "\n")), has_unsupported);
   }
 
   void add_node(const OnnxNode& written, Scope& scope) try {
@@ -133,13 +130,16 @@ class Expander {
     const Values results = define(node, inputs, scope);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
-      require(i < results.size(), "its output {}, '{}', is not supported", i, node.outputs[i]);
+      if (i >= results.size())
+        fail<Unsupported>("its output {}, '{}', is not supported", i, node.outputs[i]);
       scope.bind(node.outputs[i], results[i]);
     }
   } catch (const NodeError&) {
     throw;
   } catch (const Error& error) {
-    fail<NodeError>("node '{}{}' ({}): {}", scope.prefix, written.name, written.op, error.what());
+    throw NodeError(
+        fmt::format("node '{}{}' ({}): {}", scope.prefix, written.name, written.op, error.what()),
+        is_unsupported(error));
   }
 
   const Value& value_of(const std::string& name, const Scope& scope) {

@@ -42,6 +42,7 @@ void run_passes(Graph& graph, const PlanOptions& options) {
   if (options.half_precision) run(halve_product_operands, "halve_product_operands");
   run(gather_before_dequantizing, "gather_before_dequantizing");
   run(keep_weights_packed, "keep_weights_packed");
+  run(join_products, "join_products");
   run(split_axes, "split_axes");
   run(place_outputs, "place_outputs");
   run(keep_weights_packed, "keep_weights_packed");  // for the copies that outputs were given

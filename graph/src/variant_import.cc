@@ -5,6 +5,7 @@
 #include "expander.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
+#include "operators/control_flow.h"
 
 namespace hone {
 namespace {
@@ -39,6 +40,7 @@ class Attempt {
       outputs = expand(replaced);
     } catch (const Error& error) {
       failure = error.what();
+      if (is_unsupported(error)) variants_.recipe().forks_on_sizes = false;  // they are not why
       keep_only_forks();
       builder_.control().fail_here(*failure);
     }

@@ -35,8 +35,10 @@ class DryRun final : public program::Effects {
 
   DryRun(const Binding& binding, size_t output) : binding_(binding), output_(output) {}
   const program::Deliver* delivery = nullptr;
+  int variants_tried = 0;
 
  private:
+  void start() override { ++variants_tried; }
   void agree(const program::Agree& step) override { binding_.check(step); }
   void call(int64_t /*position*/) override {}
   int64_t read(const program::Read& /*step*/) override { throw NeedsValues(); }
@@ -51,6 +53,18 @@ class DryRun final : public program::Effects {
   const Binding& binding_;
   size_t output_;
 };
+
+/// Whether the first `known` symbols alone send a run of `steps` on to another variant.
+bool leaves_variant(const program::Steps& steps, std::span<const int64_t> symbols, int64_t known) {
+  bool leaves = false;
+  program::for_each_step(steps, [&](const program::Step& step) {
+    const auto* check = std::get_if<program::Check>(&step);
+    if (check != nullptr && check->otherwise &&
+        std::ranges::all_of(check->holds.symbols(), [&](int64_t one) { return one < known; }))
+      leaves |= check->holds.evaluate(symbols) == 0;
+  });
+  return leaves;
+}
 
 }  // namespace
 
@@ -170,8 +184,8 @@ void Binding::evaluate_shape(const program::Deliver& output, std::vector<int64_t
 std::vector<int64_t> Binding::output_shape(size_t index) {
   if (index >= manifest_.outputs.size()) fail("the model has no output {}", index);
   std::vector<int64_t> shape;
+  DryRun run(*this, index);
   try {
-    DryRun run(*this, index);
     program::run(manifest_.program, symbols_, names_, run);
     evaluate_shape(*run.delivery, shape);
   } catch (const DryRun::NeedsValues&) {
@@ -179,6 +193,10 @@ std::vector<int64_t> Binding::output_shape(size_t index) {
     if (depends_on_values(manifest_, output)) {
       fail("the shape of output '{}' depends on the inputs' values; use hone_infer", output.name);
     }
+    // The manifest's shapes do not hold for rare variants.
+    if (run.variants_tried > 1 ||
+        leaves_variant(manifest_.program.variants[0], symbols_, std::ssize(manifest_.symbols)))
+      fail("for these inputs, only a run can tell the shape of '{}'; use hone_infer", output.name);
     evaluate_shape({static_cast<int64_t>(index), output.shape}, shape);
   }
   return shape;

@@ -1,5 +1,6 @@
 #include "caches.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -99,7 +100,8 @@ class LiveCaches {
         missing = last->changed;
       }
     }
-    const auto allocate = is_long_lived ? allocate_sparse : allocate_aligned;
+    const bool is_mostly_spare = is_long_lived || next.rows.pitch > pitch;
+    const auto allocate = is_mostly_spare ? allocate_sparse : allocate_aligned;
     if (!next.bytes) next.bytes = allocate(next.rows.count * next.rows.pitch);
     Entry& entry = entries_.emplace(next.bytes.get(), next).first->second;
     const std::shared_ptr<std::byte> memory(entry.bytes.get(), [this](std::byte* bytes) {
@@ -111,6 +113,12 @@ class LiveCaches {
   }
 
  private:
+  /// A forked child must not inherit the lock from a thread that it does not have.
+  LiveCaches() {
+    const auto unlock = [] { all().mutex_.unlock(); };
+    pthread_atfork([] { all().mutex_.lock(); }, unlock, unlock);
+  }
+
   struct Entry {
     RowLayout rows;
     std::shared_ptr<std::byte> bytes;

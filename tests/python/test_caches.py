@@ -1,7 +1,9 @@
 """Caches that grow in place: who shares memory with whom, and that no array ever changes."""
 
+import mmap
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,3 +177,26 @@ def test_a_padded_batch_decodes_as_in_onnx_runtime():
             "input_ids": integers(np.int64, 2, 1, low=0, high=29),
             "attention_mask": np.pad(feed["attention_mask"], [(0, 0), (0, 1)], constant_values=1),
         }
+
+
+def test_a_padded_batch_takes_no_memory_for_its_room(load):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    model = load("""g(float[b, n, 256] x, float[b, 4, p, 64] past, int32[b] last, int32 total)
+        => (float[?, ?, ?, ?] present) {
+        y, present, values = com.microsoft.GroupQueryAttention
+            <num_heads = 4, kv_num_heads = 4> (x, x, x, past, past, last, total) }""")
+    last = np.int32([1] + [2] * 15)
+    feed = {"x": floats(16, 3, 256), "past": floats(16, 4, 0, 64), "last": last, "total": 3}
+    past, before = model.run(feed)["present"], resident()
+    feed = {"x": floats(16, 1, 256), "past": past, "last": last + 1, "total": 4}
+    present = model.run(feed)["present"]
+    assert present.strides[0] * len(present) > 100 << 20
+    assert resident() - before < 20 << 20
+
+
+def test_padding_is_no_cache(load):
+    model = load("""g(float[1, 4, n] x) => (float[1, 4, ?] y) <int64[6] pads = {0, 0, 0, 0, 0, 2}> {
+        y = Pad(x, pads) }""")
+    assert model.run({"x": floats(1, 4, 3)})["y"].flags.writeable

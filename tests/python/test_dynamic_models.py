@@ -472,3 +472,82 @@ def test_all_causes_are_refused_at_once(parse):
     assert "node 'sum' (ReduceSum): 'axes' must be known when compiling" in causes
     assert "node 'c' (Softmax): axis 7 is out of range" in causes
     assert "Neg" not in causes
+
+
+@pytest.mark.parametrize("asked", ["Size(x)", "ReduceMax<keepdims = 0>(nonzero)"])
+def test_an_unsupported_attribute_is_refused_in_any_branch(parse, asked):
+    model = parse(
+        f"""g (float[n] x) => (float[?] y) <int64 five = {{5}}> {{
+            nonzero = NonZero(x)
+            size = {asked}
+            is_long = Greater(size, five)
+            y = If(is_long) <
+                then_branch = a () => (float[?] p) {{ p = Neg<novelty = 1>(x) }},
+                else_branch = b () => (float[?] q) {{ q = Abs(x) }}>
+        }}"""
+    )
+    with pytest.raises(hone.Error, match="attribute 'novelty' is not supported"):
+        hone.compile(model, "model.so", quiet=True)
+
+
+def test_a_mask_and_its_cache_may_share_the_name_of_a_sum(check, parse):
+    model = parse(
+        """g (float[1, m] mask, float[1, 1, m] past, float[1, 1, n] new) => (float[?, ?, ?] y) {
+            present = Concat<axis = 2>(past, new)
+            y = Add(present, mask)
+        }"""
+    )
+    for value in model.graph.input[:2]:
+        value.type.tensor_type.shape.dim[-1].dim_param = "past_sequence + sequence"
+    check(model, [normal(1, 6), normal(1, 1, 5), normal(1, 1, 1)])
+
+
+def test_a_count_from_a_slice_leaves_broadcasting_alone(check):
+    check(
+        """g (float[9] x, int64[n] lengths, float[p] a, float[q] b) => (float[?] top, float[?] sum)
+            <int64[1] back = {-1}, int64[1] end = {9223372036854775807}> {
+            k = Slice(lengths, back, end)
+            top, places = TopK(x, k)
+            sum = Add(a, b)
+        }""",
+        *((normal(9), ints(2, 4), normal(p), normal(5)) for p in (5, 1)),
+    )
+
+
+@pytest.mark.parametrize("extent", ["w", 90])
+def test_a_scaled_extent_is_a_product_in_floats(check, extent):
+    check(
+        f"""g (float[1, 1, 1, {extent}] x) => (float[?, ?, ?, ?] y)
+            <float[4] scales = {{1, 1, 1, 1.3}}> {{ y = Resize<mode = "linear">(x, , scales) }}""",
+        *([normal(1, 1, 1, w) / 4] for w in ([90] if extent == 90 else [10, 90, 7])),
+    )
+
+
+def test_a_symbolic_mask_may_be_short_or_broadcast(parse):
+    model = parse(
+        """g (float[1, 1, 2, 4] q, float[1, 1, n, 4] k, float[2, m] mask) => (float[1, 1, 2, 4] y) {
+            y = Attention(q, k, k, mask)
+        }"""
+    )
+    model.opset_import[0].version = 24
+    hone.compile(model, "model.so", quiet=True)
+    compiled, q, k = hone.load("model.so"), normal(1, 1, 2, 4), normal(1, 1, 5, 4)
+    for length, seen in (5, 5), (3, 3), (1, 5):
+        mask, keys = normal(2, length), k[0, 0, :seen]
+        weights = np.exp(q @ keys.T / 2 + mask)
+        want = weights @ keys / weights.sum(axis=3, keepdims=True)
+        np.testing.assert_allclose(compiled.run({"q": q, "k": k, "mask": mask})["y"], want, 1e-4)
+    with pytest.raises(hone.Error, match="node 'y' needs"):
+        compiled.run({"q": q, "k": k, "mask": normal(2, 6)})
+
+
+def test_short_loops_within_short_loops_stay_loops(check):
+    chain = " ".join(f"v{i + 1} = Identity(v{i})" for i in range(100))
+    check(
+        f"""g (float[1] start, float[32, 32, 1] x) => (float[1] y) {{
+            y = Scan<num_scan_inputs = 1, body = rows (float[1] s, float[32, 1] row) => (float[1] t) {{
+                t = Scan<num_scan_inputs = 1, body = items (float[1] u, float[1] v0) => (float[1] w) {{
+                    {chain} w = Add(u, v100) }}>(s, row) }}>(start, x)
+        }}""",
+        [normal(1), normal(32, 32, 1)],
+    )

@@ -25,11 +25,10 @@ ROWS = 1, 2, 13, 70
 
 
 def packed(values, bits):
-    """Along the last axis, with the low half of a byte first."""
-    if bits == 8:
-        return values
-    even = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, values.shape[-1] % 2)])
-    return even[..., ::2] | even[..., 1::2] << 4
+    """Along the last axis, with the low bits of a byte first."""
+    count = 8 // bits
+    whole = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % count)])
+    return sum(whole[..., i::count] << i * bits for i in range(count))
 
 
 def rounded_to_bytes(a, block):
@@ -49,24 +48,24 @@ def activations(rows, depth, block):
     return a * scales(rows, 1)
 
 
-def block_product(bits, block, depth, zeros_kind, level):
+def block_product(bits, block, depth, zeros_kind, level, columns=COLUMNS):
     """A MatMulNBits, and its weights as floats."""
     blocks, top = -(-depth // block), 2**bits - 1
-    values = integers(np.uint8, COLUMNS, blocks, block, high=top)
+    values = integers(np.uint8, columns, blocks, block, high=top)
     values[0], values[1] = top, 0
-    steps = scales(COLUMNS, blocks) * np.sign(floats(COLUMNS, blocks))
-    zeros, given = np.full((COLUMNS, blocks), 2 ** (bits - 1)), None
+    steps = scales(columns, blocks) * np.sign(floats(columns, blocks))
+    zeros, given = np.full((columns, blocks), 2 ** (bits - 1)), None
     if zeros_kind == "packed":
-        zeros = integers(np.uint8, COLUMNS, blocks, high=top)
+        zeros = integers(np.uint8, columns, blocks, high=top)
         zeros[0], zeros[1] = 0, top
         given = packed(zeros, bits)
     elif zeros_kind == "float":
-        zeros = given = top * np.abs(floats(COLUMNS, blocks))
+        zeros = given = top * np.abs(floats(columns, blocks))
     weights = (values - zeros[..., None].astype(float)) * steps[..., None]
     inputs = [Input(np.float32(0), ["rows", depth]), packed(values, bits), steps, given]
-    attributes = {"K": depth, "N": COLUMNS, "bits": bits, "block_size": block}
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
     case = Case("MatMulNBits", inputs, attributes).having(accuracy_level=level)
-    return case, weights.reshape(COLUMNS, -1)[:, :depth].T
+    return case, weights.reshape(columns, -1)[:, :depth].T
 
 
 def assert_is_product(got, a, weights):
@@ -87,6 +86,8 @@ def test_matmul_nbits(level, target):
         (4, 256, 700, None),
         (8, 32, 96, None),
         (8, 128, 300, "packed"),
+        (8, 512, 1024, "packed"),
+        (2, 32, 96, "packed"),
     ]
     cases, weights = zip(*(block_product(*form, level) for form in formats), strict=True)
     model, inputs, outputs = joined(cases)
@@ -96,6 +97,38 @@ def test_matmul_nbits(level, target):
         results = library.run(dict(zip(inputs, feed, strict=True)))
         for name, a, w, (_, block, _, _) in zip(outputs, feed, weights, formats, strict=True):
             assert_is_product(results[name], rounded_to_bytes(a, block) if level == 4 else a, w)
+
+
+def test_half_precision_with_a_bias_is_rounded_to_bytes_too():
+    values, steps = integers(np.uint8, COLUMNS, 2, 32, high=15), np.float16(scales(COLUMNS, 2))
+    a, bias = np.float16(integers(np.int8, 5, 64, low=-127)), np.float16(floats(COLUMNS))
+    a[:, ::32], a[:, 1::32] = 127, 0.25
+    inputs = [Input(a), packed(values, 4), steps, None, None, bias]
+    case = Case("MatMulNBits", inputs, {"K": 64, "N": COLUMNS, "block_size": 32})
+    model, (name,), (result,) = joined([case.having(accuracy_level=4)])
+    weights = ((values - 8.0) * steps[..., None]).reshape(COLUMNS, 64).T
+    sums = np.rint(a.astype(float)) @ weights
+    error = np.abs(compiled(model).run({name: a})[result] - (sums + bias))
+    assert (error <= 2.0**-10 * (np.abs(sums) + 1)).all()
+
+
+@pytest.mark.parametrize("columns", [43, 640])
+def test_the_products_of_a_gated_layer_share_a_kernel(columns):
+    nodes, constants, weights = [], {}, {}
+    for name in "gate", "up":
+        case, weights[name] = block_product(4, 32, 96, None, 4, columns)
+        constants |= {f"{name}_bits": case.inputs[1], f"{name}_scales": case.inputs[2] / 8}
+        attributes = case.attributes | {"domain": "com.microsoft"}
+        nodes.append(node("MatMulNBits", f"a {name}_bits {name}_scales", name, **attributes))
+    nodes += [node("Sigmoid", "gate", "open"), node("Mul", "open up")]
+    model = model_of(nodes, {"a": Input(np.float32(0), ["rows", 96])}, constants, ["y"])
+    assert shown(model, "graph").count(f": f32[n0, {columns}] = ") == 1
+    library = compiled(model)
+    for rows in ROWS:
+        a = activations(rows, 96, 32)
+        gate, up = (rounded_to_bytes(a, 32) @ w / 8 for w in weights.values())
+        want = up / (1 + np.exp(-gate))
+        np.testing.assert_allclose(library.run({"a": a})["y"], want, atol=2e-5 * abs(up).max())
 
 
 @pytest.mark.parametrize("special", [np.nan, np.inf])
@@ -115,12 +148,13 @@ def test_rounding_to_bytes_hides_no_special_value(special):
         (4, "cascadelake", "vpdpbusd"),
         (4, "alderlake", "vpdpbusd"),
         (4, "neoverse-n1", "sdot"),
+        (4, "neoverse-v1", "smmla"),
         (8, "haswell", "vpmaddwd"),
         (8, "neoverse-v1", "usdot"),
     ],
 )
 def test_the_targets_best_instruction_is_used(bits, target, instruction):
-    model, _, _ = joined([block_product(bits, 32, 64, None, 4)[0]])
+    model, _, _ = joined([block_product(bits, 32, 64, None, 4, columns=48)[0]])
     assert instruction in shown(model, "asm", "--target", target)
 
 
@@ -173,16 +207,17 @@ def test_a_model_in_16_bits_keeps_its_weights_so(dtype):
     assert stored_share(model) < 1.25
 
 
-def test_a_tied_embedding_is_stored_once():
-    values, steps = integers(np.uint8, 2000, 4, 32, high=15), scales(2000, 4)
-    table = ((values - 8.0) * steps[..., None]).reshape(2000, 128)
-    common = {"domain": "com.microsoft", "bits": 4, "block_size": 32}
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_tied_embedding_is_stored_once(bits):
+    values, steps = integers(np.uint8, 2000, 4, 32, high=2**bits - 1), scales(2000, 4)
+    table = ((values - 2.0 ** (bits - 1)) * steps[..., None]).reshape(2000, 128)
+    common = {"domain": "com.microsoft", "bits": bits, "block_size": 32}
     nodes = [
         node("Reshape", "q flat", "rows"),
         node("GatherBlockQuantized", "rows ids s", "x", **common),
         node("MatMulNBits", "x q s", K=128, N=2000, accuracy_level=4, **common),
     ]
-    constants = {"q": packed(values, 4), "s": steps, "flat": np.int64([2000, 64])}
+    constants = {"q": packed(values, bits), "s": steps, "flat": np.int64([2000, 16 * bits])}
     model = model_of(nodes, {"ids": Input(np.int64(0), ["n"])}, constants, ["x", "y"])
     ids = np.int64([1999, 0, 77])
     outputs = compiled(model).run({"ids": ids})

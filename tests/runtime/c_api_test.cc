@@ -188,6 +188,21 @@ TEST_F(ComputedOutput, HasNoShapeBeforeTheRunAndMayBeFedBack) {
   EXPECT_THAT(elements(*hone_infer(context, inputs.data(), 2)), ElementsAre(1, 6));
 }
 
+TEST_F(ComputedOutput, GivesNoShapeThatAnotherVariantMayContradict) {
+  steps().insert(steps().begin() + 1,
+                 program::Check{SizeFormula::binary(Op::Eq, SizeFormula::symbol(0), 2), "", 1});
+  manifest.program.variants.push_back(steps());
+  manifest.program.variants[1].erase(manifest.program.variants[1].begin() + 1);
+  hone_context_free(context);
+  hone_model_free(model);
+  model = hone_model_load(write_model().c_str());
+  context = hone_context_create(model, 1);
+  EXPECT_EQ(hone_output_shape(context, inputs.data(), 2, 1, nullptr), -1);
+  EXPECT_THAT(hone_last_error(), HasSubstr("only a run can tell"));
+  shape[0] = 2;
+  EXPECT_EQ(hone_output_shape(context, inputs.data(), 2, 1, nullptr), 0);
+}
+
 TEST_F(ComputedOutput, TakesAReplacedDefaultUntilItIsWithdrawn) {
   ASSERT_EQ(hone_model_default_count(model), 1);
   EXPECT_STREQ(hone_model_default(model, 0)->name, "b");

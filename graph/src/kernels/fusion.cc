@@ -46,6 +46,12 @@ class Grouper {
  public:
   explicit Grouper(const Graph& graph)
       : graph_(graph), flows_(trace_dataflow(graph)), patterns_(find_patterns(graph, flows_)) {
+    const std::unordered_map<Tensor, size_t> positions = graph.positions();
+    for (const auto& [parts, total] : block_products(graph)) {
+      for (const Read& read : flows_[positions.at(parts)].inputs) {
+        if (!flows_[read.producer].is_constant) rounded_inputs_.emplace(total, read.producer);
+      }
+    }
     for (const GraphOutput& output : graph.outputs) {
       if (output.is_operand) operands_.insert(output.tensor);
     }
@@ -165,6 +171,13 @@ class Grouper {
                });
   }
 
+  /// Whether both sum blocks of the same activations, as the two products of a gated layer do.
+  [[nodiscard]] bool are_twins(size_t a, size_t b) const {
+    return rounded_inputs_.contains(a) && rounded_inputs_.contains(b) &&
+           rounded_inputs_.at(a) == rounded_inputs_.at(b) &&
+           stage(a).tensor.shape() == stage(b).tensor.shape();
+  }
+
   [[nodiscard]] bool can_join(size_t position, const FusionGroup& group) const {
     const std::vector<Read>& reads = flows_[position].uses;
     // A stored tensor can be read under another shape, which often removes a division.
@@ -174,7 +187,8 @@ class Grouper {
     const std::optional<size_t> reduction = followed_[group.members.front()];
     if (followed_[position]) {
       return followed_[position] == reduction ||
-             (reduction && is_correction(stage(position), stage(*reduction)));
+             (reduction && (is_correction(stage(position), stage(*reduction)) ||
+                            are_twins(*followed_[position], *reduction)));
     }
     const auto is_single_pass = [&](const Read& read) {
       return read.is_elementwise || (read.is_once && patterns_[read.reader]);
@@ -185,6 +199,8 @@ class Grouper {
   const Graph& graph_;
   std::vector<Flow> flows_;
   std::vector<std::optional<size_t>> patterns_;
+  /// For each sum of blocks, the bytes that it multiplies by weights.
+  std::unordered_map<size_t, size_t> rounded_inputs_;
   std::vector<bool> must_store_;
   /// Those of controls, which must not wait for a kernel that comes after the control.
   std::unordered_set<Tensor> operands_;

@@ -225,6 +225,23 @@ OnnxInput convert_input(const onnx::ValueInfoProto& proto) try {
   fail("input '{}': {}", proto.name(), error.what());
 }
 
+/// transformers' exporter calls both a mask's length and its cache's "past_sequence + sequence",
+/// though they differ. So such a name ties only inputs of one rank, and operators tie the rest.
+void separate_sums(std::vector<OnnxInput>& inputs) {
+  std::map<std::string, std::map<size_t, std::string>> names_by_rank;
+  for (OnnxInput& input : inputs) {
+    for (size_t axis = 0; axis < input.dims.size(); ++axis) {
+      auto* name = std::get_if<std::string>(&input.dims[axis]);
+      if (name == nullptr || name->find('+') == std::string::npos) continue;
+      auto& names = names_by_rank[*name];
+      const std::string own = names.empty() ? *name : fmt::format("{}_{}", input.name, axis);
+      const std::string& chosen = names.emplace(input.dims.size(), own).first->second;
+      if (chosen != *name) input.placeholders.emplace(chosen, *name);
+      *name = chosen;
+    }
+  }
+}
+
 /// An extent may differ from the default's where the model leaves it open.
 OnnxInput convert_default(const onnx::ValueInfoProto& proto, const TensorInfo& value) {
   const auto& declared = proto.type().tensor_type().shape().dim();
@@ -301,6 +318,7 @@ OnnxModel read_onnx(const fs::path& file,
     OnnxModel model{.opset = opset.value_or(newest_opset), .graph = take_graph(graph, file)};
     model.files = files_of(proto, file);
     take_inputs(proto, model);
+    separate_sums(model.inputs);
     for (const auto& [op, function] : functions) {
       model.functions.emplace(op, take_function(*function, model.opset, file));
     }

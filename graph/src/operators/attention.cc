@@ -39,16 +39,19 @@ Formula for_query_heads(const Tensor& x, const Tensor& queries) {
 }
 
 /// The score at `i` under `mask`, which hides every key that it is too short for.
-Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i) {
+Expr under_mask(const Tensor& scores, const Tensor& mask, const Indices& i,
+                Assumptions& assumptions) {
   const Expr hidden = like(scores(i), -HUGE_VAL);
   const bool is_short = mask.rank() > 0 && !is_unit(mask.shape().back()) &&
-                        !can_prove(mask.shape().back() >= scores.dim(3));
+                        !assumptions.prefer_at_most(scores.dim(3), mask.shape().back());
   const Expr length = is_short ? mask.shape().back() : scores.dim(3);
   require_broadcasts_to(mask, with(scores.shape(), 3, length));
-  const Expr element = broadcast_load(mask, i);
+  assumptions.assume_at_most(length, scores.dim(3));
+  const Expr key = is_short && length.range().min <= 1 ? stretched_index(i[3], length) : i[3];
+  const Expr element = broadcast_load(mask, with(i, 3, key));
   const Expr score = mask.type() == DType::Bool ? select(element, scores(i), hidden)
                                                 : biased_score(scores(i), element);
-  return select(i[3] < length, score, hidden);
+  return select(i[3] < length || equal(length, 1), score, hidden);
 }
 
 /// Which keys each query sees, by their positions alone.
@@ -102,7 +105,8 @@ class Visibility {
 Tensor masked_scores(const Node& node, GraphBuilder& graph, const Tensor& scores,
                      const Visibility& visibility) {
   return graph.compute(scores.shape(), [&](const Indices& i) {
-    const Expr score = node.has_input(3) ? under_mask(scores, node.input(3), i) : scores(i);
+    const Expr score =
+        node.has_input(3) ? under_mask(scores, node.input(3), i, graph.assumptions()) : scores(i);
     return select(visibility.sees(i[0], i[2], i[3]), score, like(score, -HUGE_VAL));
   });
 }

@@ -83,7 +83,7 @@ class Branching {
                                 [&] { branch.results = expand_branch(holds); });
     } catch (const Error& error) {
       // A branch on sizes may make no sense at any that the rest of the model allows.
-      if (!graph_.assumptions().is_about_sizes(condition_)) throw;
+      if (is_unsupported(error) || !graph_.assumptions().is_about_sizes(condition_)) throw;
       branch.failure = error.what();
     }
   }

@@ -8,6 +8,20 @@
 
 namespace hone {
 
+/// An error whose message already names its nodes. It is empty for an unsupported operator.
+struct NodeError : Error {
+  NodeError(const std::string& message, bool is_unsupported)
+      : Error(message), is_unsupported(is_unsupported) {}
+  /// Whether one of its causes is `Unsupported`.
+  bool is_unsupported;
+};
+
+inline bool is_unsupported(const Error& error) {
+  const auto* named = dynamic_cast<const NodeError*>(&error);
+  return named != nullptr ? named->is_unsupported
+                          : dynamic_cast<const Unsupported*>(&error) != nullptr;
+}
+
 /// Adds the formulas of a subgraph for these arguments, and returns its outputs. `part` tells the
 /// names of its nodes from those of its other uses.
 using ExpandBody =

@@ -9,6 +9,18 @@ namespace {
 
 /// A loop that is known to be this short is written out, so that its iterations fuse.
 constexpr int64_t short_loop = 32;
+/// A loop is not short if it would come to more nodes than this.
+constexpr int64_t most_unrolled_nodes = 10'000;
+
+/// The most nodes that `body` may come to, up to that limit.
+int64_t unrolled_nodes(const OnnxGraph& body) {
+  int64_t count = 1 + std::ssize(body.nodes);
+  for (const OnnxNode& node : body.nodes) {
+    for (const auto& [name, inner] : node.graphs)
+      count += unrolled_nodes(*inner) * (node.op == "If" ? 1 : short_loop);
+  }
+  return std::min(count, most_unrolled_nodes);
+}
 
 /// What one iteration gives.
 struct Iteration {
@@ -183,12 +195,13 @@ class RunningLoop {
 
 /// Tries a short loop written out, then one that runs, and last a long one written out, in which
 /// sequences and axes may depend on the iteration.
-LoopResults build(const Loop& loop, GraphBuilder& graph) {
+LoopResults build(const Loop& loop, const OnnxGraph& body, GraphBuilder& graph) {
   ControlBuilder& control = graph.control();
   const ControlBuilder::Checkpoint start = control.checkpoint();
+  const int64_t most = std::min(short_loop, most_unrolled_nodes / unrolled_nodes(body));
   const bool may_be_short =
-      !loop.trips || !graph.assumptions().knows_at_most(short_loop + 1, *loop.trips);
-  if (auto results = may_be_short ? unrolled(loop, short_loop, graph) : std::nullopt)
+      !loop.trips || !graph.assumptions().knows_at_most(most + 1, *loop.trips);
+  if (auto results = may_be_short ? unrolled(loop, most, graph) : std::nullopt)
     return std::move(*results);
   try {
     for (std::vector<std::vector<bool>> changing(loop.carried.size());;) {
@@ -259,7 +272,7 @@ Values define_loop(const Node& node, const Values& inputs, const ExpandBody& exp
     iteration.goes_on = outputs.front();
     return iteration;
   };
-  auto [outputs, scanned] = build(loop, graph);
+  auto [outputs, scanned] = build(loop, body, graph);
   outputs.insert(outputs.end(), scanned.begin(), scanned.end());
   return outputs;
 }
@@ -296,7 +309,7 @@ Values define_scan(const Node& node, const Values& inputs, const ExpandBody& exp
     return iteration_of(expand(body, arguments, part), 0, loop.carried.size());
   };
 
-  LoopResults results = build(loop, graph);
+  LoopResults results = build(loop, body, graph);
   for (size_t position = 0; position < results.scanned.size(); ++position) {
     const Tensor& stack = results.scanned[position];
     const ScanAxis axis(node, "output", position, results.scanned.size(), stack.rank());

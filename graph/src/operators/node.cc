@@ -44,7 +44,7 @@ std::string Node::choice(std::string_view name,
                          std::initializer_list<std::string_view> choices) const {
   auto value = get<std::string>(name, "");
   if (value.empty()) value = *choices.begin();
-  require(std::ranges::count(choices, value) == 1, "unknown {} '{}'", name, value);
+  if (std::ranges::count(choices, value) == 0) fail<Unsupported>("unknown {} '{}'", name, value);
   return value;
 }
 
@@ -61,15 +61,15 @@ void Node::ignore_precision(std::string_view name) const {
 
 void Node::require_all_read() const {
   const auto require_read = [&](const std::string& name) {
-    require(read_attributes_.contains(name), "its attribute '{}' is not supported in opset {}",
-            name, opset_);
+    if (!read_attributes_.contains(name))
+      fail<Unsupported>("its attribute '{}' is not supported in opset {}", name, opset_);
   };
   for (const auto& [name, value] : onnx_.attributes) require_read(name);
   for (const auto& [name, graph] : onnx_.graphs) require_read(name);
   for (size_t position = 0; position < inputs_.size(); ++position) {
-    require(!has_input(position) || read_inputs_.contains(position),
-            "its input {}, '{}', is not supported in opset {}", position, onnx_.inputs[position],
-            opset_);
+    if (has_input(position) && !read_inputs_.contains(position))
+      fail<Unsupported>("its input {}, '{}', is not supported in opset {}", position,
+                        onnx_.inputs[position], opset_);
   }
 }
 

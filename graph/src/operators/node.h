@@ -10,6 +10,11 @@
 
 namespace hone {
 
+/// A node asks for what Hone cannot do at any size, so no branch or variant excuses it.
+struct Unsupported : Error {
+  using Error::Error;
+};
+
 /// One use of an operator. It notes which attributes and inputs the operator reads, since one that
 /// is passed over could change the node's meaning: see `require_all_read`.
 class Node {

@@ -63,7 +63,7 @@ ExprFunction activation(std::string name, Parameters& alphas, Parameters& betas)
       return unary(UnaryOp::Tanh, x * like(x, b)) * like(x, a);
     };
   }
-  require(name == "hardsigmoid", "its activation '{}' is not supported", name);
+  if (name != "hardsigmoid") fail<Unsupported>("its activation '{}' is not supported", name);
   return [a = alphas.next(0.2F), b = betas.next(0.5F)](const Expr& x) {
     return minimum(maximum(x * like(x, a) + like(x, b), like(x, 0)), like(x, 1));
   };

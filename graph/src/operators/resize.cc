@@ -59,11 +59,22 @@ bool has_list(const Node& node, size_t position) {
   return node.has_input(position) && !is_empty(node.input(position).shape());
 }
 
-void apply_scales(std::vector<Axis>& axes, const std::vector<double>& scales) {
+/// An extent is the product in floats, rounded down. That is what the fraction gives, unless the
+/// scale falls so far short of it that a whole product may too: 90 * 1.3f is less than 117.
+Expr scaled_extent(const Axis& axis, double scale, GraphBuilder& graph) {
+  const double meant = static_cast<double>(*axis.scale.top.as_int()) /
+                       static_cast<double>(*axis.scale.bottom.as_int());
+  if (scale >= meant * (1 - 0x1p-25))
+    return simplify(axis.from * axis.scale.top / axis.scale.bottom);
+  const Expr extent = cast(DType::I64, cast(DType::F32, axis.from) * constant(DType::F32, scale));
+  return graph.assumptions().as_extent(graph.sizes_in(graph.compute({}, everywhere(extent)))[0]);
+}
+
+void apply_scales(std::vector<Axis>& axes, const std::vector<double>& scales, GraphBuilder& graph) {
   require(scales.size() == axes.size(), "expected {} scales, got {}", axes.size(), scales.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     axes[i].scale = simplest_fraction(scales[i]);
-    axes[i].to = simplify(axes[i].from * axes[i].scale.top / axes[i].scale.bottom);
+    axes[i].to = scaled_extent(axes[i], scales[i], graph);
   }
 }
 
@@ -196,7 +207,7 @@ class Resizer {
     }
     if (const auto* given =
             node_.opset() < 9 ? node_.find<std::vector<double>>("scales") : nullptr) {
-      return apply_scales(axes_, *given);
+      return apply_scales(axes_, *given, graph_);
     }
     const size_t scales = is_early ? 1 : 2;
     require(has_list(node_, scales) != has_list(node_, 3), "it needs either scales or sizes");
@@ -205,7 +216,7 @@ class Resizer {
       for (Expr& size : sizes) size = graph_.assumptions().as_extent(size);
       apply_sizes(axes_, sizes, settings_.policy);
     } else if (const auto fixed = fixed_scales(node_.input(scales), graph_)) {
-      apply_scales(axes_, *fixed);
+      apply_scales(axes_, *fixed, graph_);
     } else {
       apply_computed_scales(axes_, node_.input(scales), graph_);
     }

@@ -107,6 +107,16 @@ std::vector<bool> marked(const Ints& axes, size_t rank) {
   return marks;
 }
 
+/// `tensor`, which must have one element. That may be so at some sizes only, as in x[-1:].
+Tensor as_single(const Tensor& tensor, GraphBuilder& graph) {
+  const Expr count = simplify(element_count(tensor.shape()));
+  if (is_unit(count)) return tensor;
+  require(!can_prove(not_equal(count, 1)), "expected one value in '{}', got the shape {}",
+          tensor.name(), tensor.shape());
+  graph.assumptions().assume_equal(count, 1);
+  return graph.compute({}, everywhere(tensor(Indices(tensor.rank(), 0))));
+}
+
 /// Whether a Squeeze that lists no axes keeps `extent`. Each answer gives another rank.
 bool is_kept(const Expr& extent, Assumptions& assumptions) {
   const Expr is_not_unit = not_equal(extent, 1);
@@ -303,13 +313,11 @@ Tensor squeezed(GraphBuilder& graph, const Tensor& x, size_t axis) {
 }
 
 Expr scalar_in(const Tensor& tensor, GraphBuilder& graph) {
-  static_cast<void>(only_element(tensor));
-  return graph.elements_of(tensor).front();
+  return graph.elements_of(as_single(tensor, graph)).front();
 }
 
 Expr size_in(const Tensor& tensor, GraphBuilder& graph) {
-  static_cast<void>(only_element(tensor));
-  return graph.sizes_in(tensor).front();
+  return graph.sizes_in(as_single(tensor, graph)).front();
 }
 
 std::vector<Operator> view_operators() {

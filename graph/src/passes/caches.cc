@@ -50,7 +50,7 @@ std::optional<Appending> as_appending(const Stage& stage, const Graph& graph) {
     }
   }
   shape[dim] = length;
-  if (!is_cache || shape != past->tensor.shape() ||
+  if (!is_cache || is_padding(stage) || shape != past->tensor.shape() ||
       choice->if_true != simplify(past->tensor(as_indices(stage.axes))))
     return std::nullopt;
   return appending;

@@ -55,6 +55,11 @@ void widen_weights_in_products(Graph& graph);
 /// Leaves dead definitions.
 void gather_before_dequantizing(Graph& graph);
 
+/// In a model with caches, makes one product of those that project the same input, as for queries,
+/// keys and values. A step of such a model has few rows, so threads can share out only columns.
+///   q = x * wq;  k = x * wk   ->   y = x * [wq | wk],  and q and k are views of y
+void join_products(Graph& graph);
+
 /// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
 /// elementwise reader come to share plain axes, which a kernel joins again wherever it can.
 ///   y[i] = f(x[i / 8, i % 8])   ->   y'[a, b] = f(x[a, b]),  and y is a view of y'

@@ -5,10 +5,9 @@
 //         for each block
 //           for each row, unrolled
 //             the block's integer product, which is then scaled and added
-// The rows of a tile share the work of unpacking the weights.
+// The rows of a tile share the work of unpacking the weights. The first of two products that meet
+// in a gate has no tasks of its own, and runs in those of the second.
 #include "block_product_rule.h"
-
-#include <numeric>
 
 #include "dot_products.h"
 #include "group_loops.h"
@@ -17,6 +16,7 @@
 #include "hone/cost_model/estimates.h"
 #include "hone/ir/instruction.h"
 #include "hone/ir/product.h"
+#include "hone/ir/simplify.h"
 #include "hone/ir/traverse.h"
 
 namespace hone {
@@ -50,14 +50,11 @@ std::optional<Stage> blocks_of(const ScheduleState& state, const Stage& total) {
   return std::nullopt;
 }
 
-/// The columns are the last axis.
-Tiles choose_block_tiles(Schedule& schedule, const Sizer& size, const Group& group,
-                         const Stage& parts, int64_t lanes) {
+/// The columns are the last axis. The rows of a tile are a multiple of `step`.
+Tiles choose_block_tiles(Schedule& schedule, const Sizer& size, const Group& group, int64_t lanes,
+                         int64_t step) {
   constexpr int64_t most_rows = 12;
-  constexpr int64_t usual_tiles_of_task = 8;
-  constexpr int64_t tasks_for_each_thread = 16;
-  const auto& [head, core] = group;
-  const size_t column = core.axes.size() - 1;
+  const size_t column = group.core.axes.size() - 1;
   Tiles tiles{.vector_axis = column,
               .lanes = lanes,
               .registers = std::vector<int64_t>(column + 1, 1),
@@ -65,31 +62,68 @@ Tiles choose_block_tiles(Schedule& schedule, const Sizer& size, const Group& gro
               .tile_order = order_with(column + 1, column, 0),
               .shared_panel = lanes};
   tiles.registers[column] = lanes;
-  tiles.task = tiles.registers;
+  if (column == 0) return tiles;
+  const int64_t height = size.extent(group.core.axes[column - 1]);
+  std::vector<int64_t> heights;
+  for (int64_t rows = step; rows <= std::min(height, most_rows); rows += step)
+    heights.push_back(rows);
+  tiles.registers[column - 1] = schedule.sample_category(
+      decision_of(group.head, "rows"), heights,
+      std::min<int64_t>(heights.back(), size.target().vector_registers() / 4));
+  return tiles;
+}
+
+std::vector<int64_t> choose_block_tasks(Schedule& schedule, const Sizer& size, const Group& group,
+                                        const Stage& parts, const Tiles& tiles) {
+  constexpr int64_t usual_tiles_of_task = 8;
+  constexpr int64_t tasks_for_each_thread = 16;
+  const size_t column = tiles.vector_axis;
+  const auto count_along = [&](size_t axis) {
+    return ceil_div(size.extent(group.core.axes[axis]), tiles.registers[axis]);
+  };
+  std::vector<int64_t> task = tiles.registers;
   int64_t row_tasks = 1;
   if (column > 0) {
-    const int64_t height = size.extent(core.axes[column - 1]);
-    std::vector<int64_t> heights(std::min(height, most_rows));
-    std::iota(heights.begin(), heights.end(), 1);
-    const int64_t rows =
-        schedule.sample_category(decision_of(head, "rows"), heights,
-                                 std::min<int64_t>(height, size.target().vector_registers() / 4));
-    const int64_t count = ceil_div(height, rows);
+    const int64_t count = count_along(column - 1);
     const int64_t per_task =
-        schedule.sample_tile(decision_of(head, "task_rows"), count, usual_tiles_of_task);
-    tiles.registers[column - 1] = rows;
-    tiles.task[column - 1] = rows * per_task;
+        schedule.sample_tile(decision_of(group.head, "task_rows"), count, usual_tiles_of_task);
+    task[column - 1] *= per_task;
     row_tasks = ceil_div(count, per_task);
   }
   const double worthwhile = worthwhile_tasks(parts.value, size.iterations(parts));
   const int64_t wanted = std::llround(
       std::min(worthwhile, static_cast<double>(size.target().threads * tasks_for_each_thread)));
-  const int64_t panels = ceil_div(size.extent(core.axes[column]), lanes);
+  const int64_t panels = count_along(column);
   // Where there are rows enough to share out, a task is still kept short.
   const int64_t column_tasks = std::max<int64_t>(1, row_tasks > 1 ? wanted / 8 : wanted);
-  tiles.task[column] = lanes * schedule.sample_tile(decision_of(head, "task_columns"), panels,
-                                                    ceil_div(panels, column_tasks));
-  return tiles;
+  task[column] *= schedule.sample_tile(decision_of(group.head, "task_columns"), panels,
+                                       ceil_div(panels, column_tasks));
+  return task;
+}
+
+/// The instruction that takes two rows at once, if there is one that reads the weights as `dot`
+/// does and it is chosen. It cannot leave out columns. Packs the activations for it.
+const Instruction* choose_row_pairs(Schedule& schedule, const Sizer& size, const Group& group,
+                                    const Stage& parts, const DotProduct& dot) {
+  const Instruction* pairs = for_two_rows(size.target(), dot);
+  const size_t rank = parts.axes.size();
+  if (pairs == nullptr || rank < 3 || size.extent(parts.axes[rank - 3]) < 2 ||
+      simplify(parts.axes[rank - 2].extent() % pairs->formula().axes[1].extent()) != 0)
+    return nullptr;
+  std::vector<Load> factors = loads_in(parts.value);
+  std::erase_if(factors, [&](const Load& load) { return load.tensor == dot.columns; });
+  const Load& rows = factors.front();
+  const auto row = static_cast<int64_t>(rank) - 3;
+  if (rows.indices.size() != rank || rows.indices[row] != parts.axes[row] ||
+      !schedule.sample_flag(decision_of(group.head, "row_pairs"), true))
+    return nullptr;
+
+  Layout layout;
+  for (int64_t dim = 0; dim <= row + 1; ++dim) layout.push_back({dim, dim == row ? 2 : 1});
+  for (const Digit& digit : pairs->operands[1].slots)
+    layout.push_back({digit.dim == 0 ? row : row + 2, digit.stride});
+  schedule.apply(CacheRead{parts.tensor.name(), rows.tensor.name(), layout});
+  return pairs;
 }
 
 /// The loop of `core` that counts the blocks.
@@ -115,10 +149,10 @@ void prefetch_weights(Schedule& schedule, const Stage& head, const Stage& parts,
 }
 
 void schedule_blocks(Schedule& schedule, const Stage& core, const Stage& parts,
-                     const DotProduct& dot) {
+                     const DotProduct& dot, const Instruction* pairs) {
   const StageSchedule& total = schedule.state().stage(core.tensor.name());
   // If one instruction takes a whole block, each row is finished before the next needs a register.
-  const bool is_one_step = parts.reduced[0].extent() == dot.terms;
+  const bool is_one_step = parts.reduced[0].extent() == dot.terms && pairs == nullptr;
   const LoopRef place =
       is_one_step ? total.ref(total.order[total.order.size() - 2]) : innermost_reducing_loop(total);
   schedule.apply(ComputeAt{parts.tensor.name(), place});
@@ -129,34 +163,40 @@ void schedule_blocks(Schedule& schedule, const Stage& core, const Stage& parts,
   rows.resize(rows.size() - 2);
   const auto [steps, terms] =
       schedule.apply(Split{loop_of(parts, parts.reduced[0]), dot.terms, Tail::Peel});
-  schedule.apply(Reorder{joined({{block, steps}, rows, {terms, lanes}})});
+  Loops order = joined({{block, steps}, rows, {lanes}});
+  order.insert(order.end() - (pairs != nullptr ? 2 : 1), terms);
+  schedule.apply(Reorder{order});
   for (const LoopRef& row : rows) schedule.apply(Unroll{row});
   schedule.apply(Vectorize{lanes});
-  schedule.apply(Tensorize{terms, dot.row->name});
+  schedule.apply(Tensorize{terms, (pairs != nullptr ? pairs : dot.row)->name});
 }
 
 }  // namespace
 
-std::optional<TaskLoop> schedule_block_product(Schedule& schedule, const Sizer& size,
-                                               const Group& group) {
+bool schedule_block_product(Schedule& schedule, const Sizer& size, const Group& group,
+                            std::vector<Site>& sites) {
   const std::optional<Stage> parts = blocks_of(schedule.state(), group.core);
-  if (!parts || parts->axes.size() < 2 || !parts->reduced[0].extent().as_int()) return {};
+  if (!parts || parts->axes.size() < 2 || !parts->reduced[0].extent().as_int()) return false;
   const Var& column = parts->axes[parts->axes.size() - 2];
   const int64_t lanes = size.lanes(*parts, column);
   const auto dot = choose_dot_product(size, *parts, column, parts->reduced[0], lanes);
-  if (!dot || !schedule.state().is_layout_free(dot->columns)) return {};
+  if (!dot || !schedule.state().is_layout_free(dot->columns)) return false;
   const std::vector<Load> factors = loads_in(parts->value);
   if (std::ranges::find(factors, dot->columns, &Load::tensor)->indices !=
       Indices{column, parts->axes.back(), parts->reduced[0]})
-    return {};
+    return false;
 
   const Tensor weights =
       prepare_in_layout(schedule, *parts, dot->columns, block_layout(*dot, lanes));
-  const Tiles tiles = choose_block_tiles(schedule, size, group, *parts, lanes);
-  std::optional<TaskLoop> tasks = schedule_tiles(schedule, size, group, tiles);
-  schedule_blocks(schedule, group.core, *parts, *dot);
+  const Instruction* pairs = choose_row_pairs(schedule, size, group, *parts, *dot);
+  Tiles tiles = choose_block_tiles(schedule, size, group, lanes, pairs != nullptr ? 2 : 1);
+  if (place(schedule, sites, group) == nullptr)
+    tiles.task = choose_block_tasks(schedule, size, group, *parts, tiles);
+  if (std::optional<TaskLoop> tasks = schedule_tiles(schedule, size, group, tiles))
+    sites.emplace_back(size, group, std::move(*tasks));
+  schedule_blocks(schedule, group.core, *parts, *dot, pairs);
   prefetch_weights(schedule, group.head, *parts, weights, tiles);
-  return tasks;
+  return true;
 }
 
 void lay_out_gathered_blocks(Schedule& schedule, const Sizer& size, const Stage& stage) {
@@ -166,10 +206,11 @@ void lay_out_gathered_blocks(Schedule& schedule, const Sizer& size, const Stage&
   };
   std::vector<Load> tables = loads_in(stage.value);
   std::erase_if(tables, std::not_fn(is_table));
-  const auto weights =
-      std::ranges::find(tables, DType::U4, [](const Load& load) { return load.tensor.type(); });
-  if (weights == tables.end() || weights->tensor.rank() != 3) return;
-  const auto dot = nibble_dot_product(size.target(), weights->tensor, size(weights->tensor.dim(2)));
+  const auto weights = std::ranges::find_if(tables, [](const Load& load) {
+    return load.tensor.rank() == 3 && !is_float(load.tensor.type());
+  });
+  if (weights == tables.end() || tables.size() == 1) return;  // it has no scales
+  const auto dot = block_dot_product(size.target(), weights->tensor, size(weights->tensor.dim(2)));
   if (!dot) return;
   const int64_t lanes = size.target().vector_bytes() / size_of(DType::I32);
   for (const Tensor& table : stage.inputs()) {

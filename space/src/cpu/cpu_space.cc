@@ -57,8 +57,9 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
   };
   const Rule by_quantised_blocks = [&](Schedule&, const Group& group, const SpaceContext&) {
     if (!group.core.is_reduction()) lay_out_gathered_blocks(schedule, size, group.head);
-    std::optional<TaskLoop> tasks = schedule_block_product(schedule, size, group);
-    return tasks && offer_site(group, std::move(tasks));
+    const bool takes = schedule_block_product(schedule, size, group, sites);
+    if (!fuses) sites.clear();
+    return takes;
   };
   const Rule by_blocks_of_keys = [&](Schedule&, const Group& group, const SpaceContext&) {
     skip_unpacked_blocks(schedule, group, online);

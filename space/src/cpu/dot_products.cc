@@ -11,11 +11,14 @@ namespace {
 int64_t lanes_of(const Instruction& row) { return row.operands[0].slot_count(); }
 int64_t terms_of(const Instruction& row) { return row.share_of(row.formula().reduced.back()); }
 
+bool takes_one_row(const Instruction& row) { return row.formula().axes.size() == 1; }
+
 /// Whether the lanes of x1 follow one another, so that a panel may be of any width, and a sum of
 /// any length.
 bool is_flexible(const Instruction& row) { return row.operands[2].slots.front().dim == 0; }
 
 bool suits(const Instruction& row, int64_t lanes, const Expr& terms) {
+  if (!takes_one_row(row)) return false;
   return is_flexible(row) ||
          (lanes % lanes_of(row) == 0 && terms.as_int() && *terms.as_int() % terms_of(row) == 0);
 }
@@ -60,12 +63,30 @@ std::optional<DotProduct> choose_dot_product(const Sizer& size, const Stage& cor
   return best;
 }
 
-std::optional<DotProduct> nibble_dot_product(const Target& target, const Tensor& weights,
-                                             int64_t terms) {
+const Instruction* for_two_rows(const Target& target, const DotProduct& dot) {
+  const auto same_operand = [](const Operand& a, const Operand& b) {
+    return a.tensor.type() == b.tensor.type();
+  };
+  const auto same_digit = [](const Digit& a, const Digit& b) {
+    return a.count == b.count && a.dim == b.dim && a.stride == b.stride;
+  };
+  for (const Instruction* row : instructions_of(target)) {
+    if (std::ranges::equal(row->meaning.operands(), dot.row->meaning.operands(), same_operand) &&
+        !takes_one_row(*row) &&
+        std::ranges::equal(row->operands[2].slots, dot.row->operands[2].slots, same_digit))
+      return row;
+  }
+  return nullptr;
+}
+
+std::optional<DotProduct> block_dot_product(const Target& target, const Tensor& weights,
+                                            int64_t terms) {
   const int64_t lanes = target.vector_bytes() / size_of(DType::I32);
   std::optional<DotProduct> best;
   for (const Instruction* row : instructions_of(target)) {
-    if (row->meaning.operands().back().tensor.type() == weights.type() && suits(*row, lanes, terms))
+    const std::vector<Operand>& operands = row->meaning.operands();
+    if (operands.front().tensor.type() == DType::I8 &&
+        operands.back().tensor.type() == weights.type() && suits(*row, lanes, terms))
       keep_quickest(best, *row, weights, lanes);
   }
   return best;

@@ -21,8 +21,11 @@ std::optional<DotProduct> choose_dot_product(const Sizer& size, const Stage& cor
                                              const Var& vector_axis, const Var& summed,
                                              int64_t lanes);
 
-/// The quickest for a block of `terms` 4-bit weights, if the target has one.
-std::optional<DotProduct> nibble_dot_product(const Target& target, const Tensor& weights,
-                                             int64_t terms);
+/// The instruction that does for two rows of x0 what `dot` does for one, if the target has one.
+const Instruction* for_two_rows(const Target& target, const DotProduct& dot);
+
+/// The quickest for a block of `terms` weights and as many signed bytes, if the target has one.
+std::optional<DotProduct> block_dot_product(const Target& target, const Tensor& weights,
+                                            int64_t terms);
 
 }  // namespace hone

@@ -1,11 +1,20 @@
 // The products of signed bytes with 4-bit weights, a block of terms at a time. None can saturate.
 #include <fmt/ranges.h>
 
+#include <numeric>
+
 #include "hone/ir/parser.h"
 #include "rows.h"
 
 namespace hone {
 namespace {
+
+/// The mask of a shuffle that takes `count` elements from `first` on.
+std::string run_of_lanes(int64_t first, int64_t count) {
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), first);
+  return fmt::format("<{} x i32> <i32 {}>", count, fmt::join(positions, ", i32 "));
+}
 
 /// Adds to each lane of t0 the products of the same bytes, x0, with as many nibbles of its own.
 ///
@@ -16,6 +25,9 @@ struct NibbleDot {
   int64_t terms;
 
   [[nodiscard]] int64_t steps() const { return terms / 4; }
+  [[nodiscard]] OperandLayout weights() const {
+    return {.slots = {{terms / 8, 1, 8}, {lanes, 0}, {4, 1}, {2, 1, 4}}};
+  }
   /// "<8 x i32>": a vector as wide as t0.
   [[nodiscard]] std::string vector_of(int bits) const {
     return fmt::format("<{} x i{}>", lanes * 32 / bits, bits);
@@ -27,16 +39,14 @@ struct NibbleDot {
     const std::string weights = fmt::format("<{} x i8>", lanes * terms / 2);
     std::string text = fmt::format("%words = bitcast <{} x i8> %x0 to {}\n", terms, words);
     for (int64_t step = 0; step < steps(); ++step) {
-      std::vector<std::string> positions;
-      for (int64_t byte = 0; byte < 4 * lanes; ++byte)
-        positions.push_back(fmt::format("i32 {}", step / 2 * 4 * lanes + byte));
       text += fmt::format(
           "%word_{0} = shufflevector {1} %words, {1} poison, {2} splat (i32 {0})\n"
           "%a_{0} = bitcast {2} %word_{0} to {3}\n"
-          "%both_{0} = shufflevector {4} %x1, {4} poison, <{5} x i32> <{6}>\n"
-          "%b_{0} = {7} {3} %both_{0}, splat (i8 {8})\n",
-          step, words, vector_of(32), vector_of(8), weights, 4 * lanes, fmt::join(positions, ", "),
-          step % 2 == 0 ? "and" : "lshr", step % 2 == 0 ? 15 : 4);
+          "%both_{0} = shufflevector {4} %x1, {4} poison, {5}\n"
+          "%b_{0} = {6} {3} %both_{0}, splat (i8 {7})\n",
+          step, words, vector_of(32), vector_of(8), weights,
+          run_of_lanes(step / 2 * 4 * lanes, 4 * lanes), step % 2 == 0 ? "and" : "lshr",
+          step % 2 == 0 ? 15 : 4);
     }
     return text;
   }
@@ -61,9 +71,7 @@ struct NibbleDot {
                 "stage t0: i32[{0}] at [i0] = sum(k0 < {1}) i32(x0[k0]) * i32(x1[i0, k0])\n"
                 "result t0",
                 lanes, terms)),
-            .operands = {{.slots = {{lanes}}},
-                         {.slots = {{terms}}},
-                         {.slots = {{terms / 8, 1, 8}, {lanes, 0}, {4, 1}, {2, 1, 4}}}},
+            .operands = {{.slots = {{lanes}}}, {.slots = {{terms}}}, weights()},
             .spelling = spelling,
             .cycles = cycles_per_step * static_cast<double>(steps())};
   }
@@ -110,6 +118,53 @@ Instruction by_sdot(const NibbleDot& dot) {
                           0.5);
 }
 
+/// smmla multiplies two rows by two columns, eight terms at a time. The weights lie as for sdot,
+/// which serves a single row, so two steps are interleaved first.
+Instruction by_smmla(const NibbleDot& dot) {
+  std::string spelling;
+  std::string left = "zeroinitializer";
+  std::string right = left;
+  for (int64_t n = 0; n < dot.terms / 8; ++n) {
+    spelling += fmt::format(
+        "%rows_{0} = shufflevector <{1} x i8> %x0, <{1} x i8> poison, {3}\n"
+        "%both_{0} = shufflevector <{1} x i8> %x1, <{1} x i8> poison, {3}\n"
+        "%words_{0} = bitcast <16 x i8> %both_{0} to <4 x i32>\n"
+        "%shifted_{0} = lshr <4 x i32> %words_{0}, splat (i32 4)\n"
+        "%low_{0} = and <4 x i32> %words_{0}, splat (i32 {2})\n"
+        "%high_{0} = and <4 x i32> %shifted_{0}, splat (i32 {2})\n",
+        n, 2 * dot.terms, 0x0f0f0f0f, run_of_lanes(16 * n, 16));
+    for (const auto& [half, sums] : {std::pair{0, &left}, {2, &right}}) {
+      spelling += fmt::format(
+          "%pair_{0}_{1} = shufflevector <4 x i32> %low_{0}, <4 x i32> %high_{0}, "
+          "<4 x i32> <i32 {1}, i32 {2}, i32 {3}, i32 {4}>\n"
+          "%columns_{0}_{1} = bitcast <4 x i32> %pair_{0}_{1} to <16 x i8>\n"
+          "%sums_{0}_{1} = call <4 x i32> @llvm.aarch64.neon.smmla.v4i32.v16i8("
+          "<4 x i32> {5}, <16 x i8> %rows_{0}, <16 x i8> %columns_{0}_{1})\n",
+          n, half, half + 4, half + 1, half + 5, *sums);
+      *sums = fmt::format("%sums_{}_{}", n, half);
+    }
+  }
+  spelling += fmt::format(
+      "%sums = shufflevector <4 x i32> {}, <4 x i32> {}, "
+      "<8 x i32> <i32 0, i32 1, i32 4, i32 5, i32 2, i32 3, i32 6, i32 7>\n"
+      "%result = add <8 x i32> %t0, %sums\n"
+      "ret <8 x i32> %result",
+      left, right);
+  return {.name = fmt::format("smmla.2x4.k{}.i8.u4", dot.terms),
+          .needs = {.architecture = Architecture::AArch64, .features = {"i8mm"}},
+          .meaning = parse_workload(fmt::format(
+              "operand x0: i8[2, {0}]\n"
+              "operand x1: u4[4, {0}]\n"
+              "stage t0: i32[2, 4] at [i0, i1] = sum(k0 < {0}) i32(x0[i0, k0]) * i32(x1[i1, k0])\n"
+              "result t0",
+              dot.terms)),
+          .operands = {{.slots = {{2, 0}, {4, 1}}},
+                       {.slots = {{dot.terms / 8, 1, 8}, {2, 0}, {8, 1}}},
+                       dot.weights()},
+          .spelling = spelling,
+          .cycles = 0.5 * static_cast<double>(dot.steps())};
+}
+
 /// Plain multiplications, for a processor with nothing better. Each of the 16 sums takes a quarter
 /// of a lane's terms.
 Instruction by_plain_products(const NibbleDot& dot) {
@@ -136,13 +191,14 @@ Instruction by_plain_products(const NibbleDot& dot) {
 std::vector<Instruction> nibble_dot_instructions() {
   std::vector<Instruction> rows;
   for (const int64_t terms : {32, 16}) {
-    rows.insert(rows.end(), {by_vpdpbusd({8, terms}, "vpdpbusd", {"avx512vnni", "avx512vl"}),
-                             by_vpdpbusd({16, terms}, "vpdpbusd", {"avx512vnni"}),
-                             by_vpdpbusd({8, terms}, "vpdpbusd.vex", {"avxvnni"}),
-                             by_pmaddubsw({8, terms}, "avx2.pmadd.ub.sw", "avx2.pmadd.wd", "avx2"),
-                             by_pmaddubsw({16, terms}, "avx512.pmaddubs.w.512",
-                                          "avx512.pmaddw.d.512", "avx512bw"),
-                             by_sdot({4, terms}), by_plain_products({4, terms})});
+    rows.insert(
+        rows.end(),
+        {by_vpdpbusd({8, terms}, "vpdpbusd", {"avx512vnni", "avx512vl"}),
+         by_vpdpbusd({16, terms}, "vpdpbusd", {"avx512vnni"}),
+         by_vpdpbusd({8, terms}, "vpdpbusd.vex", {"avxvnni"}),
+         by_pmaddubsw({8, terms}, "avx2.pmadd.ub.sw", "avx2.pmadd.wd", "avx2"),
+         by_pmaddubsw({16, terms}, "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512", "avx512bw"),
+         by_sdot({4, terms}), by_smmla({4, terms}), by_plain_products({4, terms})});
   }
   return rows;
 }

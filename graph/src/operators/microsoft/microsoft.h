@@ -43,7 +43,7 @@ void pass_on(const Node& node, std::initializer_list<std::string_view> names,
 template <class Value>
 void require_attribute(const Node& node, std::string_view name, const Value& value) {
   const Value given = node.get(name, value);
-  require(given == value, "its {} must be {}, got {}", name, value, given);
+  if (given != value) fail<Unsupported>("its {} must be {}, got {}", name, value, given);
 }
 /// An attribute that the node must have, and that is at least 1.
 int64_t count_attribute(const Node& node, std::string_view name);

@@ -19,7 +19,7 @@ Tensor normalized(const Node& node, GraphBuilder& graph, std::string_view op, co
 Tensors skip_normalization(const Node& node, GraphBuilder& graph, std::string_view op,
                            const std::optional<Tensor>& beta, size_t bias_position) {
   for (const size_t position : {1, 2})
-    require(!node.has_output(position), "its output {} is not supported", position);
+    if (node.has_output(position)) fail<Unsupported>("its output {} is not supported", position);
   const Tensor& x = node.input(0);
   require_floats({x, node.input(1)});
   require_broadcasts_to(node.input(1), x.shape());
