@@ -61,6 +61,13 @@ std::vector<Sizes> lopsided_sizes(const std::vector<Sizes>& centres) {
   return lopsided;
 }
 
+/// The analytic model does not see what that gains.
+bool prefetches_ahead(const Choice& choice) {
+  return std::ranges::any_of(choice.trace.steps, [](const Step& step) {
+    return std::holds_alternative<PrefetchAhead>(step);
+  });
+}
+
 /// Gives each centre an earlier one's schedule, if that keeps up with its own.
 Selection default_bands(const Workload& workload, const Target& target,
                         std::vector<Sizes> centres) {
@@ -78,6 +85,9 @@ Selection default_bands(const Workload& workload, const Target& target,
       const Estimate ideal(defaults.schedules.back(), target, centre);
       double least = HUGE_VAL;
       for (size_t other = 0; other < earlier; ++other) {
+        if (prefetches_ahead(defaults.schedules.back()) &&
+            !prefetches_ahead(defaults.schedules[other]))
+          continue;
         const Estimate estimate(defaults.schedules[other], target, centre);
         // Of those that do about as well, the last was made for the nearest sizes.
         if (!estimate.keeps_up_with(ideal, slack) || estimate.time > least + trifling_cycles)

@@ -545,9 +545,9 @@ def test_short_loops_within_short_loops_stay_loops(check):
     chain = " ".join(f"v{i + 1} = Identity(v{i})" for i in range(100))
     check(
         f"""g (float[1] start, float[32, 32, 1] x) => (float[1] y) {{
-            y = Scan<num_scan_inputs = 1, body = rows (float[1] s, float[32, 1] row) => (float[1] t) {{
-                t = Scan<num_scan_inputs = 1, body = items (float[1] u, float[1] v0) => (float[1] w) {{
-                    {chain} w = Add(u, v100) }}>(s, row) }}>(start, x)
+            y = Scan<num_scan_inputs = 1, body = a (float[1] s, float[32, 1] r) => (float[1] t) {{
+                t = Scan<num_scan_inputs = 1, body = b (float[1] u, float[1] v0) => (float[1] w) {{
+                    {chain} w = Add(u, v100) }}>(s, r) }}>(start, x)
         }}""",
         [normal(1), normal(32, 32, 1)],
     )

@@ -225,3 +225,8 @@ def test_a_tied_embedding_is_stored_once(bits):
     want = table[ids] @ table.T
     assert np.linalg.norm(outputs["y"] - want) < 0.01 * np.linalg.norm(want)
     assert stored_share(model) < 1.1
+
+
+def test_one_row_has_a_schedule_that_prefetches():
+    model, _, _ = joined([block_product(4, 32, 576, None, 4, columns=960)[0]])
+    assert "prefetch_ahead" in shown(model, "trace")
