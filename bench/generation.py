@@ -95,9 +95,8 @@ def measure(folder: Path, python: Path, options: argparse.Namespace) -> Result:
         weights = library.with_suffix(".weights").stat().st_size
 
         def start(engine: str) -> subprocess.Popen[str]:
-            command = [python, BENCH / "generator.py", engine, folder, library]
             return subprocess.Popen(
-                [*command, str(options.threads)],
+                [python, BENCH / "generator.py", engine, folder, library, str(options.threads)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,

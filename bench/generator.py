@@ -15,6 +15,7 @@ from __future__ import annotations
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -106,7 +107,11 @@ class LlamaCpp:
         self.api.llama_memory_seq_rm(self.api.llama_get_memory(self.context), 0, length, -1)
 
 
-GENERATORS = {"hone": Hone, "genai": GenAi, "llama.cpp": LlamaCpp}
+GENERATORS: dict[str, Callable[[Path, Path, int], Generator]] = {
+    "hone": Hone,
+    "genai": GenAi,
+    "llama.cpp": LlamaCpp,
+}
 TOKENS: list[int] = np.random.default_rng(0).integers(100, 30000, ROOM).tolist()
 
 

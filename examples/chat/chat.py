@@ -71,7 +71,7 @@ def main() -> None:
         flags = ["-p", "int4", "-e", "cpu", "-o", folder, "-c", folder / "download"]
         subprocess.run([*builder, *flags, "--extra_options", "hf_token=false"], check=True)
     if not (folder / "model.so").exists():
-        sizes = {"batch_size": 1, "sequence_length": {1, PIECE}}
+        sizes: dict[str, int | set[int]] = {"batch_size": 1, "sequence_length": {1, PIECE}}
         model, library = folder / "model.onnx", folder / "model.so"
         hone.tune(model, time=options.time, dims=sizes, db=folder / "tuning-db", output=library)
 

@@ -193,6 +193,7 @@ void Executor::copy(const program::Copy& step) {
 
 void Executor::compute(const program::Host& step) {
   std::vector<std::byte*> tensors;
+  tensors.reserve(step.operands.size());
   for (const auto& [place, type, bytes] : step.operands) {
     tensors.push_back(host_address_of(place, 0, bytes_for(bytes)));
   }

@@ -227,7 +227,7 @@ class Direction {
   int which;
 };
 
-using Step = Formula (*)(const Direction& d, const Formula& before);
+using CellStep = Formula (*)(const Direction& d, const Formula& before);
 
 Formula rnn_step(const Direction& d, const Formula& before) {
   const Tensor inputs = d.projection(1);
@@ -288,7 +288,7 @@ Formula lstm_step(const Direction& d, const Formula& before) {
 }
 
 /// Past the end of its sequence, a row keeps its state and gives zeros.
-Tensors define_layer(const Node& node, GraphBuilder& graph, const Cell& cell, Step step) {
+Tensors define_layer(const Node& node, GraphBuilder& graph, const Cell& cell, CellStep step) {
   const Layer layer(node, cell);
   const Expr zero = constant(layer.type, 0.0);
   std::vector<States> runs;

@@ -118,7 +118,7 @@ Tensors define_nhwc_max_pool(const Node& node, GraphBuilder& graph) {
   return {on_images(node, graph, "MaxPool", {node.input(0)}, true)};
 }
 
-Tensors define_qlinear_conv(const Node& node, GraphBuilder& graph) {
+Tensors define_microsoft_qlinear_conv(const Node& node, GraphBuilder& graph) {
   const Tensors inputs = node.inputs();
   return {on_images(node, graph, "QLinearConv", {inputs.begin(), inputs.end()},
                     node.flag("channels_last"))};
@@ -223,7 +223,7 @@ std::vector<Operator> qlinear_operators() {
       {"com.microsoft.QLinearAdd", define_qlinear_add},
       {"com.microsoft.QLinearAveragePool", define_qlinear_average_pool},
       {"com.microsoft.QLinearConcat", define_qlinear_concat},
-      {"com.microsoft.QLinearConv", define_qlinear_conv},
+      {"com.microsoft.QLinearConv", define_microsoft_qlinear_conv},
       {"com.microsoft.QLinearGlobalAveragePool", define_qlinear_global_average_pool},
       {"com.microsoft.QLinearLeakyRelu", define_qlinear_leaky_relu},
       {"com.microsoft.QLinearMul", define_qlinear_mul},
