@@ -13,6 +13,7 @@ sleep.
 from __future__ import annotations
 
 import json
+import logging
 import sys
 import time
 from collections.abc import Callable
@@ -86,6 +87,7 @@ class LlamaCpp:
     def __init__(self, folder: Path, _library: Path, threads: int) -> None:
         import llama_cpp as api
 
+        logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
         self.api = api
         api.llama_backend_init()
         file = str(folder / "model.gguf").encode()

@@ -152,9 +152,11 @@ std::shared_ptr<std::byte> allocate_aligned(int64_t bytes) {
     const auto pages = std::make_shared<Pages>(Pages::allocate(bytes));
     return {pages, pages->data()};
   }
-  static constexpr std::align_val_t alignment{cache_line_bytes};
-  return {static_cast<std::byte*>(operator new(bytes, alignment)),
-          [](std::byte* memory) { operator delete(memory, alignment); }};
+  // glibc cannot reuse a freed aligned block for the next one of its size, so the heap would grow.
+  size_t room = bytes + cache_line_bytes;
+  const std::shared_ptr<void> block(operator new(room), [](void* all) { operator delete(all); });
+  void* start = block.get();
+  return {block, static_cast<std::byte*>(std::align(cache_line_bytes, bytes, start, room))};
 }
 
 void close_gaps(const TensorView& tensor, std::byte* dense) {
