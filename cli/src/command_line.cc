@@ -129,7 +129,7 @@ class CommandLine {
              "Fix a symbolic extent (batch=8), give its range (batch=1..64), or list the sizes to "
              "tune it for (batch=1,8,64)");
     add_list(command, "--input", "NAME=FILE.npy", model_.sample,
-             "An input of a sample, whose sizes are tuned for");
+             "An input of a sample, whose sizes are tuned for and on which the model is raced");
     command.add_option("--precision", model_.precision, "Round the operands of products to fp16")
         ->option_text("fp16")
         ->check(CLI::IsMember(precision_names()));

@@ -39,14 +39,14 @@ std::optional<int> slurm_number(const std::string& name) {
   return text == nullptr ? std::nullopt : parse_number<int>(text);
 }
 
-/// Takes the shape of the array that `flag`, "NAME=FILE.npy", gives.
+/// Takes the array that `flag`, "NAME=FILE.npy", gives.
 void add_to_sample(JobOptions& options, const std::string& flag) {
   const size_t equals = flag.find('=');
   if (equals == std::string::npos || equals == 0)
     fail<UsageError>("--input {}: expected NAME=FILE.npy", flag);
   const std::string name = flag.substr(0, equals);
   const std::filesystem::path file = flag.substr(equals + 1);
-  if (!options.sample.emplace(name, read_npy(file, DType::BF16).shape).second)
+  if (!options.sample.emplace(name, read_npy(file, DType::BF16)).second)
     fail<UsageError>("--input names '{}' twice", name);
   options.files.push_back(absolute(file));
 }

@@ -11,6 +11,7 @@
 #include "hone/core/wording.h"
 #include "hone/database/folder.h"
 #include "hone/driver/compile.h"
+#include "hone/driver/model_race.h"
 #include "hone/driver/report.h"
 #include "hone/driver/show.h"
 #include "hone/driver/target_resolver.h"
@@ -87,14 +88,24 @@ Json to_json(const TuningSummary& summary) {
   return {{"trials", summary.trials},
           {"failed", summary.failed},
           {"wrong", summary.wrong},
+          {"doubted", summary.doubted},
           {"search_seconds", summary.elapsed_seconds},
           {"interrupted", summary.interrupted},
           {"tasks", tasks}};
 }
 
+/// Adds the result to `json`, and returns a line about it.
+std::string describe_race(const RaceOutcome& race, Json& json) {
+  json["speedup"] = to_json(race.speedup);
+  if (!race.speedup) return fmt::format("the whole model was not raced: {}\n", race.obstacle);
+  if (race.speedup == Speedup{}) return "no gain: the model keeps its default schedules\n";
+  return fmt::format("the whole model is {:.2f}x as fast as untuned ({:.2f} to {:.2f})\n",
+                     race.speedup->median, race.speedup->low, race.speedup->high);
+}
+
 TuningSummary tune_with_progress(const Job& job, TuningOptions options, const RunnerAccess& runners,
                                  Shard shard) {
-  ProgressDisplay display(options);
+  ProgressDisplay display(with_a_budget(options));
   options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
   return tune(job, options, runners, shard);
 }
@@ -123,7 +134,6 @@ std::string signature(const Workload& workload) {
 Report tune_command(const ModelFlags& model, const SearchFlags& search, const TuneFlags& flags) {
   TuningOptions options{.trials = flags.trials, .seed = search.seed};
   if (search.time) options.time = parse_duration(*search.time);
-  options = with_a_budget(options);
   const Shard shard = search.shard ? parse_shard(*search.shard) : Shard();
   const RunnerAccess runners = runners_of(search);
   const std::atomic<bool>& stop = catch_stop_signals();
@@ -135,7 +145,14 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   const TuningSummary summary = tune_with_progress(job, options, runners, shard);
   Json json = to_json(summary);
   std::string text = task_table(summary).text() + totals(summary) + "\n";
-  if (summary.interrupted) {
+  json["speedup"] = nullptr;
+  try {
+    if (!summary.interrupted && shard.count == 1)
+      text += describe_race(race_whole_model(job), json);
+  } catch (const Interrupted&) {
+    json["interrupted"] = true;
+  }
+  if (json["interrupted"] == true) {
     print_message("note", "interrupted; everything measured is in the database");
   } else if (flags.output) {
     text += describe_compilation(job, compile(job, {*flags.output, /*strict=*/true}), json);

@@ -67,6 +67,7 @@ Json summarise_job(const ListedJob& listed, const JobOutcome& outcome, const Bas
   job["ms"] = now * 1e3;
   job["gain"] = now > 0 ? untuned / now : 1;
   job["gain_since_last"] = now > 0 ? last_night / now : 1;
+  job["speedup"] = to_json(outcome.speedup);
   job["tasks"] = std::move(tasks);
   return job;
 }
@@ -84,6 +85,12 @@ std::string cell(const Json& text) {
 std::string job_cells(const Json& job) {
   return fmt::format("| {} | {} | {} |", cell(job["name"]), cell(job["target"]),
                      job["threads"].get<int>());
+}
+
+std::string speedup_cell(const Json& speedup) {
+  if (speedup.is_null()) return "not raced";
+  return fmt::format("{:.2f}x ({:.2f} to {:.2f})", speedup["median"].get<double>(),
+                     speedup["low"].get<double>(), speedup["high"].get<double>());
 }
 
 std::string change_row(const Json& job, const Json& task) {
@@ -134,9 +141,9 @@ std::string to_markdown(const Json& summary) {
                               cell(job["error"]));
       continue;
     }
-    jobs += fmt::format("{} {} | {:.2f}x | {:.2f}x |\n", job_cells(job),
+    jobs += fmt::format("{} {} | {:.2f}x | {} |\n", job_cells(job),
                         format_seconds(job["ms"].get<double>() / 1e3),
-                        job["gain_since_last"].get<double>(), job["gain"].get<double>());
+                        job["gain_since_last"].get<double>(), speedup_cell(job["speedup"]));
     for (const Json& task : job["tasks"]) {
       if (task["changed"] == true) changes += change_row(job, task);
     }
@@ -152,8 +159,8 @@ std::string to_markdown(const Json& summary) {
   if (!failures.empty()) text += "\n## Failures\n\n" + failures;
   if (!jobs.empty()) {
     text +=
-        "\n## Models\n\n| Model | Target | Threads | Kernels take | Gain since last night | Gain "
-        "over default |\n| --- | --- | ---: | ---: | ---: | ---: |\n" +
+        "\n## Models\n\n| Model | Target | Threads | Kernels take | Their gain since last night | "
+        "Model over untuned |\n| --- | --- | ---: | ---: | ---: | ---: |\n" +
         jobs;
   }
   if (changes.empty()) return text + "\nNo schedule changed.\n";

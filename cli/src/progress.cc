@@ -23,12 +23,6 @@ double model_seconds(const TuningSummary& summary) {
   return seconds;
 }
 
-double model_gain(const TuningSummary& summary) {
-  double with_defaults = 0;
-  for (const TaskFigures& task : summary.tasks) with_defaults += model_seconds(task) * task.gain;
-  return with_defaults / model_seconds(summary);
-}
-
 }  // namespace
 
 ProgressDisplay::ProgressDisplay(const TuningOptions& options)
@@ -99,9 +93,11 @@ std::string totals(const TuningSummary& summary) {
   std::string text = counted(summary.trials, "trial");
   if (summary.failed > 0) text += fmt::format(", {} failed", summary.failed);
   if (summary.wrong > 0) text += fmt::format(", {} WRONG", summary.wrong);
+  if (summary.doubted > 0)
+    text +=
+        fmt::format(", {} unconfirmed on a disturbed machine", counted(summary.doubted, "lead"));
   if (model_seconds(summary) <= 0) return text;
-  return fmt::format("{}; kernels take {}, a gain of {:.2f}x", text,
-                     format_seconds(model_seconds(summary)), model_gain(summary));
+  return fmt::format("{}; kernels take {}", text, format_seconds(model_seconds(summary)));
 }
 
 }  // namespace hone

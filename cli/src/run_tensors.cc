@@ -9,9 +9,9 @@
 #include "hone/core/fail.h"
 #include "hone/core/wording.h"
 #include "hone/driver/closeness.h"
+#include "hone/driver/made_up_inputs.h"
 #include "hone/graph/rehearsal.h"
 #include "hone/ir/sizes.h"
-#include "hone/random.h"
 
 namespace hone {
 namespace {
@@ -121,20 +121,7 @@ Feed read_inputs(const Manifest& manifest, const std::vector<std::string>& flags
 
 std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims,
                                   MadeUpSizes sizes) {
-  const std::vector<int64_t> symbols = symbol_values(manifest, dims, sizes);
-  Random random(0);
-  std::vector<Array> inputs;
-  for (const Manifest::Port& port : manifest.inputs) {
-    std::vector<int64_t> shape;
-    shape.reserve(port.shape.size());
-    for (const SizeFormula& extent : port.shape) shape.push_back(extent.evaluate(symbols));
-    Array& input = inputs.emplace_back(Array::zeros(port.type, shape));
-    for (int64_t i = 0; i < input.size(); ++i) {
-      const int64_t least = shape.empty() || i % shape.back() == 0 ? 1 : 0;
-      input.set(i, is_float(port.type) ? Scalar(2 * random.unit() - 1) : random.between(least, 1));
-    }
-  }
-  return inputs;
+  return made_up_inputs(manifest, symbol_values(manifest, dims, sizes));
 }
 
 void check_output(const std::string& name, const Array& actual, const Array& expected) {

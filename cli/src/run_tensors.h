@@ -38,8 +38,7 @@ enum class MadeUpSizes : uint8_t {
   Uneven,  // 3, 17, 31, ...: small, but they tell the axes apart and fill no tile exactly
 };
 
-/// Seeded inputs: floats in [-1, 1) and integers 0 or 1, which suit indices and masks alike.
-/// Each row of integers starts with 1, so that no mask hides a whole sequence.
+/// `made_up_inputs`, of the sizes that `--dim` flags give.
 std::vector<Array> make_up_inputs(const Manifest& manifest, const std::vector<std::string>& dims,
                                   MadeUpSizes sizes = MadeUpSizes::Least);
 

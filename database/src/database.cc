@@ -51,6 +51,8 @@ Database Database::load_if(const fs::path& folder, const KeyFilter& wanted) {
         WorkloadEntry& kept =
             database.workloads_.try_emplace(workload->key, *workload).first->second;
         kept = std::min(kept, *workload);
+      } else if (auto* race = std::get_if<ModelRace>(&line.content)) {
+        database.races_.insert(std::move(*race));
       } else if (const auto* unreadable = std::get_if<UnreadableLine>(&line.content)) {
         database.skipped_.push_back({file, line.number, unreadable->reason});
       }
@@ -70,6 +72,13 @@ std::vector<std::string> Database::keys() const {
   keys.reserve(records_.size());
   for (const auto& [key, records] : records_) keys.push_back(key);
   return keys;
+}
+
+const ModelRace* Database::last_race(const std::string& key, const Target& target) const {
+  const auto found = std::find_if(races_.rbegin(), races_.rend(), [&](const ModelRace& race) {
+    return race.key == key && race.target == target.name && race.threads == target.threads;
+  });
+  return found == races_.rend() ? nullptr : &*found;
 }
 
 std::span<const Record> Database::records(const std::string& key) const {

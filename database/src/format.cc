@@ -82,6 +82,17 @@ Record parse_record(const Json& line) {
           .version = field<std::string>(line, "version")};
 }
 
+ModelRace parse_model_race(const Json& line) {
+  return {.date = field<std::string>(line, "date"),
+          .key = field<std::string>(line, "key"),
+          .target = field<std::string>(line, "target"),
+          .threads = field<int>(line, "threads"),
+          .withheld = field<std::vector<std::string>>(line, "withheld"),
+          .schedules = field<std::string>(line, "schedules"),
+          .speedup = {field<double>(line, "median"), field<double>(line, "low"),
+                      field<double>(line, "high")}};
+}
+
 Line parse_readable_line(std::string_view text) {
   if (is_nested_too_deeply(text)) fail("it is nested too deeply");
   const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
@@ -89,6 +100,7 @@ Line parse_readable_line(std::string_view text) {
   if (line.contains(format_field)) return FormatLine{field<int64_t>(line, format_field)};
   const auto kind = field<std::string>(line, "kind");
   if (kind == "record") return parse_record(line);
+  if (kind == "race") return parse_model_race(line);
   if (kind != "workload") return UnknownLine{};
   return WorkloadEntry{field<std::string>(line, "key"), field<std::string>(line, "name"),
                        field<std::string>(line, "text")};
@@ -142,6 +154,18 @@ std::string to_line(const Record& record) {
   if (!record.device.empty()) fields["device"] = record.device;
   if (measured(record.predicted_ratio) > 0) fields["predicted_ratio"] = record.predicted_ratio;
   return keyed_line(record.key, fields);
+}
+
+std::string to_line(const ModelRace& race) {
+  return keyed_line(race.key, {{"kind", "race"},
+                               {"date", race.date},
+                               {"target", race.target},
+                               {"threads", race.threads},
+                               {"withheld", race.withheld},
+                               {"schedules", race.schedules},
+                               {"median", race.speedup.median},
+                               {"low", race.speedup.low},
+                               {"high", race.speedup.high}});
 }
 
 Line parse_line(std::string_view text) {

@@ -24,6 +24,7 @@ struct Pool {
     std::map<Record, Original> records;
   };
   std::map<std::string, OfKey> keys;
+  /// Races of models, and kinds that a later Hone added. They are all kept.
   std::set<std::string> unknown;
   std::map<LineFault, std::string> unreadable;
 

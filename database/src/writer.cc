@@ -29,6 +29,12 @@ void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Recor
            workload.key);
     lines += to_line(stamped(record));
   }
+  append_lines(&workload, lines);
+}
+
+void DatabaseWriter::append(const ModelRace& race) { append_lines(nullptr, to_line(race)); }
+
+void DatabaseWriter::append_lines(const WorkloadEntry* workload, const std::string& lines) {
   // Writing again is safe, since readers drop duplicate lines.
   constexpr int most_attempts = 100;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
@@ -38,7 +44,7 @@ void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Recor
   fail("cannot write to {}: new files there keep disappearing", folder_.string());
 }
 
-bool DatabaseWriter::try_append(const WorkloadEntry& workload, const std::string& record_lines) {
+bool DatabaseWriter::try_append(const WorkloadEntry* workload, const std::string& record_lines) {
   std::string lines;
   if (!file_) {
     file_.emplace(folder_ / fmt::format("{}-{}.jsonl", utc_now("%Y%m%d"), unique_name()));
@@ -46,7 +52,8 @@ bool DatabaseWriter::try_append(const WorkloadEntry& workload, const std::string
     described_keys_.clear();
     lines = to_line(FormatLine{});
   }
-  if (described_keys_.insert(workload.key).second) lines += to_line(workload);
+  if (workload != nullptr && described_keys_.insert(workload->key).second)
+    lines += to_line(*workload);
   try {
     file_->write(lines + record_lines);
     file_->sync();

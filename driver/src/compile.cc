@@ -10,6 +10,7 @@
 #include "pending_model.h"
 #include "selection.h"
 #include "weight_preparation.h"
+#include "write_model.h"
 
 namespace hone {
 namespace {
@@ -48,10 +49,8 @@ void check_destination(const Job& job, const fs::path& library) {
                       [](const fs::path& file) { return hash_in_weights_file(file).has_value(); });
 }
 
-Compilation compile(const Job& job, const CompileOptions& options) {
-  check_destination(job, options.library);
-  const std::vector<Selection> selections = select_schedules(job, options.strict);
-
+void write_model(const Job& job, const std::vector<Selection>& selections,
+                 const CompileOptions& options) {
   PendingModel model(options.library);
   const Manifest manifest =
       make_manifest(job, write_weights(job, selections, options.get_weight, model.weights_file()));
@@ -60,6 +59,12 @@ Compilation compile(const Job& job, const CompileOptions& options) {
   // A large model takes minutes, in which a file may have appeared.
   check_destination(job, options.library);
   model.commit();
+}
+
+Compilation compile(const Job& job, const CompileOptions& options) {
+  check_destination(job, options.library);
+  const std::vector<Selection> selections = select_schedules(job, options.strict);
+  write_model(job, selections, options);
 
   Compilation compilation{.files = {options.library, weights_path(options.library)}};
   for (size_t task = 0; task < job.tasks().size(); ++task)

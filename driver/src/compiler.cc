@@ -42,8 +42,7 @@ std::vector<Workload> Compiler::workloads() const {
 }
 
 TuningSummary Compiler::tune(const TuningOptions& options) const {
-  return hone::tune(state_->job.with_database(state_->database), with_a_budget(options),
-                    state_->runners);
+  return hone::tune(state_->job.with_database(state_->database), options, state_->runners);
 }
 
 Compilation Compiler::compile(const CompileOptions& options) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hone/database/folder.h"
+#include "hone/ir/sha256.h"
 #include "sample_runs.h"
 #include "tuning_tasks.h"
 
@@ -41,6 +42,12 @@ Job Job::with_database(std::optional<std::filesystem::path> database) const {
   Job other = *this;
   other.options_.database = std::move(database);
   return other;
+}
+
+std::string Job::model_key() const {
+  std::string calls;
+  for (const Call& call : plan_.calls) calls += plan_.tasks[call.task].workload.key() + "\n";
+  return sha256(calls);
 }
 
 std::vector<std::filesystem::path> Job::input_files() const {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "hone/driver/model_race.h"
 #include "tuning_session.h"
 #include "tuning_tasks.h"
 
@@ -68,6 +69,8 @@ struct Placement {
   std::string error;
   /// The part of the model's arithmetic that is in this shard.
   double share = 1;
+  std::function<Job()> open;
+  std::optional<Speedup> speedup;
 };
 
 class NightlyRun {
@@ -76,6 +79,7 @@ class NightlyRun {
 
   void add(const std::function<Job()>& open) {
     Placement& placement = placements_.emplace_back();
+    placement.open = open;
     unless_stopped(placement.error, [&] {
       const Job job = open();
       const auto found = std::ranges::find_if(
@@ -103,8 +107,10 @@ class NightlyRun {
     // With several targets, what each still gains is looked at again a few times.
     constexpr int passes = 3;
     for (int left = campaigns_.size() > 1 ? passes : 1; left > 0; --left) {
-      share_out(seconds_left() / left);
+      share_out((seconds_left() - seconds_for_races()) / left);
     }
+    for (Campaign& campaign : campaigns_) campaign.session.reset();
+    for (Placement& placement : placements_) race_model(placement);
     return summarise();
   }
 
@@ -114,6 +120,22 @@ class NightlyRun {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
   [[nodiscard]] double seconds_left() const { return options_.time.count() - elapsed(); }
+
+  /// A shard has only a part of each model.
+  [[nodiscard]] double seconds_for_races() const {
+    constexpr double for_each_model = 60;
+    if (options_.shard.count > 1) return 0;
+    return std::min(options_.time.count() / 10,
+                    for_each_model * static_cast<double>(placements_.size()));
+  }
+
+  void race_model(Placement& placement) {
+    if (options_.shard.count > 1 || seconds_left() <= 0 || !outcome_of(placement).error.empty())
+      return;
+    unless_stopped(placement.error, [&] {
+      placement.speedup = race_whole_model(placement.open(), /*trusts_last_race=*/true).speedup;
+    });
+  }
 
   /// Puts the reason for a failure in `error`.
   void unless_stopped(std::string& error, const std::function<void()>& work) const {
@@ -148,7 +170,7 @@ class NightlyRun {
 
   /// Makes a hundredth of a small model's time count as much as a hundredth of a large one's.
   void weigh_tasks() {
-    for (const auto& [campaign, uses, error, share] : placements_) {
+    for (const auto& [campaign, uses, error, share, open, speedup] : placements_) {
       if (campaign == nullptr || !campaign->session) continue;
       double model_seconds = 0;
       for (const auto& [task, times] : uses) {
@@ -182,8 +204,10 @@ class NightlyRun {
 
   [[nodiscard]] static JobOutcome outcome_of(const Placement& placement) {
     if (placement.campaign == nullptr) return {.error = placement.error};
-    JobOutcome outcome{.target = placement.campaign->setting.target,
-                       .error = placement.campaign->error};
+    JobOutcome outcome{
+        .target = placement.campaign->setting.target,
+        .error = placement.error.empty() ? placement.campaign->error : placement.error,
+        .speedup = placement.speedup};
     for (const auto& [task, times] : placement.uses) {
       TaskFigures& figures = outcome.tasks.emplace_back(placement.campaign->figures[task]);
       figures.uses = times;

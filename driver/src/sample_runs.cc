@@ -134,7 +134,7 @@ void add_sample(NamedSizes& named, const Plan& plan, const std::string& name, co
 NamedSizes named_sizes(const Plan& plan, const JobOptions& options) {
   const auto name_of = [](const ModelSymbol& symbol) { return symbol.var.name(); };
   NamedSizes named;
-  for (const auto& [name, shape] : options.sample) add_sample(named, plan, name, shape);
+  for (const auto& [name, array] : options.sample) add_sample(named, plan, name, array.shape);
   for (const auto& [name, sizes] : options.tuned_sizes) {
     const auto symbol = std::ranges::find(plan.symbols, name, name_of);
     if (symbol == plan.symbols.end()) {

@@ -10,6 +10,7 @@
 #include "hone/core/parallel.h"
 #include "hone/core/wording.h"
 #include "hone/database/devices.h"
+#include "hone/ir/sha256.h"
 #include "hone/runtime/device.h"
 #include "hone/space/defaults.h"
 #include "missing_records.h"
@@ -147,6 +148,44 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
   if (!missing.empty()) throw Error(explain_missing_records(job, missing, database));
 }
 
+Selection select_one(const Job& job, const Task& task, const std::vector<Sizes>& centres,
+                     std::vector<Choice> recorded, const std::vector<std::string>& withheld) {
+  const std::optional<RecordGroup> source =
+      recorded.empty() ? std::nullopt : recorded.front().source;
+  std::erase_if(recorded, [&](const Choice& choice) {
+    return std::ranges::count(withheld, schedule_id(task.workload, choice)) > 0;
+  });
+  Selection selection = choose_bands(job, task, centres, std::move(recorded));
+  // If the defaults won in the whole model, the task still counts as tuned.
+  if (source && !selection.main().source) {
+    selection.schedules.front().source = source;
+    selection.trials = source->trials();
+  }
+  return selection;
+}
+
+std::vector<Selection> select_each(const Job& job, const Database& database,
+                                   const std::string& device,
+                                   const std::vector<std::string>& withheld,
+                                   const OnNotice& on_notice) {
+  const std::vector<Task>& tasks = job.plan().tasks;
+  const std::vector<std::vector<Sizes>> centres = centres_of_defaults(job);
+  std::vector<Selection> selections(tasks.size());
+  std::vector<std::vector<std::string>> notices(tasks.size());
+  parallel_for(tasks.size(), [&](size_t i) {
+    job.check_stop();
+    const auto notify = [&](const std::string& notice) {
+      notices[i].push_back(
+          fmt::format("{} {}: {}", tasks[i].name, short_key(tasks[i].workload.key()), notice));
+    };
+    selections[i] =
+        select_one(job, tasks[i], centres[i],
+                   recorded_choices(job, i, centres[i], database, device, notify), withheld);
+  });
+  for (const std::string& notice : notices | std::views::join) on_notice(notice);
+  return selections;
+}
+
 }  // namespace
 
 Choice choice_of(const Workload& workload, Trace trace) {
@@ -212,26 +251,46 @@ Database load_records(const JobOptions& options, const std::vector<TuningTask>& 
   return database;
 }
 
+Database load_records(const Job& job) {
+  return load_records(job.options(), job.tasks(), {job.model_key()});
+}
+
+std::string schedule_id(const Workload& workload, const Choice& choice) {
+  return workload.key() + "/" + choice.trace.hash();
+}
+
+std::string digest_of(const std::vector<Selection>& selections) {
+  std::string hashes;
+  for (const Selection& selection : selections) {
+    for (const Choice& choice : selection.schedules) hashes += choice.trace.hash() + " ";
+    hashes += "\n";
+  }
+  return sha256(hashes);
+}
+
+std::optional<Speedup> recorded_speedup(const Job& job, const Database& database,
+                                        const std::vector<Selection>& selections) {
+  const ModelRace* race = database.last_race(job.model_key(), job.target());
+  if (race == nullptr || race->schedules != digest_of(selections)) return std::nullopt;
+  return race->speedup;
+}
+
+std::vector<Selection> select_without(const Job& job, const Database& database,
+                                      const std::vector<std::string>& withheld) {
+  return select_each(job, database, wanted_device(job, database), withheld,
+                     [](const std::string&) {});
+}
+
 std::vector<Selection> select_schedules(const Job& job, bool strict) {
-  return select_schedules(job, load_records(job.options(), job.tasks()), strict);
+  return select_schedules(job, load_records(job), strict);
 }
 
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict) {
   const std::string wanted = wanted_device(job, database);
-  const std::vector<Task>& tasks = job.plan().tasks;
-  const std::vector<std::vector<Sizes>> centres = centres_of_defaults(job);
-  std::vector<Selection> selections(tasks.size());
-  std::vector<std::vector<std::string>> notices(tasks.size());
-  parallel_for(tasks.size(), [&](size_t i) {
-    job.check_stop();
-    const auto notify = [&](const std::string& notice) {
-      notices[i].push_back(
-          fmt::format("{} {}: {}", tasks[i].name, short_key(tasks[i].workload.key()), notice));
-    };
-    selections[i] = choose_bands(job, tasks[i], centres[i],
-                                 recorded_choices(job, i, centres[i], database, wanted, notify));
-  });
-  for (const std::string& notice : notices | std::views::join) job.options().on_notice(notice);
+  const ModelRace* race = database.last_race(job.model_key(), job.target());
+  std::vector<Selection> selections = select_each(
+      job, database, wanted, race != nullptr ? race->withheld : std::vector<std::string>{},
+      job.options().on_notice);
   if (strict) require_exact_records(job, selections, database);
   announce_fallbacks(job, selections);
   announce_other_devices(job, selections, wanted);

@@ -42,6 +42,9 @@ struct Selection {
 Database load_records(const JobOptions& options, const std::vector<TuningTask>& tasks,
                       std::set<std::string> keys = {});
 
+/// Those of the job's tasks, and its model's races.
+Database load_records(const Job& job);
+
 /// For each of the plan's tasks: the best records that `look_up` offers and that still replay, for
 /// the sizes near theirs; and defaults for all other sizes. A notice tells of each of the job's
 /// tasks that has no record for its target. With `strict`, those are one `Error` instead, which
@@ -49,6 +52,18 @@ Database load_records(const JobOptions& options, const std::vector<TuningTask>& 
 /// names its device.
 std::vector<Selection> select_schedules(const Job& job, bool strict);
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict);
+
+/// The same with no notice, and with the schedules in `withheld` passed over in place of those that
+/// the model's last race withheld.
+std::vector<Selection> select_without(const Job& job, const Database& database,
+                                      const std::vector<std::string>& withheld);
+/// How `ModelRace::withheld` names a schedule.
+std::string schedule_id(const Workload& workload, const Choice& choice);
+/// For `ModelRace::schedules`.
+std::string digest_of(const std::vector<Selection>& selections);
+/// That of the model's last race, if it had these schedules.
+std::optional<Speedup> recorded_speedup(const Job& job, const Database& database,
+                                        const std::vector<Selection>& selections);
 
 /// The best of `group` that still replays, with a notice if a better one does not.
 std::optional<Choice> best_that_replays(const Workload& workload, const RecordGroup& group,

@@ -28,7 +28,8 @@ TuningSummary tune(const Job& job, const TuningOptions& options, const RunnerAcc
     summary.tasks = figures_by_task(summary.tasks);
     return summary;
   };
-  TuningSetup setup{options};
+  TuningSetup setup{with_a_budget(options)};
+  setup.ends_without_gain = !options.time && !options.trials;
   if (options.on_progress)
     setup.on_progress = [&](const TuningSummary& now) { options.on_progress(by_task(now)); };
   return by_task(

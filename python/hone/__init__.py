@@ -5,7 +5,7 @@ outputs = hone.load("model.so").run({"image": image})
 """
 
 from . import _runtime
-from ._compiler import Compilation, Kernel, ModelFlags, Task, Tuning, compile, tune
+from ._compiler import Compilation, Kernel, ModelFlags, Speedup, Task, Tuning, compile, tune
 from ._errors import Error, UsageError
 from ._inference_session import InferenceSession, NodeArg
 from ._model import Model, Port, load
@@ -21,6 +21,7 @@ __all__ = [
     "ModelFlags",
     "NodeArg",
     "Port",
+    "Speedup",
     "Task",
     "Tuning",
     "UsageError",

@@ -74,6 +74,15 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Speedup:
+    """Over the untuned model: the median of a race's rounds, and two outer percentiles."""
+
+    median: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Tuning:
     target: str
     database: Path
@@ -82,6 +91,8 @@ class Tuning:
     wrong: int
     tasks: tuple[Task, ...]
     compilation: Compilation | None
+    speedup: Speedup | None
+    """None if the whole model could not be raced."""
 
 
 def tune(
@@ -98,7 +109,7 @@ def tune(
 ) -> Tuning:
     """Searches for fast schedules and records them; with an `output`, then compiles to it.
 
-    `time` is in seconds, or like "5m". With neither it nor `trials`, the search lasts 60 s.
+    `time` is in seconds, or like "5m". With neither it nor `trials`, the search lasts up to 60 s.
     After Ctrl-C, everything measured is in the database.
     """
     if isinstance(time, timedelta):
@@ -120,6 +131,7 @@ def tune(
         wrong=result["wrong"],
         tasks=tuple(Task(**fields_for(Task, task)) for task in result["tasks"]),
         compilation=compilation_in(result) if "files" in result else None,
+        speedup=result["speedup"] and Speedup(**fields_for(Speedup, result["speedup"])),
     )
 
 

@@ -68,7 +68,10 @@ Measurement combine(const std::vector<Measurement>& races) {
       total.*field *= std::pow(one.*field, 1 / static_cast<double>(races.size()));
     }
   }
-  for (const Measurement& one : races) total.runs += one.runs;
+  for (const Measurement& one : races) {
+    total.runs += one.runs;
+    total.waiting = std::max(total.waiting, one.waiting);
+  }
   return total;
 }
 

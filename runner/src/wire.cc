@@ -41,7 +41,7 @@ auto fields(Request& m) {
 }
 auto fields(Measurement& m) {
   return std::tie(m.status, m.detail, m.seconds, m.control_seconds, m.ratio, m.runs,
-                  m.control_status);
+                  m.control_status, m.waiting);
 }
 auto fields(Reply& m) { return std::tie(m.error, m.measurement); }
 auto fields(WorkerNote& m) { return std::tie(m.kind, m.key, m.data); }

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "child_process.h"
+#include "clock.h"
+#include "core_waits.h"
 #include "device_trial.h"
 #include "race.h"
 #include "recent_cache.h"
@@ -126,8 +128,11 @@ class Worker {
                                         request.kernel_deadline)
                              : nullptr;
       const Sampler control = other ? Sampler([&] { return other->sample(); }) : nullptr;
+      const Clock::time_point start = Clock::now();
+      const double waited_before = seconds_without_a_core();
       races.push_back(
           race([&] { return trial->sample(); }, control, check_seconds, request.effort));
+      races.back().waiting = (seconds_without_a_core() - waited_before) / seconds_since(start);
       // The candidate ran last. One that may be chosen must also be right when it is run again.
       if (races.back().ratio < 1) trial->compare();
     }

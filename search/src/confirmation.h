@@ -2,6 +2,7 @@
 #include <span>
 #include <vector>
 
+#include "noise.h"
 #include "racer.h"
 #include "task_records.h"
 
@@ -11,15 +12,16 @@ namespace hone {
 bool looks_faster(const Record& record);
 
 /// Decides which races it takes to trust a schedule as a task's best, and records them. Only a
-/// confirmed record can make it that: one from a long race against the baseline.
+/// confirmed record can make it that: one from a long race against the baseline, whose result
+/// neither noise nor a busy machine explains.
 class Confirmation {
  public:
   /// All the arguments must outlive it.
   Confirmation(const TuningTask& task, const Target& target, Racer& racer, TaskRecords& records)
       : task_(task), target_(target), racer_(racer), records_(records) {}
 
-  /// One long race against the baseline.
-  Record confirm(const Build& build);
+  /// One long race against the baseline. `known` is the ratio that earlier ones gave.
+  Record confirm(const Build& build, double known = 1);
   /// For a candidate that looked faster than the best: races the best again, and if it stays ahead,
   /// confirms it. Returns its last record.
   Record confirm_lead(const Build& candidate);
@@ -33,9 +35,16 @@ class Confirmation {
 
   /// The schedules that beat the baseline, and are too close to the best to tell apart.
   [[nodiscard]] std::vector<TimedSchedule> finalists() const;
-  void retime(const TimedSchedule& schedule) { confirm(racer_.rebuild(schedule)); }
+  void retime(const TimedSchedule& schedule) { confirm(racer_.rebuild(schedule), schedule.ratio); }
+
+  /// How many leads were left unconfirmed since the machine was disturbed.
+  [[nodiscard]] int64_t doubted_leads() const { return doubted_leads_; }
 
  private:
+  /// Adds one race to `noise_`, or at first a few.
+  void measure_noise();
+  /// Races the best until the lead is more than luck, or never will be. Sets the `last` record.
+  bool stays_ahead(const Build& candidate, Record& last);
   void retry_barred(const TimedSchedule& barred);
   void retime_top_of_ranking();
 
@@ -43,6 +52,8 @@ class Confirmation {
   const Target& target_;
   Racer& racer_;
   TaskRecords& records_;
+  Noise noise_;
+  int64_t doubted_leads_ = 0;
 
   /// Barred by crashes or time-outs, but faster than the best when they last ran.
   std::vector<TimedSchedule> barred_but_faster_;

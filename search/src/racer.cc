@@ -69,6 +69,7 @@ Outcome Racer::race(const Build& candidate, Control against, Effort effort) {
       record.control_ratio = measured.ratio;
       record.baseline_ratio = measured.ratio * control.ratio;
       record.confirmed = effort == Effort::Confirm && control.hash == record.baseline;
+      outcome.waiting = options_.target.is_gpu() ? 0 : measured.waiting;
       outcome.baseline_seconds = measured.control_seconds / control.ratio;
       for (const auto& [hash, failure] : failed_once) outcome.earlier_failures.push_back(failure);
       return outcome;
@@ -95,6 +96,12 @@ Outcome Racer::race(const Build& candidate, Control against, Effort effort) {
     if (!control_failed) return outcome;
     records_.add(outcome);
   }
+}
+
+std::optional<double> Racer::race_baseline_against_itself() {
+  const Build& baseline = rebuild(records_.baseline());
+  const Measurement measured = measure(baseline, &baseline, Effort::Confirm);
+  return measured.status == Status::Ok ? std::optional(measured.ratio) : std::nullopt;
 }
 
 double Racer::race_seconds(Effort effort) const {

@@ -45,6 +45,9 @@ class Racer {
   /// recorded here and the race is run again. Throws `Error` if not even the baseline runs.
   [[nodiscard]] Outcome race(const Build& candidate, Control against, Effort effort);
 
+  /// The ratio of a long race of the baseline against itself, unless that fails. It is no record.
+  [[nodiscard]] std::optional<double> race_baseline_against_itself();
+
   /// How long the latest race with this effort took.
   [[nodiscard]] double race_seconds(Effort effort) const;
 

@@ -28,6 +28,8 @@ struct Outcome {
   std::vector<Record> earlier_failures;
   /// What the baseline would have taken at that moment, or 0.
   double baseline_seconds = 0;
+  /// As in `Measurement`, on a CPU.
+  double waiting = 0;
 };
 
 /// One task's records: it writes each new one to the database, and knows what they add up to. Its

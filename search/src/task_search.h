@@ -65,6 +65,7 @@ class TaskSearch {
   /// Among the run's tasks.
   [[nodiscard]] size_t position() const { return position_; }
   [[nodiscard]] const TaskFigures& figures() const { return figures_; }
+  [[nodiscard]] int64_t doubted_leads() const { return confirmation_.doubted_leads(); }
   [[nodiscard]] const Trace& best_trace() const { return records_.best().trace; }
   /// How unlike two tasks are, judged by the features of their default schedules.
   [[nodiscard]] double distance_to(const TaskSearch& other) const;

@@ -7,6 +7,7 @@
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
 #include "hone/core/parallel.h"
+#include "hone/core/wording.h"
 #include "hone/cost_model/guarded.h"
 
 namespace hone {
@@ -75,7 +76,7 @@ void TuningRun::while_budget_lasts(const std::function<bool(TuningRun&, Round&)>
 
   threads_.repeat([&] {
     const std::optional<size_t> chosen =
-        budget_lasts() ? scheduler_.choose(summary_.tasks) : std::nullopt;
+        budget_lasts() && !has_stalled() ? scheduler_.choose(summary_.tasks) : std::nullopt;
     if (!chosen) return false;
     Round round{tasks_[*chosen], std::min(round_size(), trials_left())};
     scheduler_.count(*chosen, round.reserved_trials);
@@ -104,6 +105,12 @@ TuningSummary TuningRun::summary() && {
   summary_.phase = TuningPhase::Done;
   summary_.interrupted = interrupted();
   scheduler_.appraise(summary_.tasks);
+  if (stalled_) {
+    options_.on_notice(
+        fmt::format("stopped, since the last {} gained next to nothing; a budget of time or trials "
+                    "makes it go on",
+                    counted(summary_.trials - trials_at_last_gain_, "trial")));
+  }
   report();
   return std::move(summary_);
 }
@@ -173,6 +180,29 @@ int64_t TuningRun::trials_left() const {
   return budget_.trials_left(summary_.trials + reserved_trials_);
 }
 
+bool TuningRun::has_stalled() {
+  constexpr double noticeable_gain = 1.005;
+  constexpr int64_t least_patience = 96;
+  if (!options_.ends_without_gain) return false;
+  last_gains_.resize(tasks_.size(), 1);
+  double now = 0;
+  double before = 0;
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    const TaskFigures& task = summary_.tasks[i];
+    const double seconds = static_cast<double>(task.uses) * task.seconds;
+    now += seconds;
+    before += seconds * task.gain / last_gains_[i];
+  }
+  if (before > noticeable_gain * now) {
+    std::ranges::transform(summary_.tasks, last_gains_.begin(), &TaskFigures::gain);
+    trials_at_last_gain_ = summary_.trials;
+  }
+  const int64_t patience =
+      std::max({least_patience, trials_at_last_gain_, round_size() * std::ssize(tasks_)});
+  stalled_ = summary_.trials - trials_at_last_gain_ >= patience;
+  return stalled_;
+}
+
 void TuningRun::report() {
   summary_.trials = summary_.failed = summary_.wrong = 0;
   for (const TaskFigures& task : summary_.tasks) {
@@ -180,6 +210,8 @@ void TuningRun::report() {
     summary_.failed += task.failed;
     summary_.wrong += task.wrong;
   }
+  summary_.doubted = 0;
+  for (const TaskSearch& task : tasks_) summary_.doubted += task.doubted_leads();
   summary_.elapsed_seconds = budget_.elapsed();
   if (options_.on_progress) options_.on_progress(summary_);
 }

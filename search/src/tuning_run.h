@@ -55,6 +55,8 @@ class TuningRun {
   /// Those that are neither used nor reserved.
   [[nodiscard]] int64_t trials_left() const;
   [[nodiscard]] bool budget_lasts() const { return budget_.allows() && trials_left() > 0; }
+  /// Whether the latest half of the trials, and not too few, have gained next to nothing.
+  bool has_stalled();
   void report();
 
   const TuningSetup& options_;
@@ -66,6 +68,10 @@ class TuningRun {
   std::deque<TaskSearch> tasks_;
   /// By all the rounds that are under way.
   int64_t reserved_trials_ = 0;
+  /// The tasks' gains when they last grew noticeably, and how many trials had ended then.
+  std::vector<double> last_gains_;
+  int64_t trials_at_last_gain_ = 0;
+  bool stalled_ = false;
 };
 
 }  // namespace hone

@@ -58,6 +58,14 @@ TEST_F(Commands, TasksListsWorkloadsAndNamesItsTargetAndDatabase) {
   EXPECT_THAT(folder.names(), ElementsAre("model.onnx"));
 }
 
+TEST_F(Commands, TuningGivesTheWholeModelsSpeedupUnlessItHasOnlyAShard) {
+  const Outcome tuned = tune_json({"model.onnx", "--trials", "12"});
+  EXPECT_GE(tuned.number("/speedup/median"), 0.99);
+  EXPECT_LE(tuned.number("/speedup/low"), tuned.number("/speedup/median"));
+  EXPECT_GE(tuned.number("/speedup/high"), tuned.number("/speedup/median"));
+  EXPECT_EQ(tune_json({"model.onnx", "--trials", "0", "--shard", "0/2"}).text("/speedup"), "null");
+}
+
 TEST_F(Commands, ShowPrintsEachStage) {
   const std::string key = tune_json({"tasks", "model.onnx"}).text("/tasks/0/key");
   for (const auto& [view, word] :

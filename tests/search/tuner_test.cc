@@ -63,6 +63,8 @@ class FakeMeasurer : public Measurer {
         return control_failure(how, "as scripted");
       result.control_seconds = unit * cost(control_tiles, Effort::Confirm);
       result.ratio = result.seconds / result.control_seconds;
+      if (noise > 0) result.ratio *= std::exp(noise * (random_.unit() + random_.unit() - 1));
+      result.waiting = waiting;
     }
     const bool rematch = !searched.empty() && searched.back() == tiles && result.ratio < 1;
     if (effort == Effort::Search && !rematch) searched.push_back(tiles);
@@ -76,6 +78,9 @@ class FakeMeasurer : public Measurer {
   };
   std::function<void(const TuningTask&)> before_measuring = [](const TuningTask&) {};
   int threads = 1;
+  /// The most by which the logarithm of a ratio is off.
+  double noise = 0;
+  double waiting = 0;
   std::vector<Decisions> searched;
 
  private:
@@ -259,6 +264,50 @@ TEST_F(Tuner, ConfirmsAWinnerBeforeItTakesOver) {
   };
   tune();
   EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, NoiseAloneMakesNoWinner) {
+  options.space = tiles_up_to(12);
+  measurer.cost = [](const Decisions&, Effort) { return 1; };
+  for (const double noise : {0.02, 0.1, 0.5}) {
+    measurer.noise = noise;
+    EXPECT_EQ(tune(100).tasks[0].gain, 1) << noise;
+    EXPECT_EQ(chosen(), tiles(1, 1, 1)) << noise;
+  }
+}
+
+TEST_F(Tuner, NoiseUnseatsNoWinner) {
+  tune();
+  measurer.noise = 0.5;
+  for (int night = 0; night < 10; ++night) {
+    let_time_pass();
+    tune();
+    EXPECT_EQ(chosen(), tiles(3, 3, 3)) << night;
+  }
+}
+
+TEST_F(Tuner, ALeadFarBeyondTheNoiseWins) {
+  measurer.cost = [](const Decisions& one, Effort) { return one == tiles(2, 3, 1) ? 0.7 : 1; };
+  measurer.noise = 0.1;
+  tune();
+  EXPECT_EQ(chosen(), tiles(2, 3, 1));
+}
+
+TEST_F(Tuner, ALeadOnABusyMachineWaitsForAQuietOne) {
+  measurer.waiting = 0.5;
+  EXPECT_GT(tune().doubted, 0);
+  EXPECT_EQ(chosen(), tiles(1, 1, 1));
+  measurer.waiting = 0;
+  tune();
+  EXPECT_EQ(chosen(), tiles(3, 3, 3));
+}
+
+TEST_F(Tuner, EndsWhenNoGainIsInSightIfItMay) {
+  options.space = tiles_up_to(12);
+  options.ends_without_gain = true;
+  EXPECT_LT(tune().trials, 400);
+  EXPECT_EQ(chosen(), tiles(3, 9, 6));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("gained next to nothing")));
 }
 
 TEST_F(Tuner, ReplacesABestScheduleThatStartsToCrash) {

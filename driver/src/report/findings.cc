@@ -136,9 +136,10 @@ TaskFindings findings_of(const Database& database, const std::string& key, const
 }  // namespace
 
 TargetFindings findings_of(const Job& job) {
-  const Database database = load_records(job.options(), job.tasks());
+  const Database database = load_records(job);
   const std::vector<Selection> selections = select_schedules(job, database, /*strict=*/false);
   TargetFindings findings{job.target().name, job.target().threads};
+  findings.speedup = recorded_speedup(job, database, selections);
   for (size_t i = 0; i < job.tasks().size(); ++i) {
     const TuningTask& own = job.tasks()[i];
     const Workload& workload = own.workload;

@@ -55,6 +55,8 @@ struct TargetFindings {
   std::vector<TaskFindings> tasks;
   /// The last moment.
   double tuning_seconds = 0;
+  /// Of the whole model, if it was raced with these schedules.
+  std::optional<Speedup> speedup;
 };
 
 TargetFindings findings_of(const Job& job);

@@ -43,8 +43,14 @@ Html headline_figures(const TargetFindings& findings, const Totals& totals) {
   if (totals.seconds > 0) {
     add(format_seconds(totals.seconds),
         totals.untimed > 0 ? "in the kernels that were timed" : "in kernels, each timed alone");
+  }
+  if (const std::optional<Speedup>& speedup = findings.speedup) {
+    add(fmt::format("{:.2f}×", speedup->median),
+        fmt::format("as fast as the untuned model ({:.2f} to {:.2f})", speedup->low,
+                    speedup->high));
+  } else if (totals.seconds > 0) {
     add(fmt::format("{:.2f}×", totals.baseline_seconds / totals.seconds),
-        "as fast as the defaults");
+        "for kernels alone; no whole model was raced");
   }
   add(std::to_string(findings.tasks.size()),
       totals.untimed > 0 ? fmt::format("tasks, {} not timed", totals.untimed) : "tasks");

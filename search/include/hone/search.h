@@ -119,6 +119,8 @@ struct TuningSummary {
   bool interrupted = false;
   /// In the order of the tasks.
   std::vector<TaskFigures> tasks;
+  /// Candidates that looked faster, but were not confirmed because the machine was disturbed.
+  int64_t doubted = 0;
 };
 
 /// How long a search lasts that is given neither budget.

@@ -50,6 +50,8 @@ class Database {
   [[nodiscard]] std::vector<std::string> keys() const;
   /// A key's records for every target, oldest first.
   [[nodiscard]] std::span<const Record> records(const std::string& key) const;
+  /// The latest race of the model that has `key`, or null.
+  [[nodiscard]] const ModelRace* last_race(const std::string& key, const Target& target) const;
   [[nodiscard]] const std::vector<LineFault>& skipped() const { return skipped_; }
 
  private:
@@ -58,6 +60,7 @@ class Database {
 
   std::map<std::string, WorkloadEntry> workloads_;
   std::map<std::string, std::vector<Record>> records_;
+  std::set<ModelRace> races_;
   std::vector<LineFault> skipped_;
 };
 

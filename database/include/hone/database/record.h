@@ -75,6 +75,32 @@ inline bool is_older(const Record& a, const Record& b) {
 /// A record with its key, target, features, threads, trace, hash and date filled in.
 Record make_record(const std::string& key, const Target& target, const Trace& trace);
 
+/// How many times faster a model is than its untuned self: the median of a race's rounds, and their
+/// 10th and 90th percentiles.
+struct Speedup {
+  double median = 1;
+  double low = 1;
+  double high = 1;
+
+  auto operator<=>(const Speedup&) const = default;
+};
+
+/// The outcome of a race of a whole model. They are ordered by date first.
+struct ModelRace {
+  std::string date;
+  /// It follows from the keys of the model's calls.
+  std::string key;
+  std::string target;
+  int threads = 1;
+  /// The schedules that made this model slower, each as "KEY/HASH".
+  std::vector<std::string> withheld;
+  /// A digest of the schedules that it had without those.
+  std::string schedules;
+  Speedup speedup;
+
+  auto operator<=>(const ModelRace&) const = default;
+};
+
 /// The workload that has a key.
 struct WorkloadEntry {
   std::string key;

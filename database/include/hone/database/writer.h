@@ -20,10 +20,13 @@ class DatabaseWriter {
   /// Adds `records`, which all belong to `workload`. When it returns they are on disk. Otherwise it
   /// throws `Error`, and what earlier calls wrote is unharmed.
   void append(const WorkloadEntry& workload, std::span<const Record> records);
+  void append(const ModelRace& race);
 
  private:
+  /// `workload`, unless it is null, is described before its first lines in each file.
+  void append_lines(const WorkloadEntry* workload, const std::string& lines);
   /// Returns false if a compaction has taken the file, and so may have missed the lines.
-  bool try_append(const WorkloadEntry& workload, const std::string& record_lines);
+  bool try_append(const WorkloadEntry* workload, const std::string& record_lines);
 
   std::filesystem::path folder_;
   std::optional<NewFile> file_;

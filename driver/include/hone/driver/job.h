@@ -25,8 +25,8 @@ struct JobOptions {
   PlanOptions plan;
   /// The sizes to tune some symbolic extents for, by their names.
   std::map<std::string, Sizes> tuned_sizes;
-  /// The shapes of some inputs in a run to tune for, by their names.
-  std::map<std::string, Sizes> sample;
+  /// Some inputs of a run to tune for, by their names.
+  std::map<std::string, Array> sample;
   /// Those that work may be handed to. Records that need any other are passed over.
   std::vector<Backend> backends;
   /// Called with each sentence that the user must see.
@@ -56,6 +56,8 @@ class Job {
   [[nodiscard]] const std::vector<Sizes>& timed_sizes(size_t position) const {
     return timed_sizes_.at(position);
   }
+  /// What races of the whole model are recorded under. Like a task's key, it outlasts retraining.
+  [[nodiscard]] std::string model_key() const;
   /// Every file that the job is made from, the database's among them.
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 

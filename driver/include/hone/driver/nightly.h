@@ -32,6 +32,8 @@ struct JobOutcome {
   std::vector<TaskFigures> tasks;
   /// Why it, or one of its tasks, could not be tuned.
   std::string error;
+  /// None if the whole model was not raced.
+  std::optional<Speedup> speedup;
 };
 
 struct Night {
@@ -46,7 +48,8 @@ struct Night {
   bool interrupted = false;
 };
 
-/// Each of `jobs` is called once, and may throw. No job's failure stops the others.
+/// Each of `jobs` is called at the start, and again to race its model. It may throw, and no job's
+/// failure stops the others.
 Night tune_nightly(const std::vector<std::function<Job()>>& jobs, const NightlyOptions& options);
 
 }  // namespace hone

@@ -19,7 +19,8 @@ TuningOptions with_a_budget(TuningOptions options);
 
 /// Searches for fast schedules of the job's tasks, and records them in the job's database. With no
 /// `runners.endpoints`, it starts a runner of its own. Throws `Error` before anything is measured
-/// if a runner cannot execute the target, or if the database cannot be written.
+/// if a runner cannot execute the target, or if the database cannot be written. With no
+/// budget, it ends after the default time, or sooner if no gain is in sight.
 TuningSummary tune(const Job& job, const TuningOptions& options, const RunnerAccess& runners = {},
                    Shard shard = {});
 

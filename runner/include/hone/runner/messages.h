@@ -165,6 +165,8 @@ struct Measurement {
   Status control_status = Status::Crashed;
   /// The runner's, which a RunnerPool fills in.
   std::string machine;
+  /// How long the runner's threads, added up, waited for a core, as a share of the race's time.
+  double waiting = 0;
   bool operator==(const Measurement&) const = default;
 };
 

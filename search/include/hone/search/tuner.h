@@ -28,6 +28,8 @@ struct TuningSetup : TuningOptions {
   bool keep_going = false;
   /// Whether the best schedules of earlier runs are timed afresh, outside the budgets.
   bool retime_best = true;
+  /// Whether the search ends before its budget does, once no gain is in sight.
+  bool ends_without_gain = false;
 };
 
 /// Checks, times and records each task's default schedule, unless `database` has it; then searches

@@ -1,0 +1,22 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "hone/database/record.h"
+#include "hone/driver/job.h"
+
+namespace hone {
+
+struct RaceOutcome {
+  std::optional<Speedup> speedup;
+  /// Why there is none.
+  std::string obstacle;
+};
+
+/// Races the whole model, as it would now be compiled, against the untuned one, on this machine if
+/// that is where its kernels were timed. Schedules that make it slower are withheld from later
+/// compilations of it. With `trusts_last_race`, a race of the same schedules is not repeated.
+/// Throws `Interrupted`, or `Error` if the database cannot be written.
+RaceOutcome race_whole_model(const Job& job, bool trusts_last_race = false);
+
+}  // namespace hone

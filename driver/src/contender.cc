@@ -1,0 +1,160 @@
+#include "contender.h"
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "hone/core/median.h"
+#include "hone/core/temporaries.h"
+#include "hone/driver/made_up_inputs.h"
+#include "hone/graph/rehearsal.h"
+#include "sample_runs.h"
+#include "write_model.h"
+
+namespace hone {
+namespace {
+
+using std::chrono::steady_clock;
+
+double seconds_after(steady_clock::time_point start) {
+  return std::chrono::duration<double>(steady_clock::now() - start).count();
+}
+
+/// A loaded model needs its files no longer, so none is left.
+Model load_scratch_model(const Job& job, const std::vector<Selection>& selections) {
+  const std::filesystem::path parent = std::filesystem::temp_directory_path();
+  clear_abandoned(parent);
+  const Temporary folder = make_temporary(parent, std::filesystem::file_type::directory);
+  const std::shared_ptr<void> removal(nullptr, [&](void*) {
+    std::error_code ignored;
+    remove_all(folder.path, ignored);
+  });
+  write_model(job, selections, {folder.path / "model.so"});
+  return Model(folder.path / "model.so");
+}
+
+/// Made-up inputs near the sizes of `run`, and in place of any of those the sample's, if it fits.
+Inputs inputs_near(const Run& run, const Job& job, const Manifest& manifest) {
+  std::vector<Interval> limits;
+  for (const ModelSymbol& symbol : job.plan().symbols) limits.push_back(symbol.limits);
+  Inputs inputs =
+      made_up_inputs(manifest, nearest_allowed(manifest.program, limits, run).value_or(run));
+  const std::map<std::string, Array>& sample = job.options().sample;
+  const bool is_whole = sample.size() == inputs.size();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto given = sample.find(manifest.inputs[i].name);
+    if (given != sample.end() && given->second.type == inputs[i].type &&
+        (is_whole || given->second.shape == inputs[i].shape))
+      inputs[i] = given->second;
+  }
+  return inputs;
+}
+
+}  // namespace
+
+Contender::Contender(const Job& job, const std::vector<Selection>& selections)
+    : job_(job), model_(load_scratch_model(job, selections)), context_(model_) {
+  context_.watch([this] {
+    job_.check_stop();
+    if (deadline_ && steady_clock::now() > *deadline_) fail("a run takes too long");
+  });
+}
+
+std::vector<Inputs> Contender::usable_inputs() {
+  constexpr size_t most_runs = 4;
+  std::vector<Run> runs = named_runs(job_.plan(), job_.options());
+  if (runs.empty()) runs = spread_of_runs(job_.plan());
+  runs.resize(std::min(runs.size(), most_runs));
+  std::vector<Inputs> usable;
+  std::string failure;
+  for (const Run& sizes : runs) {
+    try {
+      Inputs inputs = inputs_near(sizes, job_, model_.manifest());
+      deadline_ = steady_clock::now() + std::chrono::seconds(usable.empty() ? 10 : 1);
+      run(inputs);
+      usable.push_back(std::move(inputs));
+    } catch (const Halt&) {
+      throw;
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+  }
+  deadline_.reset();
+  if (usable.empty()) fail("{}; --input gives a sample to run", failure);
+  return usable;
+}
+
+double Contender::run(const Inputs& inputs, std::span<double> call_seconds) {
+  const std::vector<TensorView> views = views_of(inputs);
+  const steady_clock::time_point start = steady_clock::now();
+  context_.run_into(views, outputs_, call_seconds);
+  return seconds_after(start);
+}
+
+double Contender::seconds_for(const Inputs& inputs) {
+  constexpr double burst_seconds = 0.004;
+  constexpr double needs_no_warming = 0.2;
+  // The other model's threads spin for a moment before they sleep.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (const double first = run(inputs); first > needs_no_warming) return first;
+  std::vector<double> times;
+  for (const auto start = steady_clock::now();
+       times.empty() || seconds_after(start) < burst_seconds;)
+    times.push_back(run(inputs));
+  return median(std::move(times));
+}
+
+std::vector<double> Contender::seconds_by_task(const Inputs& inputs) {
+  const Plan& plan = job_.plan();
+  std::vector<double> by_call(plan.calls.size());
+  seconds_for(inputs);
+  run(inputs, by_call);
+  std::vector<double> by_task(plan.tasks.size());
+  for (size_t call = 0; call < by_call.size(); ++call)
+    by_task[plan.calls[call].task] += by_call[call];
+  return by_task;
+}
+
+Speedup speedup_of(Contender& tuned, Contender& untuned, const std::vector<Inputs>& runs) {
+  constexpr size_t fewest_rounds = 9;
+  constexpr size_t most_rounds = 41;
+  constexpr double enough_seconds = 3;
+  std::vector<double> ratios;
+  const steady_clock::time_point start = steady_clock::now();
+  while (ratios.size() < (seconds_after(start) < enough_seconds ? most_rounds : fewest_rounds)) {
+    double product = 1;
+    for (const Inputs& inputs : runs) {
+      // Each goes first in turn, so that a steady drift favours neither.
+      const bool tuned_first = ratios.size() % 2 == 0;
+      const double first = (tuned_first ? tuned : untuned).seconds_for(inputs);
+      const double second = (tuned_first ? untuned : tuned).seconds_for(inputs);
+      product *= tuned_first ? second / first : first / second;
+    }
+    ratios.push_back(std::pow(product, 1 / static_cast<double>(runs.size())));
+  }
+  std::ranges::sort(ratios);
+  const size_t tenth = (ratios.size() + 1) / 10;
+  return {median(ratios), ratios[tenth], ratios[ratios.size() - 1 - tenth]};
+}
+
+std::vector<bool> slower_tasks(Contender& tuned, Contender& untuned,
+                               const std::vector<Inputs>& runs) {
+  constexpr int rounds = 7;
+  std::vector<int> losses;
+  for (int round = 0; round < rounds; ++round) {
+    for (const Inputs& inputs : runs) {
+      const std::vector<double> ours = tuned.seconds_by_task(inputs);
+      const std::vector<double> theirs = untuned.seconds_by_task(inputs);
+      losses.resize(ours.size());
+      for (size_t task = 0; task < ours.size(); ++task) {
+        if (ours[task] != theirs[task]) losses[task] += ours[task] > theirs[task] ? 1 : -1;
+      }
+    }
+  }
+  std::vector<bool> is_slower;
+  is_slower.reserve(losses.size());
+  for (const int count : losses) is_slower.push_back(count >= 0);
+  return is_slower;
+}
+
+}  // namespace hone
