@@ -147,8 +147,10 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   std::string text = task_table(summary).text() + totals(summary) + "\n";
   json["speedup"] = nullptr;
   try {
-    if (!summary.interrupted && shard.count == 1)
+    if (!summary.interrupted && shard.count == 1) {
+      print_message("tuning", "racing the whole model");
       text += describe_race(race_whole_model(job), json);
+    }
   } catch (const Interrupted&) {
     json["interrupted"] = true;
   }

@@ -196,14 +196,15 @@ bool may_serve(const Plan& plan, const std::vector<Sizes>& centres, const Sizes&
 }
 
 Selection choose_bands(const Job& job, const Task& task, const std::vector<Sizes>& centres,
-                       std::vector<Choice> recorded) {
+                       std::vector<Choice> recorded, bool may_offload) {
   const Workload& workload = task.workload;
   Selection defaults;
   if (task.use == Task::Use::Empty) {
     const Sizes& centre = centres.front();
     defaults = {{choice_of(workload, plain_trace(workload, {job.target(), centre}))}, {{centre}}};
   } else if (recorded.empty() || !workload.symbols().empty()) {
-    std::optional<Selection> library = library_band(job, workload, centres.front());
+    std::optional<Selection> library =
+        may_offload ? library_band(job, workload, centres.front()) : std::nullopt;
     defaults = library ? std::move(*library) : default_bands(workload, job.target(), centres);
   }
   Selection selection;

@@ -18,8 +18,9 @@ std::vector<std::vector<Sizes>> centres_of_defaults(const Job& job);
 bool may_serve(const Plan& plan, const std::vector<Sizes>& centres, const Sizes& timed);
 
 /// Gives each of the `recorded` schedules the sizes near those at which it was timed, and all other
-/// sizes to the default schedules of those `centres` whose gain repays their code.
+/// sizes to the default schedules of those `centres` whose gain repays their code, or else, if it
+/// `may_offload`, to a library.
 Selection choose_bands(const Job& job, const Task& task, const std::vector<Sizes>& centres,
-                       std::vector<Choice> recorded);
+                       std::vector<Choice> recorded, bool may_offload);
 
 }  // namespace hone

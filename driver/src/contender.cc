@@ -69,8 +69,9 @@ std::vector<Inputs> Contender::usable_inputs() {
   std::string failure;
   for (const Run& sizes : runs) {
     try {
-      Inputs inputs = inputs_near(sizes, job_, model_.manifest());
-      deadline_ = steady_clock::now() + std::chrono::seconds(usable.empty() ? 10 : 1);
+      Inputs inputs =
+          inputs_near(within_reason(job_.plan(), sizes, can_be_timed), job_, model_.manifest());
+      deadline_ = steady_clock::now() + std::chrono::seconds(10);
       run(inputs);
       usable.push_back(std::move(inputs));
     } catch (const Halt&) {
@@ -116,12 +117,13 @@ std::vector<double> Contender::seconds_by_task(const Inputs& inputs) {
 }
 
 Speedup speedup_of(Contender& tuned, Contender& untuned, const std::vector<Inputs>& runs) {
-  constexpr size_t fewest_rounds = 9;
-  constexpr size_t most_rounds = 41;
-  constexpr double enough_seconds = 3;
   std::vector<double> ratios;
   const steady_clock::time_point start = steady_clock::now();
-  while (ratios.size() < (seconds_after(start) < enough_seconds ? most_rounds : fewest_rounds)) {
+  const auto wanted_rounds = [&]() -> size_t {
+    const double seconds = seconds_after(start);
+    return seconds < 3 ? 41 : seconds < 20 ? 9 : 3;
+  };
+  while (ratios.size() < wanted_rounds()) {
     double product = 1;
     for (const Inputs& inputs : runs) {
       // Each goes first in turn, so that a steady drift favours neither.
@@ -153,7 +155,7 @@ std::vector<bool> slower_tasks(Contender& tuned, Contender& untuned,
   }
   std::vector<bool> is_slower;
   is_slower.reserve(losses.size());
-  for (const int count : losses) is_slower.push_back(count >= 0);
+  for (const int count : losses) is_slower.push_back(count > 0);
   return is_slower;
 }
 

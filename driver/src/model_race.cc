@@ -13,66 +13,80 @@ namespace {
 /// A race cannot tell this from level.
 constexpr double as_fast = 0.99;
 
+/// Whether the latest records are this machine's, and it has the cores that they had.
 bool was_timed_here(const Job& job, const Database& database) {
-  return std::ranges::any_of(job.tasks(), [&](const TuningTask& task) {
-    return std::ranges::any_of(database.records(task.workload.key()), [&](const Record& record) {
-      return record.is_for(job.target()) && record.machine == host_name();
-    });
-  });
+  std::string latest;
+  bool is_here = false;
+  for (const TuningTask& task : job.tasks()) {
+    for (const Record& record : database.records(task.workload.key())) {
+      if (!record.is_for(job.target()) || record.date < latest) continue;
+      is_here = record.machine == host_name() && (is_here || record.date > latest);
+      latest = record.date;
+    }
+  }
+  return is_here && (job.target().is_gpu() || job.target().threads <= available_cores());
 }
 
-/// The recorded schedules of the tasks that are `chosen`.
-std::vector<std::string> recorded_schedules(const Job& job,
-                                            const std::vector<Selection>& selections,
-                                            const std::vector<bool>& chosen) {
+/// The schedules from records that `accept` takes.
+std::vector<std::string> recorded_ids(
+    const Job& job, const std::vector<Selection>& selections,
+    const std::function<bool(size_t task, const Choice&)>& accept) {
   std::vector<std::string> ids;
   for (size_t task = 0; task < selections.size(); ++task) {
     for (const Choice& choice : selections[task].schedules) {
-      if (chosen[task] && choice.source)
+      if (choice.source && accept(task, choice))
         ids.push_back(schedule_id(job.plan().tasks[task].workload, choice));
     }
   }
   return ids;
 }
 
+bool is_baseline(const Choice& choice) {
+  return std::ranges::count(choice.source->ranking, choice.trace.hash(),
+                            &RankedSchedule::baseline) > 0;
+}
+
 /// A schedule that wins alone may lose among its neighbours. If the model is slower, it is tried
-/// without those that do; and if it still is, it keeps no recorded schedule.
+/// without the winners of the tasks that lose; and if it still is, without any.
 ModelRace settle(const Job& job, const Database& database, const std::vector<Selection>& best,
                  const std::vector<Selection>& defaults) {
   Contender untuned(job, defaults);
   const std::vector<Inputs> runs = untuned.usable_inputs();
-  ModelRace race{.schedules = digest_of(best)};
-  {
-    Contender tuned(job, best);
-    race.speedup = speedup_of(tuned, untuned, runs);
-    if (race.speedup.median >= as_fast) return race;
-    race.withheld = recorded_schedules(job, best, slower_tasks(tuned, untuned, runs));
+  std::optional<Contender> tuned(std::in_place, job, best);
+  ModelRace race{.schedules = digest_of(best), .speedup = speedup_of(*tuned, untuned, runs)};
+  if (race.speedup.median >= as_fast) return race;
+
+  for (const std::vector<bool>& loses :
+       {slower_tasks(*tuned, untuned, runs), std::vector(best.size(), true)}) {
+    race.withheld = recorded_ids(job, best, [&](size_t task, const Choice& choice) {
+      return loses[task] && !is_baseline(choice);
+    });
+    const std::vector<Selection> fewer = select_without(job, database, race.withheld);
+    if (race.schedules == digest_of(fewer)) continue;
+    race.schedules = digest_of(fewer);
+    race.speedup = race.schedules == digest_of(defaults)
+                       ? Speedup{}
+                       : speedup_of(tuned.emplace(job, fewer), untuned, runs);
+    if (race.speedup.median >= as_fast) break;
   }
-  const std::vector<Selection> fewer = select_without(job, database, race.withheld);
-  race.schedules = digest_of(fewer);
-  if (race.schedules != digest_of(defaults)) {
-    Contender tuned(job, fewer);
-    race.speedup = speedup_of(tuned, untuned, runs);
-    if (race.speedup.median >= as_fast) return race;
-  }
-  return {.withheld = recorded_schedules(job, best, std::vector(best.size(), true)),
-          .schedules = digest_of(defaults)};
+  return race;
 }
 
 }  // namespace
 
 RaceOutcome race_whole_model(const Job& job, bool trusts_last_race) {
   const Database database = load_records(job);
-  const ModelRace* last = database.last_race(job.model_key(), job.target());
-  if (trusts_last_race && last != nullptr) {
-    if (auto known = recorded_speedup(job, database, select_without(job, database, last->withheld)))
-      return {known};
-  }
   const std::vector<Selection> best = select_without(job, database, {});
-  const std::vector<Selection> defaults = select_without(job, Database(), {});
+  if (auto known = trusts_last_race ? recorded_speedup(job, database, best) : std::nullopt)
+    return {known};
+  const std::vector<std::string> all =
+      recorded_ids(job, best, [](size_t, const Choice&) { return true; });
+  const std::vector<Selection> defaults = select_without(job, database, all);
   if (digest_of(best) == digest_of(defaults)) return {Speedup{}};
   if (!was_timed_here(job, database))
-    return {.obstacle = "its kernels were timed on other machines"};
+    return {
+        .obstacle =
+            "its kernels were timed on other machines, or on more threads than this one has cores"};
 
   ModelRace race;
   try {
@@ -81,15 +95,23 @@ RaceOutcome race_whole_model(const Job& job, bool trusts_last_race) {
     throw;
   } catch (const std::runtime_error& error) {
     return {.obstacle = error.what()};
+  } catch (const std::bad_alloc&) {
+    return {.obstacle = "there is too little memory for two of it"};
+  }
+  if (!race.withheld.empty()) {
+    job.options().on_notice(
+        "some schedules that won alone made the model slower, so it keeps their defaults");
   }
   race.date = utc_now();
   race.key = job.model_key();
   race.target = job.target().name;
   race.threads = job.target().threads;
+  // What a race at other sizes withheld, and this one has not tried, stays so.
+  if (const ModelRace* last = database.last_race(race.key, job.target())) {
+    std::ranges::copy_if(last->withheld, std::back_inserter(race.withheld),
+                         [&](const std::string& id) { return std::ranges::count(all, id) == 0; });
+  }
   DatabaseWriter(job.options().database.value()).append(race);
-  if (!race.withheld.empty())
-    job.options().on_notice(
-        "some schedules that won alone made the model slower, so it keeps their defaults");
   return {race.speedup};
 }
 

@@ -234,6 +234,20 @@ std::vector<std::vector<Sizes>> sizes_of_tasks(const Plan& plan, const std::vect
   return found;
 }
 
+Run within_reason(const Plan& plan, Run run, const SizeTest& reasonable) {
+  const auto is_too_large = [&] {
+    const std::vector<std::optional<Sizes>> sizes = sizes_of_calls(plan, run);
+    for (size_t call = 0; call < sizes.size(); ++call) {
+      if (sizes[call] && !reasonable(plan.tasks[plan.calls[call].task].workload, *sizes[call]))
+        return true;
+    }
+    return false;
+  };
+  while (is_too_large() && shrink(run)) {
+  }
+  return run;
+}
+
 std::vector<std::string> describe_unnamed_extents(const Plan& plan, const JobOptions& options) {
   constexpr size_t most_named = 4;
   const NamedSizes named = named_sizes(plan, options);

@@ -29,6 +29,9 @@ using SizeTest = std::function<bool(const Workload&, const Sizes&)>;
 std::vector<std::vector<Sizes>> sizes_of_tasks(const Plan& plan, const std::vector<Run>& runs,
                                                const SizeTest& reasonable);
 
+/// `run`, made smaller until all its calls are `reasonable`.
+Run within_reason(const Plan& plan, Run run, const SizeTest& reasonable);
+
 /// What the user should know of the extents that no flag names.
 std::vector<std::string> describe_unnamed_extents(const Plan& plan, const JobOptions& options);
 

@@ -148,14 +148,22 @@ void require_exact_records(const Job& job, const std::vector<Selection>& selecti
   if (!missing.empty()) throw Error(explain_missing_records(job, missing, database));
 }
 
-Selection select_one(const Job& job, const Task& task, const std::vector<Sizes>& centres,
-                     std::vector<Choice> recorded, const std::vector<std::string>& withheld) {
+bool has_failed_library(std::span<const Record> records) {
+  return std::ranges::any_of(records, [](const Record& record) {
+    return !record.is_ok() && record.trace.find(Offload::name) != std::string::npos;
+  });
+}
+
+Selection select_one(const Job& job, const Database& database, const Task& task,
+                     const std::vector<Sizes>& centres, std::vector<Choice> recorded,
+                     const std::vector<std::string>& withheld) {
   const std::optional<RecordGroup> source =
       recorded.empty() ? std::nullopt : recorded.front().source;
   std::erase_if(recorded, [&](const Choice& choice) {
     return std::ranges::count(withheld, schedule_id(task.workload, choice)) > 0;
   });
-  Selection selection = choose_bands(job, task, centres, std::move(recorded));
+  Selection selection = choose_bands(job, task, centres, std::move(recorded),
+                                     !has_failed_library(database.records(task.workload.key())));
   // If the defaults won in the whole model, the task still counts as tuned.
   if (source && !selection.main().source) {
     selection.schedules.front().source = source;
@@ -179,7 +187,7 @@ std::vector<Selection> select_each(const Job& job, const Database& database,
           fmt::format("{} {}: {}", tasks[i].name, short_key(tasks[i].workload.key()), notice));
     };
     selections[i] =
-        select_one(job, tasks[i], centres[i],
+        select_one(job, database, tasks[i], centres[i],
                    recorded_choices(job, i, centres[i], database, device, notify), withheld);
   });
   for (const std::string& notice : notices | std::views::join) on_notice(notice);

@@ -141,7 +141,9 @@ void Confirmation::retime_top_of_ranking() {
     if (records_.best().hash != first.hash && !records_.is_barred(first.hash)) retime(first);
   }
   retime_once({parse_trace(second.trace), second.hash, second.ratio});
-  retime_once({parse_trace(fastest_ever.trace), fastest_ever.hash, fastest_ever.baseline_ratio});
+  const auto ranked = std::ranges::find(ranking, fastest_ever.hash, &RankedSchedule::hash);
+  retime_once({parse_trace(fastest_ever.trace), fastest_ever.hash,
+               ranked != ranking.end() ? ranked->ratio : 1});
   // An upgrade may change all ratios, so no schedule may end up the best on old ones alone.
   for (TimedSchedule best = records_.best(); retime_once(best);) best = records_.best();
 }

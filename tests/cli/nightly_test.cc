@@ -148,7 +148,8 @@ TEST_F(Nightly, MergingAndCompactingChangeNoCompiledByte) {
   EXPECT_EQ(tune_json({"db", "merge", "2", "--db", "1"}).number("/added"), both - own);
   const std::string bytes = compiled("both");
   EXPECT_TRUE(compiled("1") == bytes);
-  EXPECT_EQ(tune_json({"db", "compact", "--db", "1"}).number("/files"), 2);
+  const auto files = std::distance(std::filesystem::directory_iterator(folder / "1"), {});
+  EXPECT_EQ(tune_json({"db", "compact", "--db", "1"}).number("/files"), files);
   EXPECT_TRUE(compiled("1") == bytes);
 }
 

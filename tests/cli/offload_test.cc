@@ -56,6 +56,19 @@ TEST_F(Offloading, AWrongLibraryIsNeverCompiled) {
   expect_right_results(model);
 }
 
+TEST_F(Offloading, AWrongLibraryServesNoSizeThatWasNotTuned) {
+  write_backend("a - b");
+  OnnxBuilder symbolic;
+  symbolic.output(symbolic.node("MatMul", {symbolic.input("x", DType::F32, {"n", 8}),
+                                           symbolic.input("y", DType::F32, {8, 8})}));
+  symbolic.save(folder / "model.onnx");
+  const Arguments show{"show", "model.onnx", "--offload", "mine.json", "--as", "trace"};
+  EXPECT_THAT(tune(show).out, HasSubstr("offload"));
+  tune_json({"model.onnx", "--offload", "mine.json", "--trials", "0", "--dim", "n=3,4"});
+  EXPECT_THAT(tune(show).out,
+              testing::AllOf(HasSubstr("vectorize"), testing::Not(HasSubstr("offload"))));
+}
+
 TEST_F(Offloading, ABadBackendIsNamed) {
   write_backend("undeclared");
   const auto error_with = [&](const Arguments& flags, int status) {

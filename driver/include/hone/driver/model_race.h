@@ -15,7 +15,7 @@ struct RaceOutcome {
 
 /// Races the whole model, as it would now be compiled, against the untuned one, on this machine if
 /// that is where its kernels were timed. Schedules that make it slower are withheld from later
-/// compilations of it. With `trusts_last_race`, a race of the same schedules is not repeated.
+/// compilations of it. With `trusts_last_race`, a race that these schedules passed is not repeated.
 /// Throws `Interrupted`, or `Error` if the database cannot be written.
 RaceOutcome race_whole_model(const Job& job, bool trusts_last_race = false);
 
