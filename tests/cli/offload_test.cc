@@ -59,8 +59,11 @@ TEST_F(Offloading, AWrongLibraryIsNeverCompiled) {
 TEST_F(Offloading, AWrongLibraryServesNoSizeThatWasNotTuned) {
   write_backend("a - b");
   OnnxBuilder symbolic;
-  symbolic.output(symbolic.node("MatMul", {symbolic.input("x", DType::F32, {"n", 8}),
-                                           symbolic.input("y", DType::F32, {8, 8})}));
+  const std::string product =
+      symbolic.node("Gemm", {symbolic.input("x", DType::F32, {"n", 24}),
+                             symbolic.constant("w", random_array(DType::F32, {24, 40}, 1)),
+                             symbolic.constant("b", random_array(DType::F32, {40}, 2))});
+  symbolic.output(symbolic.node("Relu", {product}));
   symbolic.save(folder / "model.onnx");
   const Arguments show{"show", "model.onnx", "--offload", "mine.json", "--as", "trace"};
   EXPECT_THAT(tune(show).out, HasSubstr("offload"));
