@@ -229,4 +229,4 @@ def test_a_tied_embedding_is_stored_once(bits):
 
 def test_one_row_has_a_schedule_that_prefetches():
     model, _, _ = joined([block_product(4, 32, 576, None, 4, columns=960)[0]])
-    assert "prefetch_ahead" in shown(model, "trace")
+    assert "\nprefetch(" in shown(model, "trace")
