@@ -51,8 +51,8 @@ def main() -> None:
         tuning = [options.tune, options.model, "--trials", "64", "--db", own]
         subprocess.run(tuning, check=True, capture_output=True)
         shutil.copytree(own, crowded)
-        records = max(own.glob("*.jsonl"), key=lambda file: file.stat().st_size)
-        own_lines = records.read_bytes().splitlines(keepends=True)
+        largest = max(own.glob("*.jsonl"), key=lambda file: file.stat().st_size)
+        own_lines = largest.read_bytes().splitlines(keepends=True)
         compile_from = [options.tune, "compile", options.model, "--strict", "-o", library, "--db"]
 
         print("| Other records | Files | GB | More seconds | More MB |")
