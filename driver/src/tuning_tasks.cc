@@ -27,6 +27,21 @@ int64_t weight_bytes(const Plan& plan) {
   return bytes;
 }
 
+/// Those of the task's first call that a double holds exactly.
+Scalars scalars_of(const Plan& plan, size_t task) {
+  Scalars scalars;
+  const auto call = std::ranges::find(plan.calls, task, &Call::task);
+  for (size_t i = 0; call != plan.calls.end() && i < call->operands.size(); ++i) {
+    const Storage& storage = call->operands[i].storage;
+    if (storage.kind != Storage::Kind::Source ||
+        element_count(plan.sources[storage.index].info.shape) != 1)
+      continue;
+    const double value = to_double(plan.sources[storage.index].read().get(0));
+    if (std::abs(value) <= 0x1p53) scalars.emplace(i, value);
+  }
+  return scalars;
+}
+
 /// The first few of `sizes` that are not within `factor` of an earlier one.
 std::vector<Sizes> thinned(const std::vector<Sizes>& sizes, int64_t factor) {
   constexpr size_t most = 12;
@@ -101,6 +116,7 @@ std::vector<TuningTask> bands_to_tune(const Job& job) {
     for (const Sizes& sizes : job.timed_sizes(position)) {
       TuningTask& band = bands.emplace_back(task);
       band.sizes = sizes;
+      band.scalars = scalars_of(job.plan(), position);
       band.checked_sizes = thinned(awkward[position], 1);
       band.frequency = work_of(task.workload, task.sizes) / work_of(task.workload, sizes);
     }

@@ -22,8 +22,9 @@ double elements_of(const Tensor& tensor, const Workload& workload, const Sizes& 
 
 RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
   const Workload& workload = task.workload;
-  RunnerCase result{
-      .symbols = sizes, .operands = describe_operands(workload, sizes), .timed = timed};
+  RunnerCase result{.symbols = sizes,
+                    .operands = describe_operands(workload, sizes, task.scalars),
+                    .timed = timed};
   // Beyond this, the unscheduled loops take many seconds, and a race more than one.
   constexpr double most_flops = 4e9;
   // Below this, too few spots would fall within the part that is run.
@@ -46,7 +47,7 @@ RunnerCase make_case(const TuningTask& task, const Sizes& sizes, bool timed) {
 void fill_for_probe(OperandSpec& spec, bool is_weight, Filling filling) {
   constexpr double small = 3;
   const bool is_free = spec.low < 0 && 0 < spec.high;
-  if (!is_float(spec.type)) return;
+  if (!is_float(spec.type) || spec.low == spec.high) return;
   if (filling == Filling::WholeNumbers) {
     if (is_free) std::tie(spec.low, spec.high) = std::pair(-small, small);
     spec.filling = filling;

@@ -30,8 +30,9 @@ bool ignores_signs(const Expr& expr) {
 
 class OperandDescriber {
  public:
-  OperandDescriber(const Workload& workload, const std::vector<int64_t>& sizes)
-      : workload_(workload), sizes_(sizes) {
+  OperandDescriber(const Workload& workload, const std::vector<int64_t>& sizes,
+                   const Scalars& scalars)
+      : workload_(workload), sizes_(sizes), scalars_(scalars) {
     for (const Operand& operand : workload.operands()) {
       specs_.push_back(unrestricted(operand.tensor, value_of(operand.tensor.span())));
     }
@@ -104,16 +105,35 @@ class OperandDescriber {
   void keep_in_range(const Expr& expr) {
     const Binary* node = as_binary(expr, BinaryOp::Checked);
     if (node == nullptr) return;
+    keep_scalars_of_floats(node->a);
     const int64_t limit = greatest(node->b, 0).as_int().value_or(1);
     int64_t high = limit - 1;
     while (high > 0 && greatest(node->a, high).as_int().value_or(0) >= limit) high /= 2;
     for_each_source(
         node->a, [](const Expr&) { return false; },
         [&](OperandSpec& spec) {
+          if (kept_.contains(&spec)) return;
           const bool already_limited = spec.low == 0;
           spec.high = std::min(static_cast<double>(high), already_limited ? spec.high : HUGE_VAL);
           spec.low = 0;
         });
+  }
+
+  /// No range of values is sure to keep an index valid that passes through floats, as a bucket of
+  /// distances does through a logarithm. The model's own constants do.
+  void keep_scalars_of_floats(const Expr& index) {
+    std::vector<OperandSpec*> sources;
+    for_each_source(
+        index, [](const Expr&) { return false; },
+        [&](OperandSpec& spec) { sources.push_back(&spec); });
+    if (std::ranges::none_of(sources, [](const OperandSpec* spec) { return is_float(spec->type); }))
+      return;
+    for (const auto& [operand, value] : scalars_) {
+      OperandSpec& spec = specs_[operand];
+      if (std::ranges::count(sources, &spec) == 0) continue;
+      spec.low = spec.high = value;
+      kept_.insert(&spec);
+    }
   }
 
   /// `expr` with every variable at its last value and every operand's element at `element`.
@@ -126,6 +146,8 @@ class OperandDescriber {
       return map_children(expr, [&](const Expr& child) { return greatest(child, element); });
     }
     const Stage* stage = stage_of(load->tensor);
+    if (const OperandSpec* spec = spec_of(load->tensor); kept_.contains(spec))
+      return cast(expr.type(), constant(DType::F64, spec->high));
     if (stage == nullptr) return cast(expr.type(), element);
     // A scan's past is counted through the number of its steps.
     if (!entered_.insert(stage->tensor).second) return identity(Stage{.tensor = stage->tensor});
@@ -171,7 +193,10 @@ class OperandDescriber {
 
   const Workload& workload_;
   const std::vector<int64_t>& sizes_;
+  const Scalars& scalars_;
   std::vector<OperandSpec> specs_;
+  /// Those that have the model's own values.
+  std::unordered_set<const OperandSpec*> kept_;
   /// The stages that a walk is inside of, so that it does not follow a scan into its own past.
   std::unordered_set<Tensor> entered_;
 };
@@ -179,8 +204,9 @@ class OperandDescriber {
 }  // namespace
 
 std::vector<OperandSpec> describe_operands(const Workload& workload,
-                                           const std::vector<int64_t>& sizes) {
-  return OperandDescriber(workload, sizes).describe();
+                                           const std::vector<int64_t>& sizes,
+                                           const Scalars& scalars) {
+  return OperandDescriber(workload, sizes, scalars).describe();
 }
 
 }  // namespace hone

@@ -47,6 +47,7 @@ TEST_F(Nightly, TunesSharedWorkloadsOnceAndTellsWhatChanged) {
   EXPECT_EQ(first.number("/workloads"), 3 + 4);
   EXPECT_EQ(tune_json({"db", "stats"}).number("/records"), 3 + 4);
   EXPECT_EQ(first.text("/jobs/2/tasks/0/before"), "null");
+  EXPECT_EQ(first.text("/jobs/2/speedup"), "null");
   EXPECT_EQ(
       compile_strictly("a.onnx", "1") + compile_strictly("a.onnx") + compile_strictly("b.onnx"), 0);
 
@@ -56,6 +57,17 @@ TEST_F(Nightly, TunesSharedWorkloadsOnceAndTellsWhatChanged) {
   EXPECT_EQ(file_bytes(folder / "tuning-db/nightly/jobs.json"), second.out);
   EXPECT_THAT(file_bytes(folder / "tuning-db/nightly/jobs.md"),
               AllOf(HasSubstr("| b.onnx |"), HasSubstr("No schedule changed")));
+}
+
+TEST_F(Nightly, GivesEachModelsSpeedupIfTimeIsLeft) {
+  // This one's space is soon exhausted.
+  CheckedModel tiny;
+  tiny.output(tiny.relu(tiny.input({4})));
+  tiny.onnx().save(folder / "team/a.onnx");
+  list(R"({"model": "a.onnx"})");
+  EXPECT_GE(night("5m").number("/jobs/0/speedup/median"), 0.99);
+  EXPECT_THAT(file_bytes(folder / "tuning-db/nightly/jobs.md"),
+              AllOf(HasSubstr("Model over untuned"), Not(HasSubstr("not raced"))));
 }
 
 TEST_F(Nightly, BadJobsStopNoOtherButSetTheStatus) {

@@ -551,3 +551,21 @@ def test_short_loops_within_short_loops_stay_loops(check):
         }}""",
         [normal(1), normal(32, 32, 1)],
     )
+
+
+def test_a_lookup_by_a_logarithm_can_be_tuned(parse):
+    model = parse(
+        """g (float[4, 8] table, float[n] x) => (float[?, 8] y)
+            <int64 zero = {0}, int64 one = {1}, float near = {16}, float scale = {0.4}> {
+            count = Size(x)
+            steps = Range(zero, count, one)
+            real = Cast<to = 1>(steps)
+            distance = Add(real, near)
+            relative = Div(distance, near)
+            logarithm = Log(relative)
+            scaled = Div(logarithm, scale)
+            bucket = Cast<to = 7>(scaled)
+            y = Gather(table, bucket)
+        }"""
+    )
+    assert hone.tune(model, trials=2, dims={"n": (1, 60)}, quiet=True).wrong == 0

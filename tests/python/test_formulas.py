@@ -280,6 +280,14 @@ def test_recurrent_layers(target):
     check(cases, 14, runtime, [{"n": 13, "h": 7}, {"n": 1, "h": 30}], target=target)
 
 
+@pytest.mark.parametrize("op", ["RNN", "GRU", "LSTM"])
+def test_recurrent_layers_can_be_tuned(op):
+    cases, sizes = [layer(op, 24, "BH")], {"n": 3, "h": 7}
+    tuning = hone.tune(model_of(cases, 14, sizes)[0], trials=6, quiet=True)
+    assert (tuning.trials, tuning.failed, tuning.wrong) == (6, 0, 0)
+    check(cases, 14, runtime, [sizes], strict=True)
+
+
 def test_recurrent_layers_with_the_batch_first():
     cases = [
         layer("LSTM", 6, "BHC", 3, layout=1, direction="bidirectional"),

@@ -83,6 +83,8 @@ void check_fit(const ScheduleState& state, const StageSchedule& schedule) {
           "stage {} cannot be computed at {}: a library computes one of the two", schedule.name(),
           *schedule.location);
   host.require_room_in(*schedule.location);
+  // All its steps are kept, for later stages too.
+  if (schedule.is_carried && schedule.location == schedule.step_loop) return;
   for (const StageSchedule* reader : state.readers(schedule.stage.tensor)) {
     require(state.runs_inside(*reader, *schedule.location),
             "stage {} is computed at {}, but {} reads it outside", schedule.name(),

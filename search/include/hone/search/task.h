@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "hone/ir/stage.h"
 
 namespace hone {
+
+using Scalars = std::map<size_t, double>;
 
 /// One workload to tune in one band of sizes, and how its model uses it.
 struct TuningTask {
@@ -26,6 +29,8 @@ struct TuningTask {
   std::optional<double> weight;
   /// How often it is taken to run at `sizes`, for each time that it does at its most typical ones.
   double frequency = 1;
+  /// The values that the model gives to its constants of one element, by operand.
+  Scalars scalars;
 };
 
 /// The most elements of a tensor that grows with the symbols.
