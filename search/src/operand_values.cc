@@ -141,6 +141,8 @@ class OperandDescriber {
     if (const std::optional<Var> var = Var::from(expr)) {
       return var->is_symbol() ? value_of(*var) : greatest(var->extent(), element) - 1;
     }
+    if (const Binary* check = as_binary(expr, BinaryOp::Checked))
+      return minimum(greatest(check->a, element), greatest(check->b, element) - 1);
     const auto* load = expr.as<Load>();
     if (load == nullptr) {
       return map_children(expr, [&](const Expr& child) { return greatest(child, element); });

@@ -16,6 +16,8 @@ from against_onnxruntime import (
 )
 from onnx import TensorProto
 
+import hone
+
 DEPTH, HEAD_SIZE = 64, 8
 COLUMNS = {"q": 48, "k": 24, "v": 24}
 
@@ -73,6 +75,8 @@ def test_projections(project):
     is_joined = f", {sum(COLUMNS.values())}]" in shown(model, "graph")
     assert is_joined == (project is not unlike_each_other)
 
+    if project is in_blocks_of_bytes:
+        assert hone.tune(model, trials=0, dims={"n": 2}, quiet=True).wrong == 0
     ours, theirs = compiled(model), reference(model)
     for before, count in (0, 19), (5, 1):
         # These are whole steps of a byte, so it does not matter who rounds.
