@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "hone/core/median.h"
-#include "hone/core/temporaries.h"
+#include "hone/core/temporary_folder.h"
 #include "hone/driver/made_up_inputs.h"
 #include "hone/graph/rehearsal.h"
 #include "sample_runs.h"
@@ -22,15 +22,10 @@ double seconds_after(steady_clock::time_point start) {
 
 /// A loaded model needs its files no longer, so none is left.
 Model load_scratch_model(const Job& job, const std::vector<Selection>& selections) {
-  const std::filesystem::path parent = std::filesystem::temp_directory_path();
-  clear_abandoned(parent);
-  const Temporary folder = make_temporary(parent, std::filesystem::file_type::directory);
-  const std::shared_ptr<void> removal(nullptr, [&](void*) {
-    std::error_code ignored;
-    remove_all(folder.path, ignored);
-  });
-  write_model(job, selections, {folder.path / "model.so"});
-  return Model(folder.path / "model.so");
+  const TemporaryFolder folder;
+  const std::filesystem::path library = folder.file("model.so");
+  write_model(job, selections, {library});
+  return Model(library);
 }
 
 /// Made-up inputs near the sizes of `run`, and in place of any of those the sample's, if it fits.

@@ -113,10 +113,11 @@ std::vector<TuningTask> bands_to_tune(const Job& job) {
   for (size_t i = 0; i < job.tasks().size(); ++i) {
     const TuningTask& task = job.tasks()[i];
     const size_t position = job.position_in_plan(i);
+    const Scalars scalars = scalars_of(job.plan(), position);
     for (const Sizes& sizes : job.timed_sizes(position)) {
       TuningTask& band = bands.emplace_back(task);
       band.sizes = sizes;
-      band.scalars = scalars_of(job.plan(), position);
+      band.scalars = scalars;
       band.checked_sizes = thinned(awkward[position], 1);
       band.frequency = work_of(task.workload, task.sizes) / work_of(task.workload, sizes);
     }

@@ -36,9 +36,9 @@ Record Confirmation::confirm(const Build& build, double known) {
   constexpr double surprising_change = 0.02;
   Outcome outcome = racer_.race(build, Control::Baseline, Effort::Confirm);
   Record& record = outcome.record;
-  if (record.is_ok() && std::abs(std::log(record.control_ratio / known)) > surprising_change) {
+  const double change = record.is_ok() ? std::abs(std::log(record.control_ratio / known)) : 0;
+  if (change > surprising_change) {
     measure_noise();
-    const double change = std::abs(std::log(record.control_ratio / known));
     if (was_disturbed(outcome) || (noise_.is_high() && change < noise_.lucky_lead(1)))
       record.confirmed = false;
   }
