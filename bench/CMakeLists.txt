@@ -1,9 +1,10 @@
-foreach(name callers candidate_latency fma_limit read_bandwidth search_quality)
+set(compiling candidate_latency fit_cost_model measure_operators search_quality)
+foreach(name callers fma_limit read_bandwidth ${compiling})
   add_executable(${name} ${name}.cc)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()
 
-foreach(name candidate_latency search_quality)
+foreach(name ${compiling})
   target_link_libraries(${name} PRIVATE hone_codegen hone_driver hone_runner)
   add_dependencies(${name} tune-runner)
 endforeach()

@@ -10,14 +10,13 @@
 #include <span>
 #include <vector>
 
+#include "hone/core/clock.h"
 #include "hone/core/fail.h"
 #include "hone/core/median.h"
 #include "hone/runtime.h"
 
 namespace hone {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr int rounds = 7;
 constexpr std::chrono::seconds round_time{1};

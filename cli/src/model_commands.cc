@@ -48,7 +48,8 @@ Job open_existing(const ModelFlags& flags, const std::atomic<bool>* stop = nullp
 Report job_report(const Job& job, const ModelFlags& flags, std::string text, const Json& fields) {
   Json json = {{"target", job.target().name},
                {"threads", job.target().threads},
-               {"database", database_path(flags.database).string()}};
+               {"database", database_path(flags.database).string()},
+               {"plan", job.plan().decisions}};
   json.update(fields);
   return make_report(std::move(text), json);
 }
@@ -103,11 +104,11 @@ std::string describe_race(const RaceOutcome& race, Json& json) {
                      race.speedup->median, race.speedup->low, race.speedup->high);
 }
 
-TuningSummary tune_with_progress(const Job& job, TuningOptions options, const RunnerAccess& runners,
+TuningSummary tune_with_progress(Job& job, TuningOptions options, const RunnerAccess& runners,
                                  Shard shard) {
   ProgressDisplay display(with_a_budget(options));
   options.on_progress = [&](const TuningSummary& summary) { display.update(summary); };
-  return tune(job, options, runners, shard);
+  return tune_with_plan(job, options, runners, shard);
 }
 
 std::vector<int> layout_free_positions(const Workload& workload) {
@@ -138,7 +139,7 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   const RunnerAccess runners = runners_of(search);
   const std::atomic<bool>& stop = catch_stop_signals();
   TargetResolver targets(runners, &stop);
-  const Job job = announce(
+  Job job = announce(
       open_job(model, database_path(model.database), &stop, targets, search.token_file), model);
   if (flags.output) check_destination(job, *flags.output);
 
@@ -154,6 +155,8 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   } catch (const Interrupted&) {
     json["interrupted"] = true;
   }
+  if (!job.plan().decisions.empty())
+    text += fmt::format("plan: {}\n", fmt::join(job.plan().decisions, ", "));
   if (json["interrupted"] == true) {
     print_message("note", "interrupted; everything measured is in the database");
   } else if (flags.output) {

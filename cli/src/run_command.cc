@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "hone/core/arithmetic.h"
+#include "hone/core/clock.h"
 #include "hone/core/median.h"
 #include "hone/core/wording.h"
 #include "hone/runtime/model.h"
@@ -16,8 +17,6 @@
 
 namespace hone {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 /// An inference that can be repeated without allocating.
 struct Inference {

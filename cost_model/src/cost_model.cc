@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "hone/cost_model/training.h"
 #include "prices.h"
 #include "trees.h"
 
@@ -56,18 +57,20 @@ class BoostedModel final : public CostModel {
     if (!history_.add(observations)) return;
     prices_ = fit_prices(history_.all());
     if (history_.all().size() < enough_for_trees) return;
-    FeatureRows inputs{columns};
-    for (const Observation& seen : history_.all()) append_row(seen.features, inputs);
+    FeatureRows inputs;
+    for (const Observation& seen : history_.all()) inputs.append(seen.features, prices_);
     const Residuals residual = residuals(history_.all(), prices_);
-    trees_.emplace(inputs, residual.errors, residual.weights);
+    trees_.emplace(
+        inputs, residual.errors, residual.weights,
+        TreeSettings{.count = 48, .depth = 5, .learning_rate = 0.1, .least_weight = 3, .bins = 32});
   }
 
   std::vector<double> predict(std::span<const Features> candidates) override {
     std::vector<double> times;
-    FeatureRows inputs{columns};
+    FeatureRows inputs;
     for (const Features& features : candidates) {
       times.push_back(estimate(features, prices_));
-      append_row(features, inputs);
+      inputs.append(features, prices_);
     }
     if (!trees_) return times;
     const std::vector<float> corrections = trees_->predict(inputs);
@@ -76,16 +79,6 @@ class BoostedModel final : public CostModel {
   }
 
  private:
-  static constexpr size_t columns = Tally<Event>::size + Tally<Trait>::size + 1;
-
-  /// Events are given per cycle of the estimate, so that they mean the same in tasks of any size.
-  void append_row(const Features& features, FeatureRows& table) const {
-    const auto cycles = static_cast<float>(estimate(features, prices_));
-    for (const float count : features.events.values) table.cells.push_back(count / cycles);
-    std::ranges::copy(features.traits.values, std::back_inserter(table.cells));
-    table.cells.push_back(features.traits[Trait::ElementOperations] / cycles);
-  }
-
   History history_;
   Prices prices_ = prior_prices();
   std::optional<Trees> trees_;
@@ -95,6 +88,10 @@ class BoostedModel final : public CostModel {
 
 std::unique_ptr<CostModel> make_analytic_model() { return std::make_unique<AnalyticModel>(); }
 
-std::unique_ptr<CostModel> make_boosted_model() { return std::make_unique<BoostedModel>(); }
+std::unique_ptr<CostModel> make_trained_model() { return corrected(make_analytic_model()); }
+
+std::unique_ptr<CostModel> make_boosted_model() {
+  return corrected(std::make_unique<BoostedModel>());
+}
 
 }  // namespace hone

@@ -11,6 +11,9 @@
 namespace hone {
 namespace {
 
+/// From beyond the second-level cache.
+constexpr double streamed_bytes_per_cycle = 6;
+
 /// The sum of `cost(size)` over the tiles that cover `extent`, of which the last may be short.
 double sum_over_tiles(int64_t extent, int64_t tile, const auto& cost) {
   const int64_t full = extent / tile;
@@ -34,7 +37,8 @@ double cost_of_one_tile(const RegisterTileEstimate& stage, int64_t rows, int64_t
 }
 
 double filter_bytes(const ConvolutionEstimate& convolution) {
-  return convolution.points * convolution.channels * convolution.filters * sizeof(float);
+  return convolution.points * convolution.channels * convolution.filters *
+         convolution.element_bytes;
 }
 
 }  // namespace
@@ -102,14 +106,13 @@ double RegisterTileEstimate::least_cost(int64_t vectors) const {
 }
 
 double ConvolutionEstimate::cycles(const Target& target) const {
-  constexpr double multiply_adds_per_cycle = 2;
-  constexpr double streamed_bytes_per_cycle = 6;
   constexpr double cycles_per_transformed_vector = 4;
   const double vector_bytes = target.vector_bytes();
-  const double arithmetic = tiles * filter_bytes(*this) / vector_bytes / multiply_adds_per_cycle;
+  const double arithmetic =
+      tiles * points * channels * filters * sizeof(float) / vector_bytes * cycles_per_term;
   const double streaming = filter_bytes(*this) / streamed_bytes_per_cycle;
   const double vectors = tiles * points *
-                         (std::ceil(channels * sizeof(float) / vector_bytes) +
+                         (std::ceil(channels * element_bytes / vector_bytes) +
                           std::ceil(filters * sizeof(float) / vector_bytes));
   // Streaming the filters overlaps with the arithmetic, but not perfectly.
   return std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 4 +
@@ -121,8 +124,26 @@ double ConvolutionEstimate::band_cost(const Target& target, int64_t tiles_per_ba
   const auto band = static_cast<double>(tiles_per_band);
   const auto l2 = static_cast<double>(target.l2_bytes);
   const double rereading = (filter_bytes(*this) > 4 * l2 ? 6 : 2) / band;
-  const double band_bytes = band * (points * (channels + filters) * sizeof(float));
+  const double band_bytes = band * points * (channels * element_bytes + filters * sizeof(float));
   return 1 + rereading + 0.15 * std::clamp(band_bytes / l2 - 0.5, 0.0, 1.0);
+}
+
+double ChainEstimate::cycles(const Target& target) const {
+  constexpr double cached_bytes_per_cycle = 32;
+  constexpr double cycles_to_start = 300;
+  Link all;
+  for (const Link& link : links) {
+    all.instructions += link.instructions;
+    all.weight_bytes += link.weight_bytes;
+    all.result_bytes += link.result_bytes;
+  }
+  const double room = static_cast<double>(target.l2_bytes) / 2;
+  const double bytes = all.weight_bytes + all.result_bytes;
+  const double task = cycles_to_start + all.instructions / 2 + bytes / cached_bytes_per_cycle +
+                      2 * std::max(0.0, bytes - room) / streamed_bytes_per_cycle;
+  // With few tasks each, threads cannot make up for one that is late.
+  const double waiting = target.threads > 1 ? 0.1 : 0;
+  return task * (static_cast<double>(ceil_div(tasks, target.threads)) + waiting);
 }
 
 double GpuProductEstimate::cycles(const Target& target) const {

@@ -16,6 +16,14 @@ void sort_and_deduplicate(std::vector<Record>& records) {
   records.erase(std::unique(records.begin(), records.end()), records.end());
 }
 
+template <class Entry>
+const Entry* last_of(const std::set<Entry>& entries, const std::string& key, const Target& target) {
+  const auto found = std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) {
+    return entry.key == key && entry.target == target.name && entry.threads == target.threads;
+  });
+  return found == entries.rend() ? nullptr : &*found;
+}
+
 }  // namespace
 
 std::string to_string(const LineFault& fault) {
@@ -53,6 +61,8 @@ Database Database::load_if(const fs::path& folder, const KeyFilter& wanted) {
         kept = std::min(kept, *workload);
       } else if (auto* race = std::get_if<ModelRace>(&line.content)) {
         database.races_.insert(std::move(*race));
+      } else if (auto* plan = std::get_if<PlanRecord>(&line.content)) {
+        database.plans_.insert(std::move(*plan));
       } else if (const auto* unreadable = std::get_if<UnreadableLine>(&line.content)) {
         database.skipped_.push_back({file, line.number, unreadable->reason});
       }
@@ -75,10 +85,11 @@ std::vector<std::string> Database::keys() const {
 }
 
 const ModelRace* Database::last_race(const std::string& key, const Target& target) const {
-  const auto found = std::find_if(races_.rbegin(), races_.rend(), [&](const ModelRace& race) {
-    return race.key == key && race.target == target.name && race.threads == target.threads;
-  });
-  return found == races_.rend() ? nullptr : &*found;
+  return last_of(races_, key, target);
+}
+
+const PlanRecord* Database::last_plan(const std::string& key, const Target& target) const {
+  return last_of(plans_, key, target);
 }
 
 std::span<const Record> Database::records(const std::string& key) const {

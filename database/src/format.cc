@@ -93,6 +93,17 @@ ModelRace parse_model_race(const Json& line) {
                       field<double>(line, "high")}};
 }
 
+PlanRecord parse_plan(const Json& line) {
+  return {.revision = field<int64_t>(line, "revision"),
+          .date = field<std::string>(line, "date"),
+          .key = field<std::string>(line, "key"),
+          .target = field<std::string>(line, "target"),
+          .threads = field<int>(line, "threads"),
+          .decisions = field<std::set<std::string>>(line, "decisions"),
+          .tried = field<std::set<std::string>>(line, "tried"),
+          .calls = field<std::string>(line, "calls")};
+}
+
 Line parse_readable_line(std::string_view text) {
   if (is_nested_too_deeply(text)) fail("it is nested too deeply");
   const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
@@ -101,6 +112,7 @@ Line parse_readable_line(std::string_view text) {
   const auto kind = field<std::string>(line, "kind");
   if (kind == "record") return parse_record(line);
   if (kind == "race") return parse_model_race(line);
+  if (kind == "plan") return parse_plan(line);
   if (kind != "workload") return UnknownLine{};
   return WorkloadEntry{field<std::string>(line, "key"), field<std::string>(line, "name"),
                        field<std::string>(line, "text")};
@@ -166,6 +178,17 @@ std::string to_line(const ModelRace& race) {
                                {"median", race.speedup.median},
                                {"low", race.speedup.low},
                                {"high", race.speedup.high}});
+}
+
+std::string to_line(const PlanRecord& plan) {
+  return keyed_line(plan.key, {{"kind", "plan"},
+                               {"revision", plan.revision},
+                               {"date", plan.date},
+                               {"target", plan.target},
+                               {"threads", plan.threads},
+                               {"decisions", plan.decisions},
+                               {"tried", plan.tried},
+                               {"calls", plan.calls}});
 }
 
 Line parse_line(std::string_view text) {

@@ -22,14 +22,15 @@ struct UnreadableLine {
   std::string reason;
 };
 
-using Line =
-    std::variant<FormatLine, WorkloadEntry, Record, ModelRace, UnknownLine, UnreadableLine>;
+using Line = std::variant<FormatLine, WorkloadEntry, Record, ModelRace, PlanRecord, UnknownLine,
+                          UnreadableLine>;
 
 /// Each ends with a newline.
 std::string to_line(const FormatLine& format);
 std::string to_line(const WorkloadEntry& workload);
 std::string to_line(const Record& record);
 std::string to_line(const ModelRace& race);
+std::string to_line(const PlanRecord& plan);
 
 Line parse_line(std::string_view text);
 

@@ -34,6 +34,8 @@ void DatabaseWriter::append(const WorkloadEntry& workload, std::span<const Recor
 
 void DatabaseWriter::append(const ModelRace& race) { append_lines(nullptr, to_line(race)); }
 
+void DatabaseWriter::append(const PlanRecord& plan) { append_lines(nullptr, to_line(plan)); }
+
 void DatabaseWriter::append_lines(const WorkloadEntry* workload, const std::string& lines) {
   // Writing again is safe, since readers drop duplicate lines.
   constexpr int most_attempts = 100;

@@ -69,8 +69,8 @@ bool prefetches_ahead(const Choice& choice) {
 }
 
 /// Gives each centre an earlier one's schedule, if that keeps up with its own.
-Selection default_bands(const Workload& workload, const Target& target,
-                        std::vector<Sizes> centres) {
+Selection default_bands(const Job& job, const Workload& workload, std::vector<Sizes> centres) {
+  const Target& target = job.target();
   constexpr double slack = 1.1;
   // A schedule for small sizes is never trusted with larger ones: its tasks are too fine for them.
   std::stable_sort(centres.begin() + 1, centres.end(), [&](const Sizes& a, const Sizes& b) {
@@ -78,7 +78,8 @@ Selection default_bands(const Workload& workload, const Target& target,
   });
   Selection defaults;
   for (const Sizes& centre : centres) {
-    Choice own = choice_of(workload, default_trace(workload, {target, centre}));
+    Choice own =
+        choice_of(workload, default_trace(workload, {target, centre, job.has_cold_weights()}));
     const size_t earlier = defaults.schedules.size();
     size_t schedule = defaults.add(std::move(own));
     if (schedule == earlier && earlier > 0) {
@@ -154,6 +155,19 @@ std::vector<Interval> limits_of(const Choice& recorded, const Workload& workload
   return limits;
 }
 
+/// Makes threads share each schedule as the plan has decided.
+void share_as_planned(Selection& selection, const Task& task, const Target& target) {
+  if (task.sharing == Task::Sharing::AsScheduled) return;
+  for (size_t i = 0; i < selection.schedules.size(); ++i) {
+    Choice& choice = selection.schedules[i];
+    const Sizes& centre = std::ranges::find(selection.bands, i, &Band::schedule)->centre;
+    choice.trace = task.sharing == Task::Sharing::None
+                       ? without_threads(choice.trace)
+                       : shared_by_rows(task.workload, choice.trace, {target, centre});
+    choice.kernel = lower(replay(task.workload, choice.trace));
+  }
+}
+
 }  // namespace
 
 std::vector<std::vector<Sizes>> centres_of_defaults(const Job& job) {
@@ -205,7 +219,7 @@ Selection choose_bands(const Job& job, const Task& task, const std::vector<Sizes
   } else if (recorded.empty() || !workload.symbols().empty()) {
     std::optional<Selection> library =
         may_offload ? library_band(job, workload, centres.front()) : std::nullopt;
-    defaults = library ? std::move(*library) : default_bands(workload, job.target(), centres);
+    defaults = library ? std::move(*library) : default_bands(job, workload, centres);
   }
   Selection selection;
   for (Choice& choice : recorded) {
@@ -218,6 +232,7 @@ Selection choose_bands(const Job& job, const Task& task, const std::vector<Sizes
     band.schedule = selection.add(defaults.schedules[band.schedule]);
     selection.bands.push_back(std::move(band));
   }
+  share_as_planned(selection, task, job.target());
   std::vector<LoweredKernel> kernels;
   std::ranges::transform(selection.schedules, std::back_inserter(kernels), &Choice::kernel);
   selection.kernel = join_kernels(kernels);

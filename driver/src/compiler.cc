@@ -37,7 +37,8 @@ Compiler::Compiler(const std::string& name, const Workload& workload,
 
 std::vector<Workload> Compiler::workloads() const {
   std::vector<Workload> distinct;
-  for (const TuningTask& task : state_->job.tasks()) distinct.push_back(task.workload);
+  const Job job = state_->job.with_database(state_->database);
+  for (const TuningTask& task : job.tasks()) distinct.push_back(task.workload);
   return distinct;
 }
 

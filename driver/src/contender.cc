@@ -4,6 +4,7 @@
 #include <cmath>
 #include <thread>
 
+#include "hone/core/clock.h"
 #include "hone/core/median.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/driver/made_up_inputs.h"
@@ -15,10 +16,6 @@ namespace hone {
 namespace {
 
 using std::chrono::steady_clock;
-
-double seconds_after(steady_clock::time_point start) {
-  return std::chrono::duration<double>(steady_clock::now() - start).count();
-}
 
 /// A loaded model needs its files no longer, so none is left.
 Model load_scratch_model(const Job& job, const std::vector<Selection>& selections) {
@@ -45,10 +42,19 @@ Inputs inputs_near(const Run& run, const Job& job, const Manifest& manifest) {
   return inputs;
 }
 
+std::vector<double> seconds_by_task(Contender& model, const Inputs& inputs) {
+  const Plan& plan = model.job().plan();
+  const std::vector<double> by_call = model.seconds_by_call(inputs);
+  std::vector<double> by_task(plan.tasks.size());
+  for (size_t call = 0; call < by_call.size(); ++call)
+    by_task[plan.calls[call].task] += by_call[call];
+  return by_task;
+}
+
 }  // namespace
 
-Contender::Contender(const Job& job, const std::vector<Selection>& selections)
-    : job_(job), model_(load_scratch_model(job, selections)), context_(model_) {
+Contender::Contender(Job job, const std::vector<Selection>& selections)
+    : job_(std::move(job)), model_(load_scratch_model(job_, selections)), context_(model_) {
   context_.watch([this] {
     job_.check_stop();
     if (deadline_ && steady_clock::now() > *deadline_) fail("a run takes too long");
@@ -84,38 +90,49 @@ double Contender::run(const Inputs& inputs, std::span<double> call_seconds) {
   const std::vector<TensorView> views = views_of(inputs);
   const steady_clock::time_point start = steady_clock::now();
   context_.run_into(views, outputs_, call_seconds);
-  return seconds_after(start);
+  return seconds_since(start);
+}
+
+void Contender::burst(const Inputs& inputs, const std::function<void()>& timed_run) {
+  constexpr double burst_seconds = 0.004;
+  constexpr double needs_no_warming = 0.1;
+  // The other model's threads spin for a moment before they sleep.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (double& seconds = warming_seconds_[&inputs]; seconds < needs_no_warming)
+    seconds = run(inputs);
+  const steady_clock::time_point start = steady_clock::now();
+  do {
+    timed_run();
+  } while (seconds_since(start) < burst_seconds);
 }
 
 double Contender::seconds_for(const Inputs& inputs) {
-  constexpr double burst_seconds = 0.004;
-  constexpr double needs_no_warming = 0.2;
-  // The other model's threads spin for a moment before they sleep.
-  std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  if (const double first = run(inputs); first > needs_no_warming) return first;
   std::vector<double> times;
-  for (const auto start = steady_clock::now();
-       times.empty() || seconds_after(start) < burst_seconds;)
-    times.push_back(run(inputs));
+  burst(inputs, [&] { times.push_back(run(inputs)); });
   return median(std::move(times));
 }
 
-std::vector<double> Contender::seconds_by_task(const Inputs& inputs) {
-  const Plan& plan = job_.plan();
-  std::vector<double> by_call(plan.calls.size());
-  seconds_for(inputs);
-  run(inputs, by_call);
-  std::vector<double> by_task(plan.tasks.size());
-  for (size_t call = 0; call < by_call.size(); ++call)
-    by_task[plan.calls[call].task] += by_call[call];
-  return by_task;
+std::vector<double> Contender::seconds_by_call(const Inputs& inputs) {
+  std::vector<double> seconds(job_.plan().calls.size());
+  std::vector<std::vector<double>> times(seconds.size());
+  burst(inputs, [&] {
+    run(inputs, seconds);
+    for (size_t call = 0; call < seconds.size(); ++call) times[call].push_back(seconds[call]);
+  });
+  for (size_t call = 0; call < seconds.size(); ++call) seconds[call] = median(times[call]);
+  return seconds;
+}
+
+const std::vector<Array>& Contender::outputs_for(const Inputs& inputs) {
+  run(inputs);
+  return outputs_;
 }
 
 Speedup speedup_of(Contender& tuned, Contender& untuned, const std::vector<Inputs>& runs) {
   std::vector<double> ratios;
   const steady_clock::time_point start = steady_clock::now();
   const auto wanted_rounds = [&]() -> size_t {
-    const double seconds = seconds_after(start);
+    const double seconds = seconds_since(start);
     return seconds < 3 ? 41 : seconds < 20 ? 9 : 3;
   };
   while (ratios.size() < wanted_rounds()) {
@@ -140,8 +157,8 @@ std::vector<bool> slower_tasks(Contender& tuned, Contender& untuned,
   std::vector<int> losses;
   for (int round = 0; round < rounds; ++round) {
     for (const Inputs& inputs : runs) {
-      const std::vector<double> ours = tuned.seconds_by_task(inputs);
-      const std::vector<double> theirs = untuned.seconds_by_task(inputs);
+      const std::vector<double> ours = seconds_by_task(tuned, inputs);
+      const std::vector<double> theirs = seconds_by_task(untuned, inputs);
       losses.resize(ours.size());
       for (size_t task = 0; task < ours.size(); ++task) {
         if (ours[task] != theirs[task]) losses[task] += ours[task] > theirs[task] ? 1 : -1;

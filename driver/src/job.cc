@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hone/core/utc.h"
+#include "hone/database/database.h"
 #include "hone/database/folder.h"
 #include "hone/ir/sha256.h"
 #include "sample_runs.h"
@@ -25,57 +27,104 @@ JobOptions fitted_to_target(JobOptions options) {
   return options;
 }
 
+std::string digest_of_calls(const Plan& plan) {
+  std::string calls;
+  for (const Call& call : plan.calls) calls += plan.tasks[call.task].workload.key() + "\n";
+  return sha256(calls);
+}
+
+bool is_there(const std::optional<std::filesystem::path>& database) {
+  std::error_code ignored;
+  return database && is_directory(*database, ignored);
+}
+
 }  // namespace
 
 Job::Job(const std::filesystem::path& model, JobOptions options)
-    : options_(fitted_to_target(std::move(options))), plan_(make_plan(model, options_.plan)) {
-  list_tasks();
-}
+    : Job(model, std::move(options),
+          [&](const PlanOptions& own) { return make_plan(model, own); }) {}
 
 Job::Job(const std::string& name, const Workload& workload, JobOptions options)
-    : options_(fitted_to_target(std::move(options))),
-      plan_(make_plan(workload, name, options_.plan)) {
-  list_tasks();
+    : Job(std::nullopt, std::move(options),
+          [&](const PlanOptions& own) { return make_plan(workload, name, own); }) {}
+
+Job::Job(std::optional<std::filesystem::path> model, JobOptions options,
+         const std::function<Plan(const PlanOptions&)>& make_default_plan)
+    : model_(std::move(model)),
+      options_(fitted_to_target(std::move(options))),
+      default_plan_(std::make_shared<Plan>(make_default_plan(options_.plan))),
+      model_key_(digest_of_calls(*default_plan_)) {
+  follow_recorded_plan();
+  for (const std::string& notice : describe_unnamed_extents(*plan_, options_))
+    options_.on_notice(notice);
 }
 
 Job Job::with_database(std::optional<std::filesystem::path> database) const {
   Job other = *this;
   other.options_.database = std::move(database);
+  other.follow_recorded_plan();
   return other;
 }
 
-std::string Job::model_key() const {
-  std::string calls;
-  for (const Call& call : plan_.calls) calls += plan_.tasks[call.task].workload.key() + "\n";
-  return sha256(calls);
+Job Job::with_decisions(const PlanDecisions& decisions) const {
+  Job other = *this;
+  other.take_plan(decisions);
+  return other;
 }
 
-std::vector<std::filesystem::path> Job::input_files() const {
-  std::vector<std::filesystem::path> files = plan_.files;
-  std::ranges::copy(options_.files, std::back_inserter(files));
-  if (std::error_code ignored; options_.database && is_directory(*options_.database, ignored)) {
-    std::ranges::copy(record_files(*options_.database), std::back_inserter(files));
+PlanRecord Job::next_plan_record() const {
+  return {.revision = last_plan_.revision + 1,
+          .date = utc_now(),
+          .key = model_key_,
+          .target = target().name,
+          .threads = target().threads,
+          .decisions = plan_->decisions,
+          .tried = last_plan_.tried,
+          .calls = digest_of_calls(*plan_)};
+}
+
+void Job::follow_recorded_plan() {
+  last_plan_ = {};
+  if (!default_plan_->alternatives.empty() && is_there(options_.database)) {
+    const Database records = Database::load(options_.database.value(), {model_key_});
+    if (const PlanRecord* last = records.last_plan(model_key_, target())) last_plan_ = *last;
   }
-  return files;
+  take_plan(last_plan_.decisions);
+  if (last_plan_.decisions.empty() || digest_of_calls(*plan_) == last_plan_.calls) return;
+  options_.on_notice(
+      "the recorded plan no longer leads to the same kernels; using the default plan");
+  last_plan_.tried.clear();
+  take_plan({});
 }
 
-void Job::list_tasks() {
-  timed_sizes_ = hone::timed_sizes(plan_, options_);
-  const bool cold = has_cold_weights(plan_, options_.target);
-  for (size_t position = 0; position < plan_.tasks.size(); ++position) {
+void Job::take_plan(const PlanDecisions& decisions) {
+  if (plan_ && plan_->decisions == decisions) return;
+  plan_ = decisions.empty()
+              ? default_plan_
+              : std::make_shared<Plan>(make_plan(model_.value(), options_.plan, decisions));
+  timed_sizes_ = hone::timed_sizes(*plan_, options_);
+  tasks_.clear();
+  positions_.clear();
+  const bool cold = hone::has_cold_weights(*plan_, options_.target);
+  for (size_t position = 0; position < plan_->tasks.size(); ++position) {
     if (timed_sizes_[position].empty()) continue;
-    const Task& task = plan_.tasks[position];
+    const Task& task = plan_->tasks[position];
     tasks_.push_back({task.workload, task.name, task.uses, timed_sizes_[position].front(), cold});
     positions_.push_back(position);
   }
-  for (const std::string& notice : describe_unnamed_extents(plan_, options_))
-    options_.on_notice(notice);
+}
+
+std::vector<std::filesystem::path> Job::input_files() const {
+  std::vector<std::filesystem::path> files = plan_->files;
+  std::ranges::copy(options_.files, std::back_inserter(files));
+  if (is_there(options_.database)) {
+    std::ranges::copy(record_files(options_.database.value()), std::back_inserter(files));
+  }
+  return files;
 }
 
 void Job::check_stop() const {
   if (options_.stop != nullptr && *options_.stop) throw Interrupted();
 }
-
-std::string short_key(const std::string& key) { return key.substr(0, 12); }
 
 }  // namespace hone

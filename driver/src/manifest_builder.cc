@@ -67,6 +67,7 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .weights_bytes = weights.bytes,
                     .program = plan.program,
                     .half_precision = job.options().plan.half_precision,
+                    .plan = {plan.decisions.begin(), plan.decisions.end()},
                     .source_digests = weights.source_digests,
                     .nvrtc_version = nvrtc_version_for(target)};
   for (const auto& [name, range] : job.options().plan.dims) {

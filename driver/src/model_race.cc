@@ -6,6 +6,7 @@
 #include "hone/core/host.h"
 #include "hone/core/utc.h"
 #include "hone/database/writer.h"
+#include "plan_adoption.h"
 
 namespace hone {
 namespace {
@@ -42,29 +43,30 @@ std::vector<std::string> recorded_ids(
 }
 
 bool is_baseline(const Choice& choice) {
-  return std::ranges::count(choice.source->ranking, choice.trace.hash(),
-                            &RankedSchedule::baseline) > 0;
+  return std::ranges::count(choice.source->ranking, choice.hash, &RankedSchedule::baseline) > 0;
 }
 
 /// A schedule that wins alone may lose among its neighbours. If the model is slower, it is tried
 /// without the winners of the tasks that lose; and if it still is, without any.
 ModelRace settle(const Job& job, const Database& database, const std::vector<Selection>& best,
-                 const std::vector<Selection>& defaults) {
-  Contender untuned(job, defaults);
+                 const Job& plain, const std::vector<Selection>& defaults) {
+  Contender untuned(plain, defaults);
   const std::vector<Inputs> runs = untuned.usable_inputs();
   std::optional<Contender> tuned(std::in_place, job, best);
   ModelRace race{.schedules = digest_of(best), .speedup = speedup_of(*tuned, untuned, runs)};
   if (race.speedup.median >= as_fast) return race;
 
+  std::optional<Contender> planned;
+  if (!job.plan().decisions.empty()) planned.emplace(job, select_defaults(job, database));
   for (const std::vector<bool>& loses :
-       {slower_tasks(*tuned, untuned, runs), std::vector(best.size(), true)}) {
+       {slower_tasks(*tuned, planned ? *planned : untuned, runs), std::vector(best.size(), true)}) {
     race.withheld = recorded_ids(job, best, [&](size_t task, const Choice& choice) {
       return loses[task] && !is_baseline(choice);
     });
     const std::vector<Selection> fewer = select_without(job, database, race.withheld);
     if (race.schedules == digest_of(fewer)) continue;
     race.schedules = digest_of(fewer);
-    race.speedup = race.schedules == digest_of(defaults)
+    race.speedup = !planned && race.schedules == digest_of(defaults)
                        ? Speedup{}
                        : speedup_of(tuned.emplace(job, fewer), untuned, runs);
     if (race.speedup.median >= as_fast) break;
@@ -74,15 +76,15 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
 
 }  // namespace
 
-RaceOutcome race_whole_model(const Job& job, bool trusts_last_race) {
+RaceOutcome race_whole_model(Job& job, bool trusts_last_race) {
+  const Job plain = job.with_decisions({});
+  const bool has_own_plan = !job.plan().decisions.empty();
   const Database database = load_records(job);
   const std::vector<Selection> best = select_without(job, database, {});
   if (auto known = trusts_last_race ? recorded_speedup(job, database, best) : std::nullopt)
     return {known};
-  const std::vector<std::string> all =
-      recorded_ids(job, best, [](size_t, const Choice&) { return true; });
-  const std::vector<Selection> defaults = select_without(job, database, all);
-  if (digest_of(best) == digest_of(defaults)) return {Speedup{}};
+  const std::vector<Selection> defaults = select_defaults(plain, database);
+  if (!has_own_plan && digest_of(best) == digest_of(defaults)) return {Speedup{}};
   if (!was_timed_here(job, database))
     return {
         .obstacle =
@@ -90,13 +92,18 @@ RaceOutcome race_whole_model(const Job& job, bool trusts_last_race) {
 
   ModelRace race;
   try {
-    race = settle(job, database, best, defaults);
+    race = settle(job, database, best, plain, defaults);
   } catch (const Halt&) {
     throw;
   } catch (const std::runtime_error& error) {
     return {.obstacle = error.what()};
   } catch (const std::bad_alloc&) {
     return {.obstacle = "there is too little memory for two of it"};
+  }
+  if (has_own_plan && race.speedup.median < as_fast) {
+    job.options().on_notice("its plan made the model slower, so it goes back to the default plan");
+    job = adopt_plan(plain, job);
+    return race_whole_model(job);
   }
   if (!race.withheld.empty()) {
     job.options().on_notice(
@@ -108,6 +115,8 @@ RaceOutcome race_whole_model(const Job& job, bool trusts_last_race) {
   race.threads = job.target().threads;
   // What a race at other sizes withheld, and this one has not tried, stays so.
   if (const ModelRace* last = database.last_race(race.key, job.target())) {
+    const std::vector<std::string> all =
+        recorded_ids(job, best, [](size_t, const Choice&) { return true; });
     std::ranges::copy_if(last->withheld, std::back_inserter(race.withheld),
                          [&](const std::string& id) { return std::ranges::count(all, id) == 0; });
   }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <utility>
 
 #include "hone/driver/model_race.h"
+#include "hone/driver/plan_search.h"
 #include "tuning_session.h"
 #include "tuning_tasks.h"
 
@@ -103,6 +105,7 @@ class NightlyRun {
   Night run() && {
     // Every model can be compiled before any is searched.
     for (Campaign& campaign : campaigns_) tune(campaign, 0);
+    if (search_plans()) start_again();
     weigh_tasks();
     // With several targets, what each still gains is looked at again a few times.
     constexpr int passes = 3;
@@ -133,8 +136,33 @@ class NightlyRun {
     if (options_.shard.count > 1 || seconds_left() <= 0 || !outcome_of(placement).error.empty())
       return;
     unless_stopped(placement.error, [&] {
-      placement.speedup = race_whole_model(placement.open(), /*trusts_last_race=*/true).speedup;
+      Job job = placement.open();
+      placement.speedup = race_whole_model(job, /*trusts_last_race=*/true).speedup;
     });
+  }
+
+  /// Returns whether any job's plan has changed.
+  bool search_plans() {
+    constexpr double for_each_model = 300;
+    if (options_.shard.count > 1 || !options_.runners.endpoints.empty()) return false;
+    const std::chrono::duration<double> time(
+        std::min(for_each_model, seconds_left() / 4 / static_cast<double>(placements_.size())));
+    bool has_changed = false;
+    for (Placement& placement : placements_) {
+      if (!outcome_of(placement).error.empty()) continue;
+      unless_stopped(placement.error, [&] {
+        const Job job = placement.open();
+        has_changed |= search_plan(job, time).plan().decisions != job.plan().decisions;
+      });
+    }
+    return has_changed && !stopped();
+  }
+
+  /// Takes up the tasks of the jobs' present plans.
+  void start_again() {
+    campaigns_.clear();
+    for (const Placement& placement : std::exchange(placements_, {})) add(placement.open);
+    for (Campaign& campaign : campaigns_) tune(campaign, 0);
   }
 
   /// Puts the reason for a failure in `error`.

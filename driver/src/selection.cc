@@ -39,6 +39,11 @@ std::string wanted_device(const Job& job, const Database& database) {
 }
 
 using OnNotice = std::function<void(const std::string&)>;
+using IsWithheld = std::function<bool(const std::string& schedule_id)>;
+
+IsWithheld is_among(std::vector<std::string> ids) {
+  return [ids = std::move(ids)](const std::string& id) { return std::ranges::count(ids, id) > 0; };
+}
 
 /// The sizes at which `tier`'s target has timed anything: the nearest to each of `wanted`, and then
 /// the latest, unless they add little. Each costs code, so there are only a few of those.
@@ -156,11 +161,11 @@ bool has_failed_library(std::span<const Record> records) {
 
 Selection select_one(const Job& job, const Database& database, const Task& task,
                      const std::vector<Sizes>& centres, std::vector<Choice> recorded,
-                     const std::vector<std::string>& withheld) {
+                     const IsWithheld& is_withheld) {
   const std::optional<RecordGroup> source =
       recorded.empty() ? std::nullopt : recorded.front().source;
   std::erase_if(recorded, [&](const Choice& choice) {
-    return std::ranges::count(withheld, schedule_id(task.workload, choice)) > 0;
+    return is_withheld(schedule_id(task.workload, choice));
   });
   Selection selection = choose_bands(job, task, centres, std::move(recorded),
                                      !has_failed_library(database.records(task.workload.key())));
@@ -173,8 +178,7 @@ Selection select_one(const Job& job, const Database& database, const Task& task,
 }
 
 std::vector<Selection> select_each(const Job& job, const Database& database,
-                                   const std::string& device,
-                                   const std::vector<std::string>& withheld,
+                                   const std::string& device, const IsWithheld& is_withheld,
                                    const OnNotice& on_notice) {
   const std::vector<Task>& tasks = job.plan().tasks;
   const std::vector<std::vector<Sizes>> centres = centres_of_defaults(job);
@@ -188,7 +192,7 @@ std::vector<Selection> select_each(const Job& job, const Database& database,
     };
     selections[i] =
         select_one(job, database, tasks[i], centres[i],
-                   recorded_choices(job, i, centres[i], database, device, notify), withheld);
+                   recorded_choices(job, i, centres[i], database, device, notify), is_withheld);
   });
   for (const std::string& notice : notices | std::views::join) on_notice(notice);
   return selections;
@@ -198,12 +202,12 @@ std::vector<Selection> select_each(const Job& job, const Database& database,
 
 Choice choice_of(const Workload& workload, Trace trace) {
   LoweredKernel kernel = lower(replay(workload, trace));
-  return {std::move(trace), std::move(kernel)};
+  std::string hash = trace.hash();
+  return {std::move(trace), std::move(kernel), std::nullopt, std::move(hash)};
 }
 
 size_t Selection::add(Choice choice) {
-  const auto same = std::ranges::find(schedules, choice.trace.hash(),
-                                      [](const Choice& other) { return other.trace.hash(); });
+  const auto same = std::ranges::find(schedules, choice.hash, &Choice::hash);
   if (same != schedules.end()) return same - schedules.begin();
   schedules.push_back(std::move(choice));
   return schedules.size() - 1;
@@ -264,7 +268,7 @@ Database load_records(const Job& job) {
 }
 
 std::string schedule_id(const Workload& workload, const Choice& choice) {
-  return workload.key() + "/" + choice.trace.hash();
+  return workload.key() + "/" + choice.hash;
 }
 
 std::string digest_of(const std::vector<Selection>& selections) {
@@ -285,8 +289,14 @@ std::optional<Speedup> recorded_speedup(const Job& job, const Database& database
 
 std::vector<Selection> select_without(const Job& job, const Database& database,
                                       const std::vector<std::string>& withheld) {
-  return select_each(job, database, wanted_device(job, database), withheld,
+  return select_each(job, database, wanted_device(job, database), is_among(withheld),
                      [](const std::string&) {});
+}
+
+std::vector<Selection> select_defaults(const Job& job, const Database& database) {
+  return select_each(
+      job, database, wanted_device(job, database), [](const std::string&) { return true; },
+      [](const std::string&) {});
 }
 
 std::vector<Selection> select_schedules(const Job& job, bool strict) {
@@ -296,9 +306,10 @@ std::vector<Selection> select_schedules(const Job& job, bool strict) {
 std::vector<Selection> select_schedules(const Job& job, const Database& database, bool strict) {
   const std::string wanted = wanted_device(job, database);
   const ModelRace* race = database.last_race(job.model_key(), job.target());
-  std::vector<Selection> selections = select_each(
-      job, database, wanted, race != nullptr ? race->withheld : std::vector<std::string>{},
-      job.options().on_notice);
+  std::vector<Selection> selections =
+      select_each(job, database, wanted,
+                  is_among(race != nullptr ? race->withheld : std::vector<std::string>{}),
+                  job.options().on_notice);
   if (strict) require_exact_records(job, selections, database);
   announce_fallbacks(job, selections);
   announce_other_devices(job, selections, wanted);

@@ -16,6 +16,8 @@ struct Choice {
   LoweredKernel kernel;
   /// The records that it was the best of, or none for a default schedule.
   std::optional<RecordGroup> source;
+  /// That of the trace as it was recorded, before the plan changed how threads share it.
+  std::string hash;
 };
 
 Choice choice_of(const Workload& workload, Trace trace);
@@ -57,6 +59,8 @@ std::vector<Selection> select_schedules(const Job& job, const Database& database
 /// the model's last race withheld.
 std::vector<Selection> select_without(const Job& job, const Database& database,
                                       const std::vector<std::string>& withheld);
+/// The same with every recorded schedule passed over.
+std::vector<Selection> select_defaults(const Job& job, const Database& database);
 /// How `ModelRace::withheld` names a schedule.
 std::string schedule_id(const Workload& workload, const Choice& choice);
 /// For `ModelRace::schedules`.

@@ -11,22 +11,6 @@
 namespace hone {
 namespace {
 
-/// The bytes of the distinct constants that one inference reads.
-int64_t weight_bytes(const Plan& plan) {
-  std::set<Storage> seen;
-  int64_t bytes = 0;
-  for (const Call& call : plan.calls) {
-    const std::vector<Operand>& operands = plan.tasks[call.task].workload.operands();
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const Storage& storage = call.operands[i].storage;
-      if (storage.is_constant() && seen.insert(storage).second) {
-        bytes += size_of(operands[i].tensor.type(), evaluate(operands[i].tensor.span()));
-      }
-    }
-  }
-  return bytes;
-}
-
 /// Those of the task's first call that a double holds exactly.
 Scalars scalars_of(const Plan& plan, size_t task) {
   Scalars scalars;
@@ -99,6 +83,21 @@ std::vector<std::vector<Sizes>> timed_sizes(const Plan& plan, const JobOptions& 
     if (plan.tasks[task].use != Task::Use::Usual) timed[task].clear();
   }
   return timed;
+}
+
+int64_t weight_bytes(const Plan& plan) {
+  std::set<Storage> seen;
+  int64_t bytes = 0;
+  for (const Call& call : plan.calls) {
+    const std::vector<Operand>& operands = plan.tasks[call.task].workload.operands();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Storage& storage = call.operands[i].storage;
+      if (storage.is_constant() && seen.insert(storage).second) {
+        bytes += size_of(operands[i].tensor.type(), evaluate(operands[i].tensor.span()));
+      }
+    }
+  }
+  return bytes;
 }
 
 bool has_cold_weights(const Plan& plan, const Target& target) {

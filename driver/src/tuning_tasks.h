@@ -11,6 +11,8 @@ namespace hone {
 /// for a task that is not tuned.
 std::vector<std::vector<Sizes>> timed_sizes(const Plan& plan, const JobOptions& options);
 
+/// The bytes of the distinct constants that one inference reads.
+int64_t weight_bytes(const Plan& plan);
 /// Whether the plan's weights will have left the caches by the time that they are read again.
 bool has_cold_weights(const Plan& plan, const Target& target);
 

@@ -18,13 +18,13 @@
 namespace hone {
 namespace {
 
-/// The source, with the extents that the library was compiled for.
+/// The source, with the extents and the plan that the library was compiled for.
 Job job_like(const Manifest& library, const std::filesystem::path& source) try {
   JobOptions options{.target = resolve_target("native", 1)};
   options.plan.for_gpu = library.target.device != DeviceKind::Cpu;
   options.plan.half_precision = library.half_precision;
   for (const auto& [name, min, max] : library.dims) options.plan.dims[name] = {min, max};
-  return {source, std::move(options)};
+  return Job(source, std::move(options)).with_decisions({library.plan.begin(), library.plan.end()});
 } catch (const UsageError& error) {
   fail("the library was compiled from another model, with {}", error.what());
 }

@@ -24,9 +24,9 @@ void name_first_readers(Graph& graph) {
   }
 }
 
-void run_passes(Graph& graph, const PlanOptions& options) {
+void run_passes(Graph& graph, const PlanOptions& options, PlanSampler& sampler) {
   if (options.check_passes) check_well_formed(graph, "import");
-  const auto run = [&](void (*pass)(Graph&), std::string_view name) {
+  const auto run = [&](const std::function<void(Graph&)>& pass, std::string_view name) {
     pass(graph);
     if (options.check_passes) check_well_formed(graph, name);
   };
@@ -42,7 +42,8 @@ void run_passes(Graph& graph, const PlanOptions& options) {
   if (options.half_precision) run(halve_product_operands, "halve_product_operands");
   run(gather_before_dequantizing, "gather_before_dequantizing");
   run(keep_weights_packed, "keep_weights_packed");
-  run(join_products, "join_products");
+  run([&](Graph& own) { join_products(own, sampler); }, "join_products");
+  run([&](Graph& own) { vary_layouts(own, sampler); }, "vary_layouts");
   run(split_axes, "split_axes");
   run(place_outputs, "place_outputs");
   run(keep_weights_packed, "keep_weights_packed");  // for the copies that outputs were given
@@ -51,18 +52,45 @@ void run_passes(Graph& graph, const PlanOptions& options) {
   run(keep_needed, "keep_needed");
   run(mark_exact_convolutions, "mark_exact_convolutions");
   for (Control& control : graph.controls) {
-    for (Graph& region : control.regions) run_passes(region, options);
+    for (Graph& region : control.regions) run_passes(region, options, sampler);
+  }
+}
+
+/// How threads share a kernel also decides in whose cache its neighbours find their data.
+void choose_sharing(Plan& plan, PlanSampler& sampler) {
+  std::vector<std::vector<std::string>> nodes(plan.tasks.size());
+  for (size_t call = 0; call < plan.calls.size(); ++call) {
+    const size_t end = std::min(call + 2, plan.calls.size());
+    for (size_t near = std::max<size_t>(call, 1) - 1; near < end; ++near)
+      std::ranges::copy(plan.calls[near].nodes, std::back_inserter(nodes[plan.calls[call].task]));
+  }
+  for (size_t position = 0; position < plan.tasks.size(); ++position) {
+    Task& task = plan.tasks[position];
+    if (task.use != Task::Use::Usual) continue;
+    const std::string place = short_key(task.workload.key());
+    if (sampler.takes(Alternative::Kind::Rows, place, nodes[position]))
+      task.sharing = Task::Sharing::ByRows;
+    // A symbolic kernel is large at some sizes.
+    if (task.workload.symbols().empty() &&
+        sampler.takes(Alternative::Kind::Serial, place, nodes[position]))
+      task.sharing = Task::Sharing::None;
   }
 }
 
 }  // namespace
 
-Plan make_plan(const std::filesystem::path& model, const PlanOptions& options) {
+Plan make_plan(const std::filesystem::path& model, const PlanOptions& options,
+               const PlanDecisions& decisions) {
+  PlanSampler sampler(decisions, options.for_gpu);
   ImportedModel imported = import_model(model, options);
-  for (Variant& variant : imported.variants) run_passes(variant.graph, options);
-  Plan plan = plan_calls(imported, options.for_gpu);
+  for (Variant& variant : imported.variants) run_passes(variant.graph, options, sampler);
+  Plan plan = plan_calls(imported, options.for_gpu, sampler);
+  choose_sharing(plan, sampler);
+  sampler.describe_in(plan);
   if (options.check_passes) check_well_formed(plan);
   return plan;
 }
+
+std::string short_key(const std::string& key) { return key.substr(0, 12); }
 
 }  // namespace hone

@@ -42,6 +42,7 @@ struct Surroundings {
   PlanBuilder& builder;
   const Variant& variant;
   bool for_gpu;
+  PlanSampler& sampler;
   ArenaPlanner arenas;
 };
 
@@ -55,7 +56,7 @@ class Planner {
         around_(around),
         plan_(around.builder.plan),
         constants_(graph.constants()),
-        groups_(group_into_kernels(graph)),
+        groups_(group_into_kernels(graph, around.sampler)),
         storages_(std::move(given)) {
     for (const FusionGroup& group : groups_) {
       for (const Tensor& result : group.results) producers_.emplace(result, kernels_.size());
@@ -339,7 +340,7 @@ std::vector<TensorInfo> common_outputs(const ImportedModel& model, PlanBuilder& 
 
 }  // namespace
 
-Plan plan_calls(const ImportedModel& model, bool for_gpu) {
+Plan plan_calls(const ImportedModel& model, bool for_gpu, PlanSampler& sampler) {
   PlanBuilder builder;
   Plan& plan = builder.plan;
   plan.symbols = model.symbols;
@@ -353,7 +354,7 @@ Plan plan_calls(const ImportedModel& model, bool for_gpu) {
     std::unordered_map<Tensor, Storage> inputs;
     for (const Tensor& input : variant.graph.inputs)
       inputs.emplace(input, Storage{Kind::Input, inputs.size()});
-    Surroundings around{builder, variant, for_gpu};
+    Surroundings around{builder, variant, for_gpu, sampler};
     plan.program.variants.push_back(Planner(variant.graph, std::move(inputs), around).run());
     plan.program.arenas = std::max(plan.program.arenas, around.arenas.arenas());
     plan.program.slots = std::max(plan.program.slots, around.arenas.slots());

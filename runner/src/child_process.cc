@@ -12,7 +12,7 @@
 #include <cstring>
 #include <thread>
 
-#include "clock.h"
+#include "hone/core/clock.h"
 #include "hone/core/fail.h"
 
 namespace hone {

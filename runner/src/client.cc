@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "clock.h"
 #include "connection.h"
+#include "hone/core/clock.h"
 #include "wire.h"
 
 namespace hone {

@@ -13,7 +13,7 @@
 #include <boost/asio/write.hpp>
 #include <optional>
 
-#include "clock.h"
+#include "hone/core/clock.h"
 #include "wire.h"
 
 namespace hone {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <new>
 
-#include "clock.h"
 #include "hone/core/arithmetic.h"
+#include "hone/core/clock.h"
 
 namespace hone {
 namespace {

@@ -9,8 +9,8 @@
 #include <thread>
 #include <utility>
 
-#include "clock.h"
 #include "connection.h"
+#include "hone/core/clock.h"
 #include "hone/core/host.h"
 
 namespace hone {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "clock.h"
+#include "hone/core/clock.h"
 #include "hone/core/fail.h"
 
 namespace hone {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "clock.h"
 #include "eviction.h"
+#include "hone/core/clock.h"
 #include "hone/core/median.h"
 #include "hone/random.h"
 

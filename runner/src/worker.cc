@@ -8,9 +8,9 @@
 #include <set>
 
 #include "child_process.h"
-#include "clock.h"
 #include "core_waits.h"
 #include "device_trial.h"
+#include "hone/core/clock.h"
 #include "race.h"
 #include "recent_cache.h"
 #include "wire.h"

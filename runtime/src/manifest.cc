@@ -50,7 +50,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, computed, arenas, slots, variants)
 }  // namespace program
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, inputs, outputs, defaults,
                                    weights_hash, weights_bytes, calls, program, dims,
-                                   half_precision, source_digests, nvrtc_version)
+                                   half_precision, plan, source_digests, nvrtc_version)
 
 namespace {
 
@@ -152,6 +152,7 @@ Manifest parse_manifest(std::string_view json) {
            format_version);
     }
     if (version == 1) migrate_version_1(parsed);
+    parsed.emplace("plan", Json::array());
     auto manifest = parsed.get<Manifest>();
     check_references(manifest);
     share_formulas(manifest);

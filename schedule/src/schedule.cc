@@ -115,6 +115,18 @@ std::optional<LoopRef> Schedule::sample_compute_location(const std::string& stag
   return loops[choice];
 }
 
+std::vector<Decisions> single_steps(const Trace& trace) {
+  std::vector<Decisions> steps;
+  for (const Sample& sample : trace.samples()) {
+    const auto at = std::ranges::find(sample.options, sample.value) - sample.options.begin();
+    for (const auto next : {at - 1, at + 1}) {
+      if (next >= 0 && next < std::ssize(sample.options))
+        steps.push_back({{sample.decision, sample.options[next]}});
+    }
+  }
+  return steps;
+}
+
 Schedule replay(const Workload& workload, const Trace& trace) {
   Schedule schedule(workload);
   for (size_t i = 0; i < trace.steps.size(); ++i) {

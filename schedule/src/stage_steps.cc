@@ -222,6 +222,29 @@ std::string CacheFactor::apply(ScheduleState& state) const {
   return copy.tensor.name();
 }
 
+std::string Widen::apply(ScheduleState& state) const {
+  StageSchedule& reader = state.stage(stage);
+  const Tensor source = input_named(reader, tensor);
+  require(source.type() == DType::I8 || source.type() == DType::U8,
+          "cannot widen {}: it does not hold bytes", tensor);
+  require(!reader.prepared && !has_fixed_axes(reader.stage),
+          "cannot widen for stage {}: it is prepared with the weights, a scan or an update", stage);
+  const Stage copy =
+      compute(state.unused_name(tensor + "_wide"), source.shape(),
+              [&](const Indices& i) { return simplify(cast(DType::I16, source(i))); });
+  const Expr value = rewrite(reader.stage.value, [&](const Expr& node) {
+    const auto* conversion = node.as<Cast>();
+    const Load* load = conversion == nullptr ? nullptr : conversion->value.as<Load>();
+    return load != nullptr && load->tensor == source ? cast(node.type(), copy.tensor(load->indices))
+                                                     : node;
+  });
+  require(value != reader.stage.value, "stage {} does not convert the elements of {}", stage,
+          tensor);
+  reader.stage.value = value;
+  state.insert_before(stage, StageSchedule(copy));
+  return copy.tensor.name();
+}
+
 void SpaceRows::apply(ScheduleState& state) const {
   constexpr int64_t widest = 256;
   require_movable(state, state.stage(stage), "space the rows of");

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "hone/core/clock.h"
 #include "hone/search/tuner.h"
 
 namespace hone {
@@ -36,8 +37,6 @@ class Budget {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   [[nodiscard]] double total_seconds() const {
     return options_.time ? options_.time->count() : HUGE_VAL;
   }

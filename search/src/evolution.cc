@@ -19,6 +19,8 @@ constexpr double crossover_chance = 0.25;
 /// The share of proposals that are neighbours of the best schedule, whatever the cost model
 /// prefers.
 constexpr double descent_share = 1.0 / 3;
+/// A neighbour waits while it is expected to be this much slower than the whole population.
+constexpr double far_behind = 1.25;
 /// How often a proposal ignores the cost model, which learns only from what is measured.
 constexpr double blind_chance = 0.05;
 
@@ -34,19 +36,6 @@ int64_t other_option(const Sample& sample, Random& random) {
   if (random.chance(0.4)) return sample.options[(at + 1 + random.below(count - 1)) % count];
   const bool up = at == 0 || (at + 1 < count && random.chance(0.5));
   return sample.options[up ? at + 1 : at - 1];
-}
-
-/// The decisions of `trace`, with each in turn moved to a neighbouring option.
-std::vector<Decisions> single_steps(const Trace& trace) {
-  std::vector<Decisions> steps;
-  for (const Sample& sample : trace.samples()) {
-    const auto at = std::ranges::find(sample.options, sample.value) - sample.options.begin();
-    for (const auto next : {at - 1, at + 1}) {
-      if (next < 0 || next >= std::ssize(sample.options)) continue;
-      steps.emplace_back(trace.decisions())[sample.decision] = sample.options[next];
-    }
-  }
-  return steps;
 }
 
 Decisions cross(const Trace& mother, const Trace& father, Random& random) {
@@ -126,11 +115,18 @@ class Evolution final : public Strategy {
   /// first.
   std::vector<Candidate> descend(Explorer& explorer, const Trace& best, size_t count) {
     if (const std::string hash = best.hash(); std::exchange(centre_, hash) != hash) {
-      neighbours_ = explorer.expand(single_steps(best));
+      std::vector<Decisions> steps = single_steps(best);
+      for (Decisions& step : steps) step.merge(best.decisions());
+      neighbours_ = explorer.expand(steps);
     }
     explorer.rank(neighbours_);
     const auto steps = std::lround(descent_share * static_cast<double>(count));
-    return {neighbours_.begin(), neighbours_.begin() + std::min(steps, std::ssize(neighbours_))};
+    std::vector<Candidate> chosen(neighbours_.begin(),
+                                  neighbours_.begin() + std::min(steps, std::ssize(neighbours_)));
+    std::erase_if(chosen, [&](const Candidate& one) {
+      return !population_.empty() && one.predicted > far_behind * population_.back().predicted;
+    });
+    return chosen;
   }
 
   static std::vector<Candidate> blind_draws(Explorer& explorer, size_t proposals) {

@@ -4,7 +4,6 @@
 
 #include "hone/core/fail.h"
 #include "hone/core/parallel.h"
-#include "hone/cost_model/features.h"
 
 namespace hone {
 
@@ -23,25 +22,14 @@ SpaceExplorer::SpaceExplorer(const TuningTask& task, CostModel& model, Setup set
 Trace SpaceExplorer::default_trace() const try {
   Schedule schedule(task_.workload);
   setup_.space(schedule, setup_.context);
-  static_cast<void>(features_of(lower_or_explain(schedule)));
+  static_cast<void>(features_of(schedule, setup_.context));
   return schedule.trace();
 } catch (const Refusal& refusal) {
   fail<Refusal>("the default schedule of {} is refused: {}", task_.name, refusal.what());
 }
 
-Features SpaceExplorer::features_of(const LoweredKernel& kernel) const {
-  std::vector<Tensor> cold;
-  if (task_.cold_weights) {
-    cold = kernel.prepared;
-    for (const Operand& operand : task_.workload.operands()) {
-      if (operand.layout_free) cold.push_back(operand.tensor);
-    }
-  }
-  return extract_features(kernel.run, setup_.context.target, setup_.context.sizes, cold);
-}
-
 std::optional<Features> SpaceExplorer::examine(const Schedule& schedule) const {
-  const Features features = features_of(lower_or_explain(schedule));
+  const Features features = features_of(schedule, setup_.context);
   if (setup_.filter && !setup_.filter(schedule, features)) return std::nullopt;
   return features;
 }

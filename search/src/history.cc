@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "hone/core/fail.h"
+#include "hone/core/parallel.h"
 #include "hone/database/devices.h"
 #include "hone/database/similarity.h"
 #include "hone/database/unguarded.h"
+#include "hone/search/observations.h"
 
 namespace hone {
 
@@ -63,6 +66,29 @@ std::vector<Decisions> winners_of_similar_workloads(const TuningTask& task,
     }
   }
   return winners;
+}
+
+std::vector<Observation> observations_of_similar_workloads(std::span<const TuningTask> tasks,
+                                                           const Database& database,
+                                                           const TuningSetup& setup, size_t most) {
+  std::map<std::string, bool> is_cold;  // by key
+  for (const TuningTask& task : tasks) {
+    for (const std::string& key : similar_keys(task.workload.text(), database.workloads()))
+      is_cold.emplace(key, task.cold_weights);
+  }
+  for (const TuningTask& task : tasks) is_cold.erase(task.workload.key());
+  const std::vector<std::pair<std::string, bool>> similar(is_cold.begin(), is_cold.end());
+  std::vector<std::vector<Observation>> found(similar.size());
+  parallel_for(similar.size(), [&](size_t i) {
+    const auto& [key, cold] = similar[i];
+    if (setup.stop != nullptr && *setup.stop) return;
+    found[i] = recorded_observations(database, key, setup.device, {setup.target, {}, cold},
+                                     most / similar.size());
+    for (Observation& seen : found[i]) seen.task = tasks.size() + i;
+  });
+  std::vector<Observation> all;
+  std::ranges::copy(found | std::views::join, std::back_inserter(all));
+  return all;
 }
 
 void refuse_if_unusable(const TuningTask& task, const std::string& default_hash,

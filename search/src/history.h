@@ -32,4 +32,10 @@ std::vector<Decisions> winners_of_similar_workloads(const TuningTask& task,
 void refuse_if_unusable(const TuningTask& task, const std::string& default_hash,
                         std::span<const Record> records, const Target& target);
 
+/// Up to about `most` measurements of other workloads that are like some of `tasks`. Their tasks
+/// are numbered from the end of those.
+std::vector<Observation> observations_of_similar_workloads(std::span<const TuningTask> tasks,
+                                                           const Database& database,
+                                                           const TuningSetup& setup, size_t most);
+
 }  // namespace hone

@@ -48,7 +48,7 @@ TaskSearch::TaskSearch(const TuningTask& task, size_t position, TaskFigures& fig
       explorer_(task, context.model,
                 {.space = context.options.space,
                  .filter = context.options.filter,
-                 .context = {context.options.target, task.sizes},
+                 .context = {context.options.target, task.sizes, task.cold_weights},
                  .seed = seed,
                  .should_stop = [this] { return !context_.budget.allows(); }}),
       strategy_(std::move(strategy)),
@@ -204,7 +204,7 @@ void TaskSearch::observe_best(const Observation& best) {
 }
 
 Observation TaskSearch::observation_of(const TimedSchedule& schedule) const {
-  return {position_, explorer_.features_of(lower(replay(task_.workload, schedule.trace))),
+  return {position_, features_of(replay(task_.workload, schedule.trace), explorer_.context()),
           schedule.ratio};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "history.h"
 #include "hone/core/arithmetic.h"
 #include "hone/core/fail.h"
 #include "hone/core/host.h"
@@ -37,7 +38,8 @@ std::unique_ptr<CostModel> make_guarded_model(const TuningSetup& options) {
 
 TuningRun::TuningRun(const std::vector<TuningTask>& tasks, const TuningSetup& options,
                      DatabaseWriter& writer, Measurer& measurer)
-    : options_(options),
+    : described_tasks_(tasks),
+      options_(options),
       budget_(options),
       threads_(measurer.concurrency(), budget_),
       scheduler_(tasks),
@@ -61,6 +63,10 @@ void TuningRun::measure_starting_points(const Database& database) {
     attempt(tasks_[i],
             [&](TaskSearch& task) { task.resume(database, most_observations / tasks_.size()); });
   });
+  if (budget_lasts()) {
+    known_ = observations_of_similar_workloads(described_tasks_, database, options_,
+                                               most_observations / 3);
+  }
   report();
   const auto in_order = [](const TaskSearch&) { return 0; };
   for_each_task(in_order, [&](TaskSearch& task) { task.measure_starting_points(database); });
@@ -69,10 +75,9 @@ void TuningRun::measure_starting_points(const Database& database) {
 void TuningRun::while_budget_lasts(const std::function<bool(TuningRun&, Round&)>& run_round) {
   summary_.phase = TuningPhase::Search;
   budget_.start();
-  std::vector<Observation> known;
   for (const TaskSearch& task : tasks_)
-    std::ranges::copy(task.first_observations(), std::back_inserter(known));
-  if (budget_lasts()) model_->learn(known);
+    std::ranges::copy(task.first_observations(), std::back_inserter(known_));
+  if (budget_lasts()) model_->learn(std::exchange(known_, {}));
 
   threads_.repeat([&] {
     const std::optional<size_t> chosen =

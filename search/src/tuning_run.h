@@ -59,6 +59,9 @@ class TuningRun {
   bool has_stalled();
   void report();
 
+  std::span<const TuningTask> described_tasks_;
+  /// What the cost model learns before the first round.
+  std::vector<Observation> known_;
   const TuningSetup& options_;
   Budget budget_;
   TuningThreads threads_;

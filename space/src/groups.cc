@@ -63,6 +63,17 @@ void inline_stages(Schedule& schedule, const Sizer& size, const LoadCount& count
   }
 }
 
+void inline_cheap_inputs(Schedule& schedule, const Stage& reader) {
+  for (const Tensor& input : reader.inputs()) {
+    const StageSchedule* producer = schedule.state().producer(input);
+    if (producer != nullptr && !producer->stage.is_reduction() &&
+        !schedule.state().is_result(input) && schedule.state().readers(input).size() == 1 &&
+        operation_cost(producer->stage.value) <= 2) {
+      schedule.apply(Inline{input.name()});
+    }
+  }
+}
+
 Group group_of(const ScheduleState& state, const Sizer& size, const Stage& head) {
   Group group{head, head};
   if (head.is_reduction() || head.axes.empty() || is_sequential(state.stage(head.tensor.name())))
@@ -186,7 +197,6 @@ double Site::work(const Group& group) const {
 
 const Site* place(Schedule& schedule, const std::vector<Site>& sites, const Group& group) {
   constexpr double tolerable_waste = 0.03;
-  constexpr double hopeless_waste = 1;
   if (!schedule.state().is_movable(schedule.state().stage(group.head.tensor.name())))
     return nullptr;
   std::vector<LoopRef> loops;
@@ -194,7 +204,7 @@ const Site* place(Schedule& schedule, const std::vector<Site>& sites, const Grou
   for (const Site& site : sites) {
     if (!site.encloses_readers(schedule.state(), group.head)) continue;
     const double waste = site.waste(schedule.state(), group);
-    if (waste < hopeless_waste) loops.push_back(site.loop());
+    if (std::isfinite(waste)) loops.push_back(site.loop());
     if (waste < tolerable_waste) preferred = site.loop();
   }
   const auto chosen = schedule.sample_compute_location(group.head.tensor.name(), loops, preferred);

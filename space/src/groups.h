@@ -14,6 +14,10 @@ using LoadCount = std::function<double(const Stage& reader, const Load& load)>;
 /// Inlines, by default, each stage that is cheaper to compute again for every read than to store.
 void inline_stages(Schedule& schedule, const Sizer& size, const LoadCount& count);
 
+/// For a `reader` that will read each element once: inlines what makes its inputs, if that is
+/// little more than padding.
+void inline_cheap_inputs(Schedule& schedule, const Stage& reader);
+
 /// `head` with the largest reduction that only it reads, and only element by element.
 Group group_of(const ScheduleState& state, const Sizer& size, const Stage& head);
 
@@ -36,6 +40,8 @@ class Site {
       : size_(&size), group_(group), tasks_(std::move(tasks)) {}
 
   [[nodiscard]] const LoopRef& loop() const { return tasks_.loop; }
+  [[nodiscard]] const Stage& head() const { return group_.head; }
+  [[nodiscard]] const std::vector<int64_t>& task() const { return tasks_.shape; }
   [[nodiscard]] bool encloses_readers(const ScheduleState& state, const Stage& stage) const;
   /// The work that tasks would repeat, as a share of the work of both groups.
   [[nodiscard]] double waste(const ScheduleState& state, const Group& producer) const;

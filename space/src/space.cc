@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "hone/core/fail.h"
+#include "hone/cost_model/features.h"
 #include "hone/lower/lower.h"
 #include "hone/lower/passes.h"
 #include "hone/schedule/offload.h"
@@ -36,7 +39,21 @@ Schedule with_any_instructions(const Schedule& schedule) {
 }  // namespace
 
 void built_in_space(Schedule& schedule, const SpaceContext& context) {
+  const bool is_fresh_default = schedule.takes_defaults() && schedule.trace().steps.empty();
   built_in_space_with({})(schedule, context);
+  if (is_fresh_default) consult_trained_model(schedule, context);
+}
+
+Features features_of(const Schedule& schedule, const SpaceContext& context) {
+  const LoweredKernel kernel = lower_or_explain(schedule);
+  std::vector<Tensor> cold;
+  if (context.cold_weights) {
+    cold = kernel.prepared;
+    for (const Operand& operand : schedule.workload().operands()) {
+      if (operand.layout_free) cold.push_back(operand.tensor);
+    }
+  }
+  return extract_features(kernel.run, context.target, context.sizes, cold);
 }
 
 Space built_in_space_with(std::vector<Rule> rules) {
@@ -71,6 +88,30 @@ Trace plain_trace(const Workload& workload, const SpaceContext& context) {
   Schedule schedule(workload);
   (context.target.is_gpu() ? gpu_space : cpu_space)(schedule, context, {}, Ambition::Plain);
   return schedule.trace();
+}
+
+Trace without_threads(Trace trace) {
+  std::erase_if(trace.steps,
+                [](const Step& step) { return std::holds_alternative<Parallel>(step); });
+  return trace;
+}
+
+Trace shared_by_rows(const Workload& workload, const Trace& trace,
+                     const SpaceContext& context) try {
+  Decisions decisions = trace.decisions();
+  bool is_by_columns = false;
+  for (auto& [name, value] : decisions) {
+    if (name.ends_with(".columns_first")) is_by_columns |= std::exchange(value, 0) != 0;
+  }
+  if (!is_by_columns) return trace;
+  std::erase_if(decisions, [](const auto& decision) {
+    return decision.first.find(".task_") != std::string::npos;
+  });
+  Schedule schedule(workload, {decisions});
+  built_in_space(schedule, context);
+  return can_be_built(schedule, context.target) ? schedule.trace() : trace;
+} catch (const Refusal&) {
+  return trace;
 }
 
 std::optional<Trace> offloaded_trace(const Workload& workload, const SpaceContext& context,

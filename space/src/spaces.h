@@ -19,4 +19,7 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
 void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first,
                Ambition ambition);
 
+/// Replaces the schedule that the rules prefer, if the trained model knows a better one.
+void consult_trained_model(Schedule& preferred, const SpaceContext& context);
+
 }  // namespace hone

@@ -118,7 +118,10 @@ class CostModel {
 /// A price in cycles for each event, refitted to the observations.
 std::unique_ptr<CostModel> make_analytic_model();
 
-/// The analytic model, corrected by gradient-boosted trees once there is enough to train them on.
+/// The analytic model, corrected for a CPU by the gradient-boosted trees that Hone comes with.
+std::unique_ptr<CostModel> make_trained_model();
+
+/// The trained model, corrected by further trees once there is enough to train them on.
 std::unique_ptr<CostModel> make_boosted_model();
 
 }  // namespace hone

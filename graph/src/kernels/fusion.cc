@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formula.h"
+#include "kernels/chains.h"
 #include "kernels/patterns.h"
 
 namespace hone {
@@ -44,8 +45,11 @@ bool is_correction(const Stage& stage, const Stage& product) {
 
 class Grouper {
  public:
-  explicit Grouper(const Graph& graph)
-      : graph_(graph), flows_(trace_dataflow(graph)), patterns_(find_patterns(graph, flows_)) {
+  Grouper(const Graph& graph, PlanSampler& sampler)
+      : graph_(graph),
+        sampler_(sampler),
+        flows_(trace_dataflow(graph)),
+        patterns_(find_patterns(graph, flows_, sampler)) {
     const std::unordered_map<Tensor, size_t> positions = graph.positions();
     for (const auto& [parts, total] : block_products(graph)) {
       for (const Read& read : flows_[positions.at(parts)].inputs) {
@@ -67,16 +71,12 @@ class Grouper {
   /// The first round shows which tensors several kernels read. Knowing that, the second does not
   /// choose a reduction that it cannot join over one that it can.
   std::vector<FusionGroup> run() && {
-    for (int round = 0; round < 2; ++round) {
-      find_followed_reductions();
-      groups_.clear();
-      groups_of_.assign(count(), {});
-      copies_.assign(count(), 1);
-      for (size_t position = count(); position-- > 0;) place(position);
-    }
+    place_all();
+    place_all();
+    if (cut_epilogues()) place_all();
     for (FusionGroup& group : groups_) std::ranges::reverse(group.members);
     std::ranges::reverse(groups_);
-    return std::move(groups_);
+    return chain_groups(std::move(groups_), graph_, flows_, patterns_, sampler_);
   }
 
  private:
@@ -87,6 +87,32 @@ class Grouper {
 
   [[nodiscard]] const std::optional<Tensor>& recurrence(size_t position) const {
     return graph_.definitions[position].recurrence;
+  }
+
+  void place_all() {
+    find_followed_reductions();
+    groups_.clear();
+    groups_of_.assign(count(), {});
+    copies_.assign(count(), 1);
+    for (size_t position = count(); position-- > 0;) place(position);
+  }
+
+  /// Slow work on a product's sums may run better in loops of its own. Says whether any was cut.
+  bool cut_epilogues() {
+    bool any = false;
+    for (const FusionGroup& group : groups_) {
+      const std::optional<size_t> product = followed_[group.members.front()];
+      if (!product || patterns_[*product] || recurrence(*product) || flows_[*product].is_constant ||
+          !is_product(stage(*product)))
+        continue;
+      const auto is_slow_epilogue = [&](size_t member) {
+        return member > *product && !is_cheap(stage(member));
+      };
+      if (std::ranges::any_of(group.members, is_slow_epilogue) &&
+          sampler_.takes(Alternative::Kind::Cut, graph_, {*product}, group.members))
+        any = must_store_[*product] = true;
+    }
+    return any;
   }
 
   void find_followed_reductions() {
@@ -197,6 +223,7 @@ class Grouper {
   }
 
   const Graph& graph_;
+  PlanSampler& sampler_;
   std::vector<Flow> flows_;
   std::vector<std::optional<size_t>> patterns_;
   /// For each sum of blocks, the bytes that it multiplies by weights.
@@ -214,6 +241,8 @@ class Grouper {
 
 }  // namespace
 
-std::vector<FusionGroup> group_into_kernels(const Graph& graph) { return Grouper(graph).run(); }
+std::vector<FusionGroup> group_into_kernels(const Graph& graph, PlanSampler& sampler) {
+  return Grouper(graph, sampler).run();
+}
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "graph.h"
+#include "plan_sampler.h"
 
 namespace hone {
 
@@ -15,8 +16,8 @@ struct FusionGroup {
 /// `find_patterns`), with its padding, the cheap elementwise work that only it reads, and the
 /// elementwise work that follows it; or a recurrence; or elementwise work alone. Work that follows
 /// several reductions joins the deepest. Constants are grouped only with each other. Groups come in
-/// dependency order, and a padding or a dequantisation may be in several. Expects no dead
-/// definitions.
-std::vector<FusionGroup> group_into_kernels(const Graph& graph);
+/// dependency order, and a padding or a dequantisation may be in several. The plan may cut
+/// slow elementwise work from its product, and chain groups. Expects no dead definitions.
+std::vector<FusionGroup> group_into_kernels(const Graph& graph, PlanSampler& sampler);
 
 }  // namespace hone

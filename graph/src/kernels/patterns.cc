@@ -14,9 +14,10 @@ Expr count_of(const Stage& stage) { return element_count(stage.tensor.shape()); 
 
 class PatternFinder {
  public:
-  PatternFinder(const Graph& graph, const std::vector<Flow>& flows)
+  PatternFinder(const Graph& graph, const std::vector<Flow>& flows, PlanSampler& sampler)
       : graph_(graph),
         flows_(flows),
+        sampler_(sampler),
         positions_(graph.positions()),
         statistics_(flows.size()),
         links_(flows.size()),
@@ -93,6 +94,9 @@ class PatternFinder {
     const size_t statistic = positions_.at(attention->statistic);
     const size_t scores = positions_.at(attention->scores);
     if (!parents_[statistic] || !is_free_product(scores)) return;
+    if (count_of(stage(scores)).as_int() &&
+        sampler_.takes(Alternative::Kind::Cut, graph_, {scores, mix}, {scores, statistic, mix}))
+      return;
     unite(statistic, scores);
     unite(statistic, mix);
   }
@@ -119,6 +123,7 @@ class PatternFinder {
 
   const Graph& graph_;
   const std::vector<Flow>& flows_;
+  PlanSampler& sampler_;
   std::unordered_map<Tensor, size_t> positions_;
   std::vector<std::optional<size_t>> statistics_;  // the last that each definition follows, or is
   std::vector<std::vector<size_t>> links_;         // the inputs through which it does so
@@ -127,9 +132,9 @@ class PatternFinder {
 
 }  // namespace
 
-std::vector<std::optional<size_t>> find_patterns(const Graph& graph,
-                                                 const std::vector<Flow>& flows) {
-  return PatternFinder(graph, flows).run();
+std::vector<std::optional<size_t>> find_patterns(const Graph& graph, const std::vector<Flow>& flows,
+                                                 PlanSampler& sampler) {
+  return PatternFinder(graph, flows, sampler).run();
 }
 
 }  // namespace hone

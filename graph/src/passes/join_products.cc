@@ -37,7 +37,7 @@ class ProductJoiner {
     for (const GraphOutput& output : graph.outputs) outputs_.insert(output.tensor);
   }
 
-  void run() {
+  void run(PlanSampler& sampler) {
     std::vector<std::vector<Projection>> families;
     std::unordered_map<Tensor, std::vector<size_t>> families_reading;
     for (size_t position = 0; position < graph_.definitions.size(); ++position) {
@@ -56,11 +56,31 @@ class ProductJoiner {
       }
     }
     for (const std::vector<Projection>& family : families) {
-      if (family.size() > 1) join(family);
+      if (family.size() > 1 && is_wanted(family, sampler)) join(family);
     }
   }
 
  private:
+  bool is_wanted(const std::vector<Projection>& family, PlanSampler& sampler) const {
+    std::vector<size_t> products;
+    std::vector<size_t> concerned;
+    for (const Projection& member : family) {
+      products.push_back(member.front().position);
+      for (const ColumnStep& step : member) concerned.push_back(step.position);
+    }
+    // Their readers will take longer strides.
+    for (size_t next = 0; next < concerned.size(); ++next) {
+      const Stage& own = stage(concerned[next]);
+      const auto readers = readers_.find(own.tensor);
+      if (readers == readers_.end() || (next >= family.size() * family[0].size() && !is_view(own)))
+        continue;
+      std::ranges::copy(readers->second, std::back_inserter(concerned));
+    }
+    return graph_.caches.empty()
+               ? sampler.takes(Alternative::Kind::Join, graph_, products, concerned)
+               : !sampler.takes(Alternative::Kind::Part, graph_, products, concerned);
+  }
+
   [[nodiscard]] const Stage& stage(size_t position) const {
     return graph_.definitions[position].stage;
   }
@@ -226,10 +246,9 @@ class ProductJoiner {
 
 }  // namespace
 
-void join_products(Graph& graph) {
-  if (graph.caches.empty()) return;
+void join_products(Graph& graph, PlanSampler& sampler) {
   keep_needed(graph);
-  ProductJoiner(graph).run();
+  ProductJoiner(graph).run(sampler);
   keep_needed(graph);
 }
 

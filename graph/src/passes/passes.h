@@ -1,6 +1,7 @@
 #pragma once
 // The passes, in the order in which they run. Each takes time in proportion to the graph's size.
 #include "graph.h"
+#include "plan_sampler.h"
 
 namespace hone {
 
@@ -55,10 +56,14 @@ void widen_weights_in_products(Graph& graph);
 /// Leaves dead definitions.
 void gather_before_dequantizing(Graph& graph);
 
-/// In a model with caches, makes one product of those that project the same input, as for queries,
-/// keys and values. A step of such a model has few rows, so threads can share out only columns.
+/// May make one product of those that project the same input, as for queries, keys and values. It
+/// does by default in a model with caches, whose steps leave threads only columns to share out.
 ///   q = x * wq;  k = x * wk   ->   y = x * [wq | wk],  and q and k are views of y
-void join_products(Graph& graph);
+void join_products(Graph& graph, PlanSampler& sampler);
+
+/// May store what passes from a product to other reductions with its channels first, or in blocks.
+///   y[p, c]   ->   y'[c / 32, p, c % 32],  and y is a view of y'
+void vary_layouts(Graph& graph, PlanSampler& sampler);
 
 /// Makes formulas read past views, and cuts their axes where a reshape would. So a producer and its
 /// elementwise reader come to share plain axes, which a kernel joins again wherever it can.

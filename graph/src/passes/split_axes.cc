@@ -2,69 +2,14 @@
 
 #include "formula.h"
 #include "hone/ir/simplify.h"
+#include "passes/axis_split.h"
 #include "passes/passes.h"
 
 namespace hone {
 namespace {
 
-/// A definition whose axes are being cut into parts.
-class Split {
- public:
-  explicit Split(const Definition& definition) : whole_(definition), fine_(definition.stage) {
-    for (const Var& axis : fine_.axes) parts_.push_back({axis});
-  }
-
-  [[nodiscard]] const Stage& stage() const { return fine_; }
-
-  /// Puts an axis for each of `extents` in the place of `axis`.
-  void cut(const Var& axis, const Shape& extents) {
-    const std::vector<Var> parts = make_axes(axis.name() + "_", extents);
-    fine_.value = simplify(substitute(fine_.value, {{axis, flatten(as_indices(parts), extents)}}));
-    const auto replace_in = [&](std::vector<Var>& axes) {
-      const auto found = std::ranges::find(axes, axis);
-      if (found != axes.end()) axes.insert(axes.erase(found), parts.begin(), parts.end());
-    };
-    replace_in(fine_.axes);
-    replace_in(fine_.reduced);
-    std::ranges::for_each(parts_, replace_in);
-  }
-
-  /// The definition over its new axes, then a view that gives it the old shape if that differs.
-  [[nodiscard]] std::vector<Definition> definitions() const {
-    Definition fine = whole_;
-    fine.stage = fine_;
-    if (fine_.axes.size() == parts_.size()) return {fine};
-    fine.stage.tensor = Tensor(fine_.tensor.name(), fine_.tensor.type(), extents_of(fine_.axes));
-    if (whole_.order) fine.order = fine_order(*whole_.order);
-
-    const std::vector<Var>& axes = whole_.stage.axes;
-    Indices indices;
-    for (size_t dim = 0; dim < axes.size(); ++dim) {
-      std::ranges::copy(unflatten(axes[dim], extents_of(parts_[dim])), std::back_inserter(indices));
-    }
-    const Stage view{fine_.tensor, axes, {}, Reducer::Sum, simplify(fine.stage.tensor(indices))};
-    return {fine, {view, whole_.origin}};
-  }
-
- private:
-  [[nodiscard]] DimOrder fine_order(const DimOrder& order) const {
-    DimOrder result;
-    for (const size_t dim : order) {
-      for (const Var& part : parts_[dim]) {
-        result.push_back(
-            static_cast<size_t>(std::ranges::find(fine_.axes, part) - fine_.axes.begin()));
-      }
-    }
-    return result;
-  }
-
-  Definition whole_;
-  Stage fine_;
-  std::vector<std::vector<Var>> parts_;  // of each old axis
-};
-
 /// Cuts an axis that the formula divides by a factor of its extent. Says whether there was one.
-bool cut_at_a_division(Split& split) {
+bool cut_at_a_division(AxisSplit& split) {
   std::optional<Var> axis;
   Shape extents;
   visit(split.stage().value, [&](const Expr& part) {
@@ -117,7 +62,7 @@ void split_readers(Graph& graph) {
     Definition direct = definition;
     if (!keeps_views(direct.stage))
       direct.stage.value = simplify(replace_loads(definition.stage.value, viewed));
-    Split split(direct);
+    AxisSplit split(direct);
     while (!has_fixed_axes(direct.stage) && !uncut.contains(direct.stage.tensor) &&
            cut_at_a_division(split)) {
     }
@@ -153,7 +98,7 @@ void split_producers(Graph& graph) {
   std::vector<Definition> definitions;
   for (size_t position = graph.definitions.size(); position-- > 0;) {
     const Stage& stage = graph.definitions[position].stage;
-    Split split(graph.definitions[position]);
+    AxisSplit split(graph.definitions[position]);
     const Cuts own = has_fixed_axes(stage) ? Cuts{} : wanted[stage.tensor];
     for (size_t dim = 0; dim < own.size(); ++dim) {
       if (own[dim].size() > 1) split.cut(stage.axes[dim], own[dim]);

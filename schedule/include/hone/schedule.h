@@ -31,6 +31,9 @@ struct Trace {
   [[nodiscard]] std::string hash() const;
 };
 
+/// Each way to move one decision of `trace` to a neighbouring option: just that one decision.
+std::vector<Decisions> single_steps(const Trace& trace);
+
 /// One line of JSON, with its format's version.
 std::string to_json(const Trace& trace);
 /// Throws `Error`, naming the step at fault.

@@ -233,7 +233,7 @@ struct WinogradStages {
   std::string products;     // [u, v, p, k], summed over c
   std::string half_sums;    // [p, v, r, k]: transformed back to the rows `r` of a tile
 
-  // The guard, with each filter scaled so that its greatest weight is 1.
+  // The guard, with each filter scaled so that its greatest weight is 1. Integers have none.
   std::string peaks;   // [p]: the magnitude that a tile's rounding errors follow
   std::string floors;  // [p, c]: at most the sum of the magnitudes in any of a tile's windows
   std::string terms;   // [p, k]: at most the sum of the magnitudes of any result's terms
@@ -248,7 +248,7 @@ struct WinogradStages {
 /// The stage must be
 ///   t[..., h, w, k] = sum(c, r, s) image(..., h + r, w + s, c) * filter(k, c, r, s)
 /// with a filter that reads only layout-free operands. If the sums are later compared or rounded,
-/// every tile takes the direct sum.
+/// every tile takes the direct sum. A convolution of bytes goes by F(2,3) in 16 bits, and is exact.
 struct Winograd {
   static constexpr std::string_view name = "winograd";
   std::string stage;
@@ -388,12 +388,22 @@ struct OnePassVariance {
   std::string apply(ScheduleState& state) const;
 };
 
+/// Makes `stage` read a tensor of bytes through a copy in 16 bits, so that each is widened only
+/// once. Returns the new stage that makes the copy.
+struct Widen {
+  static constexpr std::string_view name = "widen";
+  std::string stage;
+  std::string tensor;
+  HONE_FIELDS(stage, tensor)
+  std::string apply(ScheduleState& state) const;
+};
+
 /// Later releases may add to these.
 using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
                           ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
                           PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd, BindBlocks,
                           BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload,
-                          OnlineSoftmax, OnePassVariance, StoreIn, Pipeline>;
+                          OnlineSoftmax, OnePassVariance, StoreIn, Pipeline, Widen>;
 
 }  // namespace hone
 

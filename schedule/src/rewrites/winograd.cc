@@ -5,10 +5,14 @@
 // whichever results those belong to. The guard sets that against a lower bound on the terms of each
 // result, which is one more point's worth of work:
 //   sum(c, r, s) |x| * |w|   >=   sum(c) (least sum of |x| over a window) * (least |w| of a tap)
+//
+// Integers do not round, so they need no guard. With the filters doubled along each side, F(2,3)
+// has only whole numbers, and gives four times each sum.
 #include "hone/schedule/winograd.h"
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -61,16 +65,17 @@ class Transforms {
   }
 
   /// What a filter's element `tap` counts for at each point.
-  [[nodiscard]] Line of_tap(int64_t tap) const {
+  [[nodiscard]] Line of_tap(int64_t tap, DType type) const {
+    const double scale = is_float(type) ? 1 : 2;
     const std::vector<double> finite =
         tile_ == 2 ? std::vector<double>{0, 1, -1} : std::vector<double>{0, a, -a, b, -b};
     Line weights;
     for (const double point : finite) {
       double weight = std::pow(point, tap);
       for (const double other : finite) weight /= other == point ? 1 : point - other;
-      weights.push_back(real(weight));
+      weights.push_back(constant(type, scale * weight));
     }
-    weights.push_back(real(tap == window - 1 ? 1 : 0));
+    weights.push_back(constant(type, tap == window - 1 ? scale : 0));
     return weights;
   }
 
@@ -116,6 +121,18 @@ bool slides(const Expr& image, const Var& axis, const Var& tap) {
   return uses(image, axis) && simplify(substitute(by_sum, {{sum, axis + tap}})) == simplify(image);
 }
 
+/// Whether `product` is of bytes, and has so few terms that four times their sum fits 32 bits.
+bool is_exact_in_integers(const Product& product, const Stage& stage) {
+  int64_t most_terms = std::numeric_limits<int32_t>::max() / 4;
+  for (const size_t factor : {0, 1}) {
+    const DType type = product.stored(factor).type();
+    if (type != DType::I8 && type != DType::U8) return false;
+    most_terms /= type == DType::U8 ? 255 : 128;
+  }
+  return stage.tensor.type() == DType::I32 &&
+         can_prove(element_count(extents_of(stage.reduced)) <= most_terms);
+}
+
 class WinogradRewriter {
  public:
   WinogradRewriter(const Stage& stage, Convolution3x3 convolution, int64_t tile)
@@ -128,9 +145,9 @@ class WinogradRewriter {
   [[nodiscard]] Stage filters(const std::string& name) const {
     return compute(name, {points(), points(), channels(), filter_count()}, [&](const Indices& i) {
       const auto transformed = [&](const Expr& point, const std::function<Expr(int64_t)>& at) {
-        Expr sum = pick(transforms_.of_tap(0), point) * at(0);
+        Expr sum = pick(transforms_.of_tap(0, point_type()), point) * at(0);
         for (int64_t tap = 1; tap < window; ++tap) {
-          sum = sum + pick(transforms_.of_tap(tap), point) * at(tap);
+          sum = sum + pick(transforms_.of_tap(tap, point_type()), point) * at(tap);
         }
         return sum;
       };
@@ -159,7 +176,9 @@ class WinogradRewriter {
                                const Tensor& filters) const {
     return reduce(name, {points(), points(), tiles(), filter_count()}, Reducer::Sum, {channels()},
                   [&](const Indices& i, const Indices& c) {
-                    return images(i[2], i[0], i[1], c[0]) * filters(i[0], i[1], c[0], i[3]);
+                    const DType type = stage_.tensor.type();
+                    return cast(type, images(i[2], i[0], i[1], c[0])) *
+                           cast(type, filters(i[0], i[1], c[0], i[3]));
                   });
   }
 
@@ -240,22 +259,46 @@ class WinogradRewriter {
 
   /// The original stage's new formula.
   [[nodiscard]] Stage sums(const Tensor& half, const Tensor& doubts, const Tensor& direct) const {
+    return restated(select(doubts(own_tile(), stage_.axes.back()), direct(as_indices(stage_.axes)),
+                           transformed_back(half)));
+  }
+
+  /// The same for integers.
+  [[nodiscard]] Stage whole_sums(const Tensor& half) const {
+    return restated(transformed_back(half) / constant(DType::I32, int64_t{4}));
+  }
+
+ private:
+  [[nodiscard]] Stage restated(const Expr& value) const {
+    return {stage_.tensor, stage_.axes, {}, Reducer::Sum, value};
+  }
+
+  /// The tile that holds the stage's element.
+  [[nodiscard]] Expr own_tile() const {
     const std::vector<Var>& axes = stage_.axes;
     Expr tile = 0;
     for (size_t dim = 0; dim < grid_.size(); ++dim) {
       tile = tile * grid_[dim] + (dim < place_of(0) ? Expr(axes[dim]) : axes[dim] / tile_);
     }
-    const Line row = line_of(
-        points(), [&](int64_t v) { return half(tile, v, axes[place_of(0)] % tile_, axes.back()); });
-    const Expr transformed = pick(transforms_.of_products(row), axes[place_of(1)] % tile_);
-    return {stage_.tensor,
-            axes,
-            {},
-            Reducer::Sum,
-            select(doubts(tile, axes.back()), direct(as_indices(axes)), transformed)};
+    return tile;
   }
 
- private:
+  [[nodiscard]] Expr transformed_back(const Tensor& half) const {
+    const std::vector<Var>& axes = stage_.axes;
+    const Line row = line_of(points(), [&](int64_t v) {
+      return half(own_tile(), v, axes[place_of(0)] % tile_, axes.back());
+    });
+    return pick(transforms_.of_products(row), axes[place_of(1)] % tile_);
+  }
+
+  /// That of transformed images and filters.
+  [[nodiscard]] DType point_type() const {
+    return is_float(stage_.tensor.type()) ? DType::F32 : DType::I16;
+  }
+  [[nodiscard]] Expr as_point(const Expr& factor) const {
+    return is_float(factor.type()) ? factor : cast(DType::I16, unwidened(factor));
+  }
+
   /// The position of the height or the width among the stage's axes.
   [[nodiscard]] size_t place_of(size_t side) const { return stage_.axes.size() - 3 + side; }
   [[nodiscard]] int64_t points() const { return transforms_.points(); }
@@ -265,10 +308,10 @@ class WinogradRewriter {
 
   [[nodiscard]] Expr weight(const Expr& filter, const Expr& channel, const Expr& r,
                             const Expr& s) const {
-    return substitute(convolution_.filter, {{convolution_.taps[0], r},
-                                            {convolution_.taps[1], s},
-                                            {convolution_.channel, channel},
-                                            {stage_.axes.back(), filter}});
+    return substitute(as_point(convolution_.filter), {{convolution_.taps[0], r},
+                                                      {convolution_.taps[1], s},
+                                                      {convolution_.channel, channel},
+                                                      {stage_.axes.back(), filter}});
   }
 
   /// The stage's axes but the last, at a place `within` a tile.
@@ -297,7 +340,8 @@ class WinogradRewriter {
     Substitution at = place(tile, within);
     at.insert(
         {{convolution_.channel, channel}, {convolution_.taps[0], 0}, {convolution_.taps[1], 0}});
-    return select(is_within(at, window - 1), substitute(convolution_.image, at), real(0));
+    return select(is_within(at, window - 1), substitute(as_point(convolution_.image), at),
+                  constant(point_type(), 0.0));
   }
 
   const Stage& stage_;
@@ -312,7 +356,8 @@ class WinogradRewriter {
 std::optional<Convolution3x3> match_convolution_3x3(const ScheduleState& state,
                                                     const Stage& stage) {
   const std::optional<Product> product = as_product(stage);
-  if (!product || !product->has_3x3_window || stage.tensor.type() != DType::F32 ||
+  if (!product || !product->has_3x3_window ||
+      (stage.tensor.type() != DType::F32 && !is_exact_in_integers(*product, stage)) ||
       stage.scan_axis || stage.axes.size() < 3 || stage.reduced.size() != 3) {
     return std::nullopt;
   }
@@ -341,6 +386,7 @@ std::optional<Convolution3x3> match_convolution_3x3(const ScheduleState& state,
 }
 
 bool needs_direct_sum(const ScheduleState& state, const Stage& stage) {
+  if (!is_float(stage.tensor.type())) return false;
   return stage.term_by_term || before_thresholds(state.workload().stages()).contains(stage.tensor);
 }
 
@@ -350,9 +396,12 @@ WinogradStages Winograd::apply(ScheduleState& state) const {
   const Stage original = state.stage(stage).stage;
   auto convolution = match_convolution_3x3(state, original);
   require(convolution.has_value(),
-          "cannot transform stage {}: it is not a 3x3 convolution of floats, with a stride of 1, "
+          "cannot transform stage {}: it is not a 3x3 convolution of floats or bytes, with a "
+          "stride of 1, "
           "constant filters and its channels last",
           stage);
+  const bool is_whole = !is_float(original.tensor.type());
+  require(!is_whole || tile == 2, "only tiles of 2 keep the sums of stage {} exact", stage);
   const WinogradRewriter rewriter(original, std::move(*convolution), tile);
   const auto name = [&](const char* part) { return state.unused_name(stage + "_" + part); };
   const auto add = [&](const Stage& added) {
@@ -364,6 +413,11 @@ WinogradStages Winograd::apply(ScheduleState& state) const {
   const Tensor images = add(rewriter.images(name("images"), half_images));
   const Tensor products = add(rewriter.products(name("products"), images, filters));
   const Tensor half_sums = add(rewriter.half_sums(name("half_sums"), products));
+  if (is_whole) {
+    state.stage(filters.name()).prepared = true;
+    state.stage(stage) = StageSchedule(rewriter.whole_sums(half_sums));
+    return {filters.name(), half_images.name(), images.name(), products.name(), half_sums.name()};
+  }
   const Tensor scales = add(rewriter.scales(name("scales")));
   const Tensor least_weights = add(rewriter.least_weights(name("least_weights"), scales));
   const Tensor peaks = add(rewriter.peaks(name("peaks"), images));

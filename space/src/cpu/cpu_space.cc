@@ -3,6 +3,8 @@
 
 #include "attention_rule.h"
 #include "block_product_rule.h"
+#include "chain_rule.h"
+#include "dot_products.h"
 #include "few_queries_rule.h"
 #include "group_loops.h"
 #include "groups.h"
@@ -72,6 +74,16 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
     return task != moments.end() &&
            offer_site(group, schedule_moments(schedule, size, group.head, task->second));
   };
+  std::optional<Site> chain;
+  const Rule as_link = [&](Schedule&, const Group& group, const SpaceContext&) {
+    return chain && schedule_link(schedule, size, group, *chain);
+  };
+  const Rule as_chain = [&](Schedule&, const Group& group, const SpaceContext&) {
+    if (!fuses || !ends_chain(schedule.state(), group)) return false;
+    std::optional<TaskLoop> tasks = schedule_chain(schedule, size, group);
+    if (tasks) chain.emplace(size, group, *tasks);
+    return offer_site(group, std::move(tasks));
+  };
   const Rule inside_later_group = [&](Schedule&, const Group& group, const SpaceContext&) {
     return place(schedule, sites, group) != nullptr &&
            offer_site(group, schedule_group(schedule, size, group, /*tasks=*/false));
@@ -87,14 +99,19 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
     const auto tile = choose_winograd_tile(schedule, size, group);
     return tile && offer_site(group, schedule_winograd(schedule, size, group, *tile));
   };
+  const Rule widening = [&](Schedule&, const Group& group, const SpaceContext&) {
+    widen_activations(schedule, size, group);
+    return false;  // The next rule finds the new formula.
+  };
   const Rule by_tiles = [&](Schedule&, const Group& group, const SpaceContext&) {
     return offer_site(group,
                       schedule_group(schedule, size.for_one_step(group), group, /*tasks=*/true));
   };
-  schedule_groups(schedule, size, first,
-                  {as_recurrence, in_sequence, by_quantised_blocks, by_blocks_of_keys,
-                   by_blocks_of_rows, inside_later_group, for_few_queries, by_winograd, by_tiles},
-                  is_vectorized);
+  schedule_groups(
+      schedule, size, first,
+      {as_recurrence, in_sequence, by_quantised_blocks, by_blocks_of_keys, by_blocks_of_rows,
+       as_link, inside_later_group, as_chain, for_few_queries, by_winograd, widening, by_tiles},
+      is_vectorized);
 }
 
 }  // namespace hone

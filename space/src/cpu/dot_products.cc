@@ -1,6 +1,10 @@
 #include "dot_products.h"
 
+#include <cmath>
+
+#include "groups.h"
 #include "hone/ir/instruction.h"
+#include "hone/ir/product.h"
 #include "hone/ir/traverse.h"
 #include "hone/target/instructions.h"
 #include "tiles.h"
@@ -42,6 +46,43 @@ Layout DotProduct::layout(int64_t column_dim, int64_t summed_dim, int64_t width)
   for (const Digit& digit : row->operands[2].slots)
     layout.push_back({digit.dim == 0 ? column_dim : summed_dim, digit.stride});
   return layout;
+}
+
+double cycles_per_term(const Target& target, const Expr& term) {
+  double least = HUGE_VAL;
+  for (const Instruction* row : instructions_of(target)) {
+    if (takes_one_row(*row) && !row->unify(term, Reducer::Sum).empty())
+      least = std::min(least, cycles_per_term(*row, target.vector_bytes() / size_of(DType::I32)));
+  }
+  return least;
+}
+
+double cycles_per_term(const Target& target, DType a, DType b) {
+  const Var k("k", 2);
+  const auto factor = [&](DType type) { return cast(DType::I32, Tensor("x", type, {2})(k)); };
+  return cycles_per_term(target, factor(a) * factor(b));
+}
+
+void widen_activations(Schedule& schedule, const Sizer& size, const Group& group) {
+  // Widening a byte costs about as much as this many of its products save.
+  constexpr double least_reuse = 32;
+  const std::optional<Product> product = as_product(group.core);
+  if (!product || group.core.tensor.type() != DType::I32 || group.core.scan_axis) return;
+  const Expr stored = product->stored(0);
+  const Expr weight = product->stored(1);
+  const Load* rows = stored.as<Load>();
+  if (rows == nullptr || weight.as<Load>() == nullptr || size_of(stored.type()) != 1 ||
+      !schedule.state().is_layout_free(weight.as<Load>()->tensor) ||
+      cycles_per_term(size.target(), DType::I16, weight.type()) >=
+          cycles_per_term(size.target(), group.core.value))
+    return;
+  const double reuse = size.iterations(group.core) / size.bytes(rows->tensor);
+  // It decides the layout of the weights, on which all bands of sizes must agree.
+  if (schedule.workload().symbols().empty() &&
+      !schedule.sample_flag(decision_of(group.head, "widen"), reuse >= least_reuse))
+    return;
+  const std::string copy = schedule.apply(Widen{group.core.tensor.name(), rows->tensor.name()});
+  inline_cheap_inputs(schedule, Stage(schedule.state().stage(copy).stage));
 }
 
 std::optional<DotProduct> choose_dot_product(const Sizer& size, const Stage& core,

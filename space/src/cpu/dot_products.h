@@ -28,4 +28,13 @@ const Instruction* for_two_rows(const Target& target, const DotProduct& dot);
 std::optional<DotProduct> block_dot_product(const Target& target, const Tensor& weights,
                                             int64_t terms);
 
+/// For a vector of sums of `term`, with the quickest instruction. Infinite if there is none.
+double cycles_per_term(const Target& target, const Expr& term);
+/// The same for products of integers of these types.
+double cycles_per_term(const Target& target, DType a, DType b);
+
+/// Where the target must widen bytes to multiply them, may do that once for a product's
+/// activations.
+void widen_activations(Schedule& schedule, const Sizer& size, const Group& group);
+
 }  // namespace hone

@@ -4,13 +4,15 @@
 //       register tiles
 //         the reduction
 //           unrolled rows, unrolled vectors, lanes
+// The elementwise work that follows is done for each register tile, or else for a task's sums in
+// loops of its own.
 #include "group_loops.h"
 
 #include <algorithm>
 
+#include "along_reduction.h"
 #include "dot_products.h"
 #include "hone/core/arithmetic.h"
-#include "hone/core/cache_line.h"
 #include "hone/target/instructions.h"
 #include "quantized_weights.h"
 
@@ -67,6 +69,10 @@ class TiledGroup {
                                                          tiles_.task, Tail::Clamp);
     const Loops tiles =
         split_axes(schedule_, axes, tiles_.tile_order, tiles_.registers, Tail::Peel);
+    // A blocked reduction keeps a whole task's sums in memory between its blocks.
+    const bool per_task =
+        group_.has_epilogue() && !tasks.empty() &&
+        (block_ || schedule_.sample_flag(decision_of(head, "late_epilogue"), false));
     if (group_.has_epilogue() || !core_.is_reduction()) {
       finish(joined({tasks, tiles}), axes);
     } else {
@@ -74,13 +80,12 @@ class TiledGroup {
     }
     std::optional<TaskLoop> parallel;
     if (!tasks.empty()) parallel = parallelise(schedule_, size_, head, tasks, tiles_.task);
-    // A blocked reduction keeps a whole task's sums in memory between its blocks.
-    const bool per_task = group_.has_epilogue() && block_ && parallel;
     if (!per_task) specialize(tiles);
     if (!group_.has_epilogue()) return parallel;
 
     Loops core_axes = axis_loops(core_, core_.axes);
-    schedule_.apply(ComputeAt{core_.tensor.name(), per_task ? parallel->loop : tiles.back()});
+    schedule_.apply(
+        ComputeAt{core_.tensor.name(), per_task ? parallel.value().loop : tiles.back()});
     const Loops core_tiles =
         per_task ? split_axes(schedule_, core_axes, tiles_.tile_order, tiles_.registers, Tail::Peel)
                  : Loops{};
@@ -148,12 +153,29 @@ class TiledGroup {
     return layout;
   }
 
+  /// Rows that lie a large power of two apart crowd a cache's sets. A copy has them staggered.
+  void copy_rows(const Load& load) {
+    constexpr int64_t crowding_bytes = 1024;
+    const Tensor& rows = load.tensor;
+    if (rows.rank() < 2 || depends_on(load, vector_axis()) || tiles_.task.empty() ||
+        schedule_.state().producer(rows) != nullptr || schedule_.state().is_layout_free(rows) ||
+        size_of(rows.type(), size_(rows.strides()[rows.rank() - 2])) % crowding_bytes != 0 ||
+        !schedule_.sample_flag(decision_of(group_.head, "copy_rows"), false))
+      return;
+    Layout as_it_is;
+    while (as_it_is.size() < rows.rank()) as_it_is.push_back({std::ssize(as_it_is), 1});
+    schedule_.apply(CacheRead{core_.tensor.name(), rows.name(), as_it_is});
+  }
+
   /// Returns the constants that were rewritten.
   std::vector<std::string> pack_operands() {
     std::vector<std::string> rewritten;
     const std::vector<Load> loads = loads_in(core_.value);
     for (const Load& load : loads) {
-      if (!is_packable(core_, load, vector_axis())) continue;
+      if (!is_packable(core_, load, vector_axis())) {
+        if (loads.size() == 2) copy_rows(load);
+        continue;
+      }
       const std::string& name = load.tensor.name();
       const bool read_once = std::ranges::count(loads, load.tensor, &Load::tensor) == 1;
       if (schedule_.state().is_layout_free(load.tensor) && read_once) {
@@ -308,70 +330,6 @@ class TiledGroup {
   std::optional<DotProduct> dot_;
   std::optional<LoopRef> block_loop_;
 };
-
-/// A large, varying factor that only a few rows of a product share, as queries do their keys.
-std::optional<Load> streamed_factor(const ScheduleState& state, const Sizer& size,
-                                    const Stage& core) {
-  if (!as_product(core) || core.reduced.size() != 1 || core.scan_axis) return std::nullopt;
-  for (const Load& load : loads_in(core.value)) {
-    std::vector<Var> sharing = core.axes;
-    std::erase_if(sharing, [&](const Var& axis) { return depends_on(load, axis); });
-    if (state.producer(load.tensor) == nullptr && !state.is_layout_free(load.tensor) &&
-        !sharing.empty() && size.volume(sharing) <= most_sharing_rows &&
-        size.bytes(load.tensor) > static_cast<double>(size.target().l1_bytes))
-      return load;
-  }
-  return std::nullopt;
-}
-
-/// A group whose vectors lie along a reduced axis: each element sums lanes, then combines them.
-std::optional<TaskLoop> schedule_along_reduction(Schedule& schedule, const Sizer& size,
-                                                 const Group& group, size_t position, bool tasks) {
-  const auto& [head, core] = group;
-  const Var& axis = core.reduced[position];
-  const int64_t lanes = size.lanes(core, axis);
-  std::vector<int64_t> widths{lanes};
-  int64_t preferred = lanes;
-  while (widths.back() < 4 * lanes && 2 * widths.back() <= size.extent(axis)) {
-    widths.push_back(2 * widths.back());
-    if (size.extent(axis) % widths.back() == 0 || size.extent(axis) > 8 * widths.back())
-      preferred = widths.back();
-  }
-  const int64_t width = schedule.sample_category(decision_of(head, "width"), widths, preferred);
-  const std::string name = schedule.apply(FactorReduction{loop_of(core, axis), width});
-  const Stage partial = schedule.state().stage(name).stage;
-  const Stage total = schedule.state().stage(core.tensor.name()).stage;
-  const LoopRef partial_lanes = loop_of(partial, partial.axes.back());
-  schedule.apply(Reorder{joined({axis_loops(partial, partial.reduced), {partial_lanes}})});
-  schedule.apply(Vectorize{partial_lanes});
-  if (!total.combiner) schedule.apply(Vectorize{loop_of(total, total.reduced[0])});
-  if (head.axes.empty()) return std::nullopt;
-
-  // The rows that share a streamed factor go innermost, so that it is read once.
-  const std::optional<Load> streamed = streamed_factor(schedule.state(), size, core);
-  std::vector<size_t> order = order_with(head.axes.size(), 0, 0);
-  std::ranges::stable_partition(
-      order, [&](size_t i) { return !streamed || depends_on(*streamed, core.axes[i]); });
-
-  Loops axes = axis_loops(head, head.axes);
-  const std::vector<int64_t> task =
-      tasks ? choose_row_tasks(schedule, size, group, order) : std::vector<int64_t>{};
-  const Loops outer = tasks ? split_axes(schedule, axes, order, task, Tail::Clamp) : Loops{};
-  Loops inner;
-  for (const size_t i : order) inner.push_back(axes[i]);
-  if (tasks || streamed) schedule.apply(Reorder{joined({outer, inner})});
-  std::optional<TaskLoop> parallel;
-  if (tasks) parallel = parallelise(schedule, size, head, outer, task);
-  if (group.has_epilogue()) schedule.apply(ComputeAt{core.tensor.name(), inner.back()});
-  schedule.apply(ComputeAt{name, inner.back()});
-  if (streamed && axis.extent().as_int() && size.extent(axis) <= 4 * width) {
-    const int64_t row = size.extent(axis);
-    schedule.apply(PrefetchAhead{
-        loop_of(partial, partial.axes.front()), streamed->tensor.name(), rows_ahead * row,
-        ceil_div(size_of(streamed->tensor.type(), row), cache_line_bytes)});
-  }
-  return parallel;
-}
 
 }  // namespace
 

@@ -1,12 +1,11 @@
 #include "quantized_weights.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "dot_products.h"
 #include "hone/ir/nodes.h"
 #include "hone/ir/product.h"
 #include "hone/ir/traverse.h"
-#include "hone/target/instructions.h"
 
 namespace hone {
 namespace {
@@ -19,16 +18,6 @@ std::optional<size_t> factor_along(const Product& product, const Var& axis) {
 }
 
 bool is_fixed_axis(const Var& var) { return !var.is_symbol() && var.extent().as_int(); }
-
-/// The cycles for each lane of the quickest instruction that sums `term`.
-double least_cycles(const Target& target, const Expr& term) {
-  double least = HUGE_VAL;
-  for (const Instruction* row : instructions_of(target)) {
-    if (!row->unify(term, Reducer::Sum).empty())
-      least = std::min(least, row->cycles / static_cast<double>(row->operands[0].slot_count()));
-  }
-  return least;
-}
 
 }  // namespace
 
@@ -44,7 +33,7 @@ void prepare_clamped_weights(Schedule& schedule, const Target& target) {
       continue;
     const Expr unclamped = loads[0].tensor(loads[0].indices);
     const Expr plain = product->factors[0] * cast(stage.tensor.type(), unclamped);
-    if (least_cycles(target, stage.value) < least_cycles(target, plain)) continue;
+    if (cycles_per_term(target, stage.value) < cycles_per_term(target, plain)) continue;
 
     std::vector<std::string> axes;
     Layout as_it_is;

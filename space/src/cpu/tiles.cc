@@ -80,14 +80,6 @@ bool shares_panels(const Schedule& schedule, const Sizer& size, const Stage& cor
   });
 }
 
-RegisterTileEstimate tile_estimate(const Sizer& size, const Stage& core, size_t vector_axis) {
-  const Var& axis = core.axes[vector_axis];
-  const std::vector<size_t> rows = row_axes(size, core, vector_axis);
-  return {rows.empty() ? 1 : size.extent(core.axes[rows[0]]),
-          ceil_div(size.extent(axis), size.lanes(core, axis)), size.target().vector_registers(),
-          is_contraction(core, axis)};
-}
-
 /// The time of the busiest thread over the mean, when they share so many equal `pieces`.
 double imbalance(const Sizer& size, int64_t pieces) {
   return static_cast<double>(round_up(pieces, size.target().threads)) / static_cast<double>(pieces);
@@ -171,6 +163,9 @@ std::vector<int64_t> choose_registers(Schedule& schedule, const Sizer& size, con
     std::erase_if(widths, [&](int64_t v) { return v * lanes % *panel != 0; });
     if (widths.empty()) widths = {*panel / lanes};
   }
+  // Each part of a narrowed axis must begin where a panel of the weights does.
+  if (!panel && size.extent(core.axes[vector_axis]) < size(core.axes[vector_axis].extent()))
+    std::erase_if(widths, [&](int64_t v) { return width % v != 0; });
   const auto cost = [&](int64_t v) {
     const int64_t tiles = ceil_div(width, v) * ceil_div(estimate.height, estimate.most_rows(v));
     return estimate.least_cost(v) * (panel ? imbalance(size, tiles) : 1);
@@ -267,6 +262,17 @@ bool vectors_outweigh_rows(const Sizer& size, const Stage& core, const Var& vect
 
 }  // namespace
 
+RegisterTileEstimate tile_estimate(const Sizer& size, const Stage& core, size_t vector_axis) {
+  const Var& axis = core.axes[vector_axis];
+  const std::vector<size_t> rows = row_axes(size, core, vector_axis);
+  // Products of 16 bits are made in a register of their own, and then added.
+  const std::optional<Product> product = as_product(core);
+  const int64_t spare = product && product->stored(0).type() == DType::I16 ? 1 : 0;
+  return {rows.empty() ? 1 : size.extent(core.axes[rows[0]]),
+          ceil_div(size.extent(axis), size.lanes(core, axis)),
+          size.target().vector_registers() - spare, is_contraction(core, axis)};
+}
+
 bool is_contraction(const Stage& stage, const Var& vector_axis) {
   const std::vector<Load> loads = loads_in(stage.value);
   const auto along_reduction = [&](const Load& load) {
@@ -296,16 +302,11 @@ std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& si
   if (axes.empty()) return std::nullopt;
 
   if (const auto shared = shared_vector_axis(schedule, size, group, axes)) return shared;
-  std::vector<double> costs;
-  costs.reserve(axes.size());
-  for (const VectorAxis axis : axes)
-    costs.push_back(estimate_for(schedule.state(), size, group, axis).cost());
-  std::vector<int64_t> contenders;
-  for (int64_t i = 0; i < std::ssize(axes); ++i) {
-    if (costs[i] <= 1.5 * std::ranges::min(costs)) contenders.push_back(i);
-  }
-  return axes[sample_by_cost(schedule, decision_of(group.head, "vector_axis"), contenders,
-                             [&](int64_t i) { return costs[i]; })];
+  std::vector<int64_t> positions(axes.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  return axes[sample_by_cost(
+      schedule, decision_of(group.head, "vector_axis"), positions,
+      [&](int64_t i) { return estimate_for(schedule.state(), size, group, axes[i]).cost(); })];
 }
 
 Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, size_t vector_axis,

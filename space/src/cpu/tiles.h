@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis.h"
+#include "hone/cost_model/estimates.h"
 
 namespace hone {
 
@@ -39,6 +40,8 @@ struct Tiles {
 /// The axis along which the most lanes are used and the fewest loads gather. None for a scalar.
 std::optional<VectorAxis> choose_vector_axis(Schedule& schedule, const Sizer& size,
                                              const Group& group);
+
+RegisterTileEstimate tile_estimate(const Sizer& size, const Stage& core, size_t vector_axis);
 
 /// Whether one operand is loaded as vectors and another is broadcast over them, as in a product.
 bool is_contraction(const Stage& stage, const Var& vector_axis);

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 
+#include "dot_products.h"
 #include "group_loops.h"
+#include "groups.h"
 #include "hone/core/arithmetic.h"
 #include "hone/cost_model/estimates.h"
 #include "hone/ir/traverse.h"
@@ -37,6 +39,11 @@ struct Tiling {
                 .filters = static_cast<double>(size.extent(core.axes.back())),
                 .points = static_cast<double>(tile == direct ? 9 : (tile + 2) * (tile + 2)),
                 .by_winograd = tile != direct};
+    if (is_float(core.tensor.type())) return;
+    estimate.element_bytes = tile == direct ? 1 : 2;
+    estimate.cycles_per_term = tile == direct
+                                   ? cycles_per_term(size.target(), core.value)
+                                   : cycles_per_term(size.target(), DType::I16, DType::I16);
   }
 };
 
@@ -71,18 +78,6 @@ void vectorize_half_at(Schedule& schedule, const std::string& half, const LoopRe
   schedule.apply(Unroll{loops[1]});
   schedule.apply(Unroll{loops[2]});
   schedule.apply(Vectorize{loops[3]});
-}
-
-/// The transform takes in whatever makes its input, which is usually just padding.
-void inline_cheap_inputs(Schedule& schedule, const Stage& core) {
-  for (const Tensor& input : core.inputs()) {
-    const StageSchedule* producer = schedule.state().producer(input);
-    if (producer != nullptr && !producer->stage.is_reduction() &&
-        !schedule.state().is_result(input) && schedule.state().readers(input).size() == 1 &&
-        operation_cost(producer->stage.value) <= 2) {
-      schedule.apply(Inline{input.name()});
-    }
-  }
 }
 
 /// Returns the loop over tiles.
@@ -179,10 +174,14 @@ void schedule_direct(Schedule& schedule, const std::string& name, int64_t tile,
 
 std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& size,
                                             const Group& group) {
-  constexpr double hopeless = 1.6;
   const auto convolution = match_convolution_3x3(schedule.state(), group.core);
   // Transformed filters are f32, which would undo what fp16 weights save.
-  if (!convolution || convolution->filter.as<Load>() == nullptr) return std::nullopt;
+  const bool is_whole = !is_float(group.core.tensor.type());
+  if (!convolution || (!is_whole && convolution->filter.as<Load>() == nullptr)) return std::nullopt;
+  // Where it pays, it is by an instruction for 16 bits; it cannot beat one that takes four bytes.
+  if (is_whole && cycles_per_term(size.target(), DType::I16, DType::I16) >=
+                      2 * cycles_per_term(size.target(), group.core.value))
+    return std::nullopt;
   if (needs_direct_sum(schedule.state(), group.core)) return std::nullopt;
   // With few channels, zeros from a ReLU leave many tiles in doubt, which random operands hide.
   constexpr int64_t fewest_channels = 16;
@@ -195,10 +194,8 @@ std::optional<int64_t> choose_winograd_tile(Schedule& schedule, const Sizer& siz
   const auto cost = [&](int64_t tile) {
     return Tiling(common, group.core, tile).estimate.cycles(size.target());
   };
-  std::vector<int64_t> tiles{direct, 2, 4};
-  const double least = cost(std::ranges::min(tiles, {}, cost));
-  std::erase_if(tiles,
-                [&](int64_t tile) { return tile != direct && cost(tile) > hopeless * least; });
+  std::vector<int64_t> tiles{direct, 2};
+  if (!is_whole) tiles.push_back(4);
   const int64_t tile = sample_by_cost(schedule, decision_of(group.head, "winograd"), tiles, cost);
   return tile == direct ? std::nullopt : std::optional(tile);
 }
@@ -246,14 +243,21 @@ TaskLoop schedule_winograd(Schedule& schedule, const Sizer& size, const Group& g
   TaskLoop parallel = parallelise(schedule, size, head, tasks, task);
 
   vectorize_half_at(schedule, stages.half_sums, vector);
-  schedule.apply(ComputeAt{stages.direct, panel});
-  schedule_direct(schedule, stages.direct, tile, registers);
+  const bool is_guarded = !stages.direct.empty();
+  if (is_guarded) {
+    schedule.apply(ComputeAt{stages.direct, panel});
+    schedule_direct(schedule, stages.direct, tile, registers);
+  }
   schedule.apply(ComputeAt{stages.products, parallel.loop});
-  schedule.apply(ComputeAt{stages.doubts, parallel.loop});
-  schedule_doubts(schedule, size, stages, registers);
-  for (const LoopRef& over_tiles : {schedule_peaks(schedule, registers.lanes, stages.peaks),
-                                    schedule_floors(schedule, registers.lanes, stages.floors),
-                                    schedule_images(schedule, size, stages)}) {
+  Loops preparations;
+  if (is_guarded) {
+    schedule.apply(ComputeAt{stages.doubts, parallel.loop});
+    schedule_doubts(schedule, size, stages, registers);
+    preparations = {schedule_peaks(schedule, registers.lanes, stages.peaks),
+                    schedule_floors(schedule, registers.lanes, stages.floors)};
+  }
+  preparations.push_back(schedule_images(schedule, size, stages));
+  for (const LoopRef& over_tiles : preparations) {
     if (block < panels) {
       schedule.apply(Parallel{over_tiles});
     } else {

@@ -87,6 +87,34 @@ Instruction pmaddwd(const ByteDot& dot, std::string_view intrinsic,
                  by_widening(dot, 16, multiply), 1.5);
 }
 
+/// The same for a factor that is in 16 bits already. The other is of type `b`, and widened if need
+/// be.
+Instruction pmaddwd_pairs(int64_t lanes, DType b, std::string_view intrinsic,
+                          std::vector<std::string> features) {
+  const std::string_view widening = b == DType::I16 ? "bitcast" : is_unsigned(b) ? "zext" : "sext";
+  return {.name = fmt::format("pmaddwd.x{}.i16.{}", lanes, b),
+          .needs = {.architecture = Architecture::X86_64, .features = std::move(features)},
+          .meaning = parse_workload(
+              fmt::format("operand x0: i16[2]\n"
+                          "operand x1: {1}[{0}, 2]\n"
+                          "stage t0: i32[{0}] at [i0] = sum(k0 < 2) i32(x0[k0]) * i32(x1[i0, k0])\n"
+                          "result t0",
+                          lanes, b)),
+          .operands = {{.slots = {{lanes}}}, {.slots = {{2}}}, {.slots = {{lanes, 0}, {2, 1}}}},
+          .spelling =
+              fmt::format("%word = bitcast <2 x i16> %x0 to i32\n"
+                          "%first = insertelement {0} poison, i32 %word, i64 0\n"
+                          "%words = shufflevector {0} %first, {0} poison, {0} zeroinitializer\n"
+                          "%a = bitcast {0} %words to {1}\n"
+                          "%b = {2} <{3} x i{4}> %x1 to {1}\n"
+                          "%products = call {0} @llvm.x86.{5}({1} %a, {1} %b)\n"
+                          "%sums = add {0} %t0, %products\n"
+                          "ret {0} %sums",
+                          fmt::format("<{} x i32>", lanes), fmt::format("<{} x i16>", 2 * lanes),
+                          widening, 2 * lanes, bits_of(b), intrinsic),
+          .cycles = b == DType::I16 ? 0.6 : 0.65};
+}
+
 /// pmaddubsw sums pairs of u8 by i8 products in 16 bits, which cannot saturate if x1 is within 64.
 Instruction pmaddubsw(int64_t lanes, std::string_view bytes_intrinsic,
                       std::string_view pairs_intrinsic, std::vector<std::string> features) {
@@ -179,6 +207,11 @@ std::vector<Instruction> cpu_instructions() {
                                arm_dot({4, a, b}), portable({4, a, b})});
       if (a != b) rows.push_back(arm_mixed_dot({4, a, b}));
     }
+  }
+  for (const DType b : {DType::U8, DType::I8, DType::I16}) {
+    rows.insert(rows.end(), {pmaddwd_pairs(4, b, "sse2.pmadd.wd", {}),
+                             pmaddwd_pairs(8, b, "avx2.pmadd.wd", {"avx2"}),
+                             pmaddwd_pairs(16, b, "avx512.pmaddw.d.512", {"avx512bw"})});
   }
   rows.insert(rows.end(),
               {pmaddubsw(8, "avx2.pmadd.ub.sw", "avx2.pmadd.wd", {"avx2"}),

@@ -61,7 +61,7 @@ struct RegisterTileEstimate {
   [[nodiscard]] double least_cost(int64_t vectors) const;
 };
 
-/// A 3x3 convolution of f32 on a CPU, as one matrix product for each of `points`.
+/// A 3x3 convolution on a CPU, as one matrix product for each of `points`.
 struct ConvolutionEstimate {
   /// Winograd's tiles, or the pixels of a direct sum.
   double tiles = 1;
@@ -70,11 +70,31 @@ struct ConvolutionEstimate {
   /// Of a transformed tile, or the 9 of the window.
   double points = 9;
   bool by_winograd = false;
+  /// Of a factor as it is multiplied. The sums have 32 bits.
+  double element_bytes = 4;
+  /// For one term of a vector of sums.
+  double cycles_per_term = 0.5;
 
   /// Of the whole convolution, on one core.
   [[nodiscard]] double cycles(const Target& target) const;
   /// The time when each task takes a band of so many tiles, as a multiple of the arithmetic's.
   [[nodiscard]] double band_cost(const Target& target, int64_t tiles_per_band) const;
+};
+
+/// Reductions on a CPU that feed one another, cut into `tasks` that each run a part of them all.
+struct ChainEstimate {
+  /// What one task does of one reduction.
+  struct Link {
+    double instructions = 0;
+    double weight_bytes = 0;
+    double result_bytes = 0;
+  };
+
+  std::vector<Link> links;
+  int64_t tasks = 1;
+
+  /// On the busiest thread.
+  [[nodiscard]] double cycles(const Target& target) const;
 };
 
 /// A matrix product on a GPU, cut into `blocks` tiles.

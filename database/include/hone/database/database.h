@@ -52,6 +52,8 @@ class Database {
   [[nodiscard]] std::span<const Record> records(const std::string& key) const;
   /// The latest race of the model that has `key`, or null.
   [[nodiscard]] const ModelRace* last_race(const std::string& key, const Target& target) const;
+  /// The same for its plan.
+  [[nodiscard]] const PlanRecord* last_plan(const std::string& key, const Target& target) const;
   [[nodiscard]] const std::vector<LineFault>& skipped() const { return skipped_; }
 
  private:
@@ -61,6 +63,7 @@ class Database {
   std::map<std::string, WorkloadEntry> workloads_;
   std::map<std::string, std::vector<Record>> records_;
   std::set<ModelRace> races_;
+  std::set<PlanRecord> plans_;
   std::vector<LineFault> skipped_;
 };
 

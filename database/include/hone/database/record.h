@@ -1,6 +1,7 @@
 #pragma once
 #include <compare>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -88,7 +89,7 @@ struct Speedup {
 /// The outcome of a race of a whole model. They are ordered by date first.
 struct ModelRace {
   std::string date;
-  /// It follows from the keys of the model's calls.
+  /// It follows from the keys of the calls in the model's default plan.
   std::string key;
   std::string target;
   int threads = 1;
@@ -99,6 +100,23 @@ struct ModelRace {
   Speedup speedup;
 
   auto operator<=>(const ModelRace&) const = default;
+};
+
+/// The plan that a search chose for a model. The greatest is the one in force.
+struct PlanRecord {
+  /// One more than that of the record that the search started from.
+  int64_t revision = 0;
+  std::string date;
+  /// As in `ModelRace`.
+  std::string key;
+  std::string target;
+  int threads = 1;
+  /// The names of the alternatives that it takes, and of all that have been raced.
+  std::set<std::string> decisions, tried;
+  /// A digest of the keys of its calls, which shows whether the decisions still lead there.
+  std::string calls;
+
+  auto operator<=>(const PlanRecord&) const = default;
 };
 
 /// The workload that has a key.

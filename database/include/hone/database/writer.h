@@ -21,6 +21,7 @@ class DatabaseWriter {
   /// throws `Error`, and what earlier calls wrote is unharmed.
   void append(const WorkloadEntry& workload, std::span<const Record> records);
   void append(const ModelRace& race);
+  void append(const PlanRecord& plan);
 
  private:
   /// `workload`, unless it is null, is described before its first lines in each file.

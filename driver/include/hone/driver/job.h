@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "hone/codegen/backend.h"
 #include "hone/compiler.h"
 #include "hone/core/fail.h"
+#include "hone/database/record.h"
 #include "hone/graph/plan.h"
 #include "hone/search/task.h"
 #include "hone/target.h"
@@ -40,24 +42,31 @@ struct JobOptions {
 /// A model made ready for one target: what tuning, compiling and showing all start from.
 class Job {
  public:
-  /// Throws as `make_plan` does.
+  /// It has the plan that the database records, if that still replays, and otherwise the default
+  /// one. Throws as `make_plan` does.
   Job(const std::filesystem::path& model, JobOptions options);
   Job(const std::string& name, const Workload& workload, JobOptions options);
 
+  /// With the plan that `database` now records.
   [[nodiscard]] Job with_database(std::optional<std::filesystem::path> database) const;
+  [[nodiscard]] Job with_decisions(const PlanDecisions& decisions) const;
 
   [[nodiscard]] const JobOptions& options() const { return options_; }
   [[nodiscard]] const Target& target() const { return options_.target; }
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
   /// Those of the plan's tasks that are tuned and listed, each at its most typical sizes.
   [[nodiscard]] const std::vector<TuningTask>& tasks() const { return tasks_; }
+  [[nodiscard]] bool has_cold_weights() const { return !tasks_.empty() && tasks_[0].cold_weights; }
   [[nodiscard]] size_t position_in_plan(size_t task) const { return positions_.at(task); }
   /// The sizes at which the task at a `position` in the plan is timed. None if it is not tuned.
   [[nodiscard]] const std::vector<Sizes>& timed_sizes(size_t position) const {
     return timed_sizes_.at(position);
   }
-  /// What races of the whole model are recorded under. Like a task's key, it outlasts retraining.
-  [[nodiscard]] std::string model_key() const;
+  /// What the model's plans and races are recorded under, whichever plan it has. Like a task's key,
+  /// it outlasts retraining.
+  [[nodiscard]] const std::string& model_key() const { return model_key_; }
+  /// The record that makes this plan the one after the database's last.
+  [[nodiscard]] PlanRecord next_plan_record() const;
   /// Every file that the job is made from, the database's among them.
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 
@@ -65,16 +74,21 @@ class Job {
   void check_stop() const;
 
  private:
-  void list_tasks();
+  Job(std::optional<std::filesystem::path> model, JobOptions options,
+      const std::function<Plan(const PlanOptions&)>& make_default_plan);
 
+  void follow_recorded_plan();
+  void take_plan(const PlanDecisions& decisions);
+
+  /// None for a workload, which has only one plan.
+  std::optional<std::filesystem::path> model_;
   JobOptions options_;
-  Plan plan_;
+  std::shared_ptr<const Plan> default_plan_, plan_;
+  std::string model_key_;
+  PlanRecord last_plan_;
   std::vector<std::vector<Sizes>> timed_sizes_;
   std::vector<TuningTask> tasks_;
   std::vector<size_t> positions_;
 };
-
-/// The start of a key: enough to tell a model's tasks apart.
-std::string short_key(const std::string& key);
 
 }  // namespace hone

@@ -15,8 +15,9 @@ struct RaceOutcome {
 
 /// Races the whole model, as it would now be compiled, against the untuned one, on this machine if
 /// that is where its kernels were timed. Schedules that make it slower are withheld from later
-/// compilations of it. With `trusts_last_race`, a race that these schedules passed is not repeated.
-/// Throws `Interrupted`, or `Error` if the database cannot be written.
-RaceOutcome race_whole_model(const Job& job, bool trusts_last_race = false);
+/// compilations of it, and a plan that does is given up, in `job` too. With `trusts_last_race`, a
+/// race that these schedules passed is not repeated. Throws `Interrupted`, or `Error` if the
+/// database cannot be written.
+RaceOutcome race_whole_model(Job& job, bool trusts_last_race = false);
 
 }  // namespace hone

@@ -48,8 +48,8 @@ struct Night {
   bool interrupted = false;
 };
 
-/// Each of `jobs` is called at the start, and again to race its model. It may throw, and no job's
-/// failure stops the others.
+/// Each of `jobs` is called at the start, and again to search its plan and to race its model. It
+/// may throw, and no job's failure stops the others.
 Night tune_nightly(const std::vector<std::function<Job()>>& jobs, const NightlyOptions& options);
 
 }  // namespace hone

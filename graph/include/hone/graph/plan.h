@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "hone/array.h"
+#include "hone/graph/alternatives.h"
 #include "hone/ir/stage.h"
 #include "hone/runtime/program.h"
 
@@ -95,10 +96,14 @@ struct Task {
     Empty,  // only where some extent is 0; it takes plain loops
   };
 
+  /// How threads share its work in this plan.
+  enum class Sharing : uint8_t { AsScheduled, ByRows, None };
+
   Workload workload;
   std::string name;  // such as "conv_add_relu"; not unique
   int uses = 0;      // how many calls run it
   Use use = Use::Usual;
+  Sharing sharing = Sharing::AsScheduled;
 };
 
 struct Call {
@@ -133,17 +138,26 @@ struct Plan {
 
   /// The model's file, and every file that it names as external data, as absolute paths.
   std::vector<std::filesystem::path> files;
+
+  /// Where it could have been otherwise, and which of those it took.
+  std::vector<Alternative> alternatives;
+  PlanDecisions decisions;
 };
 
 /// The one function from a model to its kernels, which tuning and compilation share. It reads no
 /// weights. Throws `Error` for a bad or unsupported model, and `UsageError` for a bad `--dim`.
-[[nodiscard]] Plan make_plan(const std::filesystem::path& model, const PlanOptions& options = {});
+/// Those of `decisions` that the model does not offer are passed over.
+[[nodiscard]] Plan make_plan(const std::filesystem::path& model, const PlanOptions& options = {},
+                             const PlanDecisions& decisions = {});
 
 /// The plan that calls a user's `workload` once. Its layout-free operands are constants that have
 /// yet to be given values; the others are inputs. Refuses a workload that could not be called so,
 /// or that plainly reads outside a tensor.
 [[nodiscard]] Plan make_plan(const Workload& workload, const std::string& name,
                              const PlanOptions& options = {});
+
+/// The start of a key: enough to tell a model's tasks apart.
+std::string short_key(const std::string& key);
 
 /// A constant has no place: it is either somewhere in the weights file or unused.
 program::Place to_place(const Storage& storage);

@@ -88,6 +88,8 @@ struct Manifest {
   std::vector<Symbol> dims;
   /// Whether it was compiled with `--precision fp16`.
   bool half_precision = false;
+  /// The alternatives that its plan took.
+  std::vector<std::string> plan;
   /// A digest of each of the model's constants, in the plan's order; empty if no kernel needs it.
   std::vector<std::string> source_digests;
   /// The `cuda_version` of the NVRTC that made its kernels, or 0.

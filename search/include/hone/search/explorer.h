@@ -36,7 +36,7 @@ class SpaceExplorer final : public Explorer {
   bool claim(const std::string& hash) { return claimed_.insert(hash).second; }
   /// The point where every decision has its default. A refusal names the task.
   [[nodiscard]] Trace default_trace() const;
-  [[nodiscard]] Features features_of(const LoweredKernel& kernel) const;
+  [[nodiscard]] const SpaceContext& context() const { return setup_.context; }
   /// If the space gave nothing but its default: why the first other point was refused. Else empty.
   [[nodiscard]] std::string only_refusal() const { return claimed_.size() > 1 ? "" : refusal_; }
 

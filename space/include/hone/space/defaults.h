@@ -11,8 +11,23 @@ namespace hone {
 /// The point of the built-in space where every decision has its default.
 [[nodiscard]] Trace default_trace(const Workload& workload, const SpaceContext& context);
 
+/// The points where one decision is a step away from what the rules prefer, which is `preferred`.
+[[nodiscard]] std::vector<Schedule> neighbours_of(const Schedule& preferred,
+                                                  const SpaceContext& context);
+
+/// How many times faster the trained model must expect one of those to be, to make it the default.
+inline constexpr double gain_over_rules = 1.06;
+
 /// The simplest loops that the target can run, which are the quickest to compile.
 [[nodiscard]] Trace plain_trace(const Workload& workload, const SpaceContext& context);
+
+/// `trace`, run by one thread.
+[[nodiscard]] Trace without_threads(Trace trace);
+
+/// The point nearest to `trace` whose threads share out rows before columns. That is `trace` itself
+/// if they already do, or if it is not from the built-in space.
+[[nodiscard]] Trace shared_by_rows(const Workload& workload, const Trace& trace,
+                                   const SpaceContext& context);
 
 /// The trace that hands `backend` all that it takes, and leaves the rest to the defaults. None if
 /// it takes nothing.
