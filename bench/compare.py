@@ -27,11 +27,13 @@ from tuning import Job
 
 MODELS = "resnet18 resnet50 mobilenet_v2 minilm bert_base vit_small gpt2 unet_block"
 FMA_LIMIT = "bench/fma_limit"
+ONLY_AVX2 = "bench/libonly_avx2.so"
 
 
 def make_job(name: str, threads: int, options: argparse.Namespace) -> Job:
     db = options.db / f"{name}-{threads}" if options.separate_dbs else options.db
-    return Job(options.build, options.models_dir / name / "model.onnx", threads, db)
+    target = ("--target", "x86-64-v3") if options.avx2 else ()
+    return Job(options.build, options.models_dir / name / "model.onnx", threads, db, target)
 
 
 def compare(name: str, threads: int, options: argparse.Namespace) -> Comparison:
@@ -42,9 +44,9 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> Comparison:
         def start(engine: str, file: Path, case: Job) -> Engine:
             data_set = case.model.with_name(DATA_SET)
             lenient = engine in PEERS and name.endswith(INT8)
-            return stack.enter_context(
-                Engine(options.python, engine, file, data_set, threads, options.build, lenient)
-            )
+            preload = options.build / ONLY_AVX2 if options.avx2 and engine in PEERS else None
+            common = (data_set, threads, options.build, lenient, preload)
+            return stack.enter_context(Engine(options.python, engine, file, *common))
 
         untuned_seconds = job.compile_untuned(scratch / "untuned.so")
         cost = None if options.no_tuning else job.tune("--time", options.time)
@@ -76,6 +78,7 @@ def parse_options() -> argparse.Namespace:
     add("--time", default="120s", help="of tuning, for each model and thread count (120s)")
     add("--db", type=Path, help="keep the records here, and continue from them")
     add("--separate-dbs", action="store_true", help="use DB/MODEL-THREADS, so that none is shared")
+    add("--avx2", action="store_true", help="keep every engine from AVX-512 and VNNI")
     add("--no-tuning", action="store_true", help="compile from --db as it is")
     options = parse_checked(parser, FMA_LIMIT)
     if options.no_tuning and not options.db:

@@ -78,6 +78,7 @@ class Comparison:
             row["tuning wall s"] = f"{self.tuning.wall_seconds:.1f}"
             row["outside the search s"] = f"{self.tuning.overhead_seconds:.1f}"
             row["trials"] = str(self.tuning.trials)
+            row["reported speedup"] = f"{self.tuning.speedup or 0:.2f}"
             row["tuning peak MB"] = f"{self.tuning.peak_megabytes:.0f}"
         return row
 

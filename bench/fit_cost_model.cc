@@ -9,7 +9,7 @@
 #include "hone/cost_model/training.h"
 #include "hone/ir/parser.h"
 #include "hone/search/observations.h"
-#include "hone/space/defaults.h"
+#include "hone/space/neighbours.h"
 #include "hone/target/names.h"
 #include "rank_correlation.h"
 

@@ -7,7 +7,7 @@
 #include "hone/driver/job.h"
 #include "hone/runner/local_runner.h"
 #include "hone/search/tuner.h"
-#include "hone/space/defaults.h"
+#include "hone/space/neighbours.h"
 #include "hone/target/names.h"
 
 namespace hone {

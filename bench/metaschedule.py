@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compare Hone with TVM MetaSchedule, giving Hone a fiftieth of MetaSchedule's wall time.
+"""Compare Hone with TVM MetaSchedule, giving Hone a hundredth of MetaSchedule's wall time.
 
 Both tune the same ONNX file from nothing: an operator, for which MetaSchedule gets --trials, or a
 whole model, for which it gets --minutes and then finishes its round. A wall time is that of the
@@ -152,7 +152,7 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=2, metavar="N", help="(2)")
     add("--trials", type=int, default=512, help="of MetaSchedule on an operator (512)")
     add("--minutes", type=float, default=30, help="of MetaSchedule on a model (30)")
-    add("--divisor", type=float, default=50, help="of MetaSchedule's wall time, for Hone (50)")
+    add("--divisor", type=float, default=100, help="of MetaSchedule's wall time, for Hone (100)")
     add("--keep", type=Path, default=CACHE / "metaschedule", help="MetaSchedule's results here")
     add("--only-metaschedule", action="store_true", help="fill --keep, and compare nothing")
     add("--tvm-python", type=Path, help=f"one that has {REQUIREMENTS.name} (made in {CACHE})")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Race Hone against ONNX Runtime on models as people download or export them.
 
-Each model of published_models.py is compiled once, untuned and with no flag, and then checked and
+Each model of published_models.py is compiled once, with no flag and perhaps tuned, and then checked and
 timed on each of its data sets. The engines take turns as in compare.py. Run scripts/build first.
 The first run installs the exporters and fetches 3 GB of models.
 """
@@ -66,6 +66,8 @@ def measure(folder: Path, python: Path, options: argparse.Namespace) -> Result:
         library = Path(scratch, "model.so")
         job = Job(options.build, source, options.threads, Path(scratch))
         compile_seconds = job.compile_untuned(library)
+        if options.time:
+            job.tune("--time", options.time, "-o", library)
         for data_set in sorted(folder.glob("test_data_set_*")):
             common = (data_set, options.threads, options.build)
             with (
@@ -83,6 +85,7 @@ def main() -> None:
     parser.set_defaults(models_dir=CACHE / "published")
     parser.add_argument("--models", nargs="+", default=[], help="names; the default is all")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--time", help="of tuning, for each model (none)")
     options = parse_checked(parser)
     requirements = BENCH / "requirements-published.txt"
     python = Path(options.python or installed_python(CACHE / "published-venv", requirements))

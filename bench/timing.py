@@ -70,16 +70,18 @@ class Engine(subprocess.Popen[str]):
         threads: int,
         build: Path,
         may_be_wrong: bool = False,
+        preload: Path | None = None,
     ) -> None:
         runtime = build / "lib/libhone_runtime.so"
         command = [python, BENCH / "engine.py", engine, model, data_set, threads, runtime]
         self.command = [str(word) for word in command]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's own threads spin too.
         super().__init__(
             self.command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # NumPy's own threads spin too.
+            env=environment | ({"LD_PRELOAD": str(preload)} if preload else {}),
         )
         self.loaded = Loaded(**json.loads(self.answer()))
         if self.loaded.mismatch and not may_be_wrong:

@@ -19,6 +19,7 @@ class TuningCost:
     wall_seconds: float  # Of the whole command.
     search_seconds: float
     peak_megabytes: float
+    speedup: float | None  # As `tune` reported it.
 
     @property
     def overhead_seconds(self) -> float:
@@ -75,10 +76,10 @@ class Job:
     model: Path
     threads: int
     db: Path
-    dims: tuple[str, ...] = ()
+    model_flags: tuple[str, ...] = ()
 
     def flags(self, db: Path | str) -> list[object]:
-        return [self.model, *self.dims, "--threads", self.threads, "--db", db]
+        return [self.model, *self.model_flags, "--threads", self.threads, "--db", db]
 
     def tasks(self) -> list[dict[str, Any]]:
         with tempfile.TemporaryDirectory() as empty:
@@ -92,7 +93,8 @@ class Job:
         trials, failed, search = (
             done.result[key] for key in ("trials", "failed", "search_seconds")
         )
-        return TuningCost(trials, failed, done.seconds, search, done.peak_megabytes)
+        speedup = done.result["speedup"] and done.result["speedup"]["median"]
+        return TuningCost(trials, failed, done.seconds, search, done.peak_megabytes, speedup)
 
     def compile_untuned(self, library: Path) -> float:
         """Compile the default schedules, and return the wall time."""

@@ -23,11 +23,12 @@ function(hone_embed target folder)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 endfunction()
 
-# hone_shared_library(TARGET FILE name ALIAS name OBJECTS modules... HEADERS modules...)
+# hone_shared_library(TARGET FILE name ALIAS name OBJECTS modules... HEADERS modules...
+#                     [TOOLKIT module/header.h...])
 # Makes a library for users, which they know as hone::ALIAS. It shows what the current folder's
 # exports.map lists. A module's public headers are those that lie directly in include/hone.
 function(hone_shared_library target)
-  cmake_parse_arguments(arg "" "FILE;ALIAS" "OBJECTS;HEADERS" ${ARGN})
+  cmake_parse_arguments(arg "" "FILE;ALIAS" "OBJECTS;HEADERS;TOOLKIT" ${ARGN})
   add_library(${target} SHARED)
   add_library(hone::${arg_ALIAS} ALIAS ${target})
   foreach(module ${arg_OBJECTS})
@@ -37,6 +38,11 @@ function(hone_shared_library target)
     set(folder ${PROJECT_SOURCE_DIR}/${module}/include)
     file(GLOB headers CONFIGURE_DEPENDS ${folder}/hone/*.h)
     target_sources(${target} INTERFACE FILE_SET HEADERS BASE_DIRS ${folder} FILES ${headers})
+  endforeach()
+  foreach(header ${arg_TOOLKIT})
+    cmake_path(GET header PARENT_PATH module)
+    set(folder ${PROJECT_SOURCE_DIR}/${module}/include)
+    target_sources(${target} INTERFACE FILE_SET HEADERS BASE_DIRS ${folder} FILES ${folder}/hone/${header})
   endforeach()
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${target} PROPERTIES

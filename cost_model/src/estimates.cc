@@ -29,11 +29,14 @@ double cost_of_one_tile(const RegisterTileEstimate& stage, int64_t rows, int64_t
   // many more, for its weights and for the loads that neighbouring rows share.
   const bool spills = stage.is_contraction ? accumulators + vectors + 1 > stage.registers
                                            : accumulators > accumulators_to_hide_latency;
+  const bool is_crowded = !stage.is_contraction && accumulators > stage.registers * 3 / 8 + 2;
   const double row_cost = rows > cheap_rows ? 0.5 : 0.35;
   const double vector_cost = stage.is_contraction ? 0.7 : 2;
   const auto arithmetic = static_cast<double>(std::max(accumulators, accumulators_to_hide_latency));
-  return arithmetic * (spills ? 1.15 : 1) + static_cast<double>(rows) * row_cost +
-         static_cast<double>(vectors) * vector_cost;
+  return arithmetic * (is_crowded ? 1.5
+                       : spills   ? 1.15
+                                  : 1) +
+         static_cast<double>(rows) * row_cost + static_cast<double>(vectors) * vector_cost;
 }
 
 double filter_bytes(const ConvolutionEstimate& convolution) {

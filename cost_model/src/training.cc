@@ -20,9 +20,10 @@ namespace hone {
 namespace {
 
 std::shared_ptr<const Trees> own_trees() {
-  static const auto trees = std::make_shared<const Trees>(
-      std::string_view(hone_trees_begin, hone_trees_end - hone_trees_begin));
-  return trees;
+  // Never freed: at exit, XGBoost's own state is gone first.
+  static const auto* trees = new std::shared_ptr(std::make_shared<const Trees>(
+      std::string_view(hone_trees_begin, hone_trees_end - hone_trees_begin)));
+  return *trees;
 }
 
 class CorrectedModel final : public CostModel {

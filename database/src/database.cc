@@ -16,12 +16,8 @@ void sort_and_deduplicate(std::vector<Record>& records) {
   records.erase(std::unique(records.begin(), records.end()), records.end());
 }
 
-template <class Entry>
-const Entry* last_of(const std::set<Entry>& entries, const std::string& key, const Target& target) {
-  const auto found = std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) {
-    return entry.key == key && entry.target == target.name && entry.threads == target.threads;
-  });
-  return found == entries.rend() ? nullptr : &*found;
+bool concerns(const auto& entry, const std::string& key, const Target& target) {
+  return entry.key == key && entry.target == target.name && entry.threads == target.threads;
 }
 
 }  // namespace
@@ -85,11 +81,17 @@ std::vector<std::string> Database::keys() const {
 }
 
 const ModelRace* Database::last_race(const std::string& key, const Target& target) const {
-  return last_of(races_, key, target);
+  const auto found = std::find_if(races_.rbegin(), races_.rend(), [&](const ModelRace& race) {
+    return concerns(race, key, target);
+  });
+  return found == races_.rend() ? nullptr : &*found;
 }
 
-const PlanRecord* Database::last_plan(const std::string& key, const Target& target) const {
-  return last_of(plans_, key, target);
+std::vector<PlanRecord> Database::plans(const std::string& key, const Target& target) const {
+  std::vector<PlanRecord> own;
+  std::ranges::copy_if(plans_, std::back_inserter(own),
+                       [&](const PlanRecord& plan) { return concerns(plan, key, target); });
+  return own;
 }
 
 std::span<const Record> Database::records(const std::string& key) const {

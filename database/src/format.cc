@@ -101,6 +101,7 @@ PlanRecord parse_plan(const Json& line) {
           .threads = field<int>(line, "threads"),
           .decisions = field<std::set<std::string>>(line, "decisions"),
           .tried = field<std::set<std::string>>(line, "tried"),
+          .sizes = field<std::vector<std::vector<int64_t>>>(line, "sizes"),
           .calls = field<std::string>(line, "calls")};
 }
 
@@ -188,6 +189,7 @@ std::string to_line(const PlanRecord& plan) {
                                {"threads", plan.threads},
                                {"decisions", plan.decisions},
                                {"tried", plan.tried},
+                               {"sizes", plan.sizes},
                                {"calls", plan.calls}});
 }
 

@@ -63,8 +63,7 @@ Contender::Contender(Job job, const std::vector<Selection>& selections)
 
 std::vector<Inputs> Contender::usable_inputs() {
   constexpr size_t most_runs = 4;
-  std::vector<Run> runs = named_runs(job_.plan(), job_.options());
-  if (runs.empty()) runs = spread_of_runs(job_.plan());
+  std::vector<Run> runs = tuned_runs(job_.plan(), job_.options());
   runs.resize(std::min(runs.size(), most_runs));
   std::vector<Inputs> usable;
   std::string failure;

@@ -33,6 +33,18 @@ std::string digest_of_calls(const Plan& plan) {
   return sha256(calls);
 }
 
+/// Otherwise the records of its kernels would serve none of the sizes that `plan` can have.
+bool was_tuned_within_ranges(const PlanRecord& record, const Plan& plan) {
+  const auto has_range = [](const ModelSymbol& symbol) { return symbol.range.has_value(); };
+  const auto is_within = [](int64_t size, const ModelSymbol& symbol) {
+    return symbol.limits.min <= size && size <= symbol.limits.max;
+  };
+  return plan.symbols.empty() || !std::ranges::all_of(plan.symbols, has_range) ||
+         std::ranges::any_of(record.sizes, [&](const Sizes& run) {
+           return std::ranges::equal(run, plan.symbols, is_within);
+         });
+}
+
 bool is_there(const std::optional<std::filesystem::path>& database) {
   std::error_code ignored;
   return database && is_directory(*database, ignored);
@@ -73,28 +85,39 @@ Job Job::with_decisions(const PlanDecisions& decisions) const {
 }
 
 PlanRecord Job::next_plan_record() const {
-  return {.revision = last_plan_.revision + 1,
+  return {.revision = last_revision_ + 1,
           .date = utc_now(),
           .key = model_key_,
           .target = target().name,
           .threads = target().threads,
           .decisions = plan_->decisions,
-          .tried = last_plan_.tried,
+          .tried = tried_,
+          .sizes = tuned_runs(*plan_, options_),
           .calls = digest_of_calls(*plan_)};
 }
 
 void Job::follow_recorded_plan() {
-  last_plan_ = {};
+  PlanRecord last;
+  last_revision_ = 0;
   if (!default_plan_->alternatives.empty() && is_there(options_.database)) {
     const Database records = Database::load(options_.database.value(), {model_key_});
-    if (const PlanRecord* last = records.last_plan(model_key_, target())) last_plan_ = *last;
+    for (PlanRecord& record : records.plans(model_key_, target())) {
+      last_revision_ = record.revision;
+      if (was_tuned_within_ranges(record, *default_plan_)) last = std::move(record);
+    }
   }
-  take_plan(last_plan_.decisions);
-  if (last_plan_.decisions.empty() || digest_of_calls(*plan_) == last_plan_.calls) return;
-  options_.on_notice(
-      "the recorded plan no longer leads to the same kernels; using the default plan");
-  last_plan_.tried.clear();
-  take_plan({});
+  tried_ = last.tried;
+  try {
+    take_plan(last.decisions);
+    if (!last.decisions.empty() && digest_of_calls(*plan_) != last.calls)
+      fail("it no longer leads to the same kernels");
+  } catch (const Error& error) {
+    if (last.decisions.empty()) throw;
+    options_.on_notice(
+        fmt::format("using the default plan, and not the one on record: {}", error.what()));
+    tried_.clear();
+    take_plan({});
+  }
 }
 
 void Job::take_plan(const PlanDecisions& decisions) {

@@ -53,7 +53,7 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
   Contender untuned(plain, defaults);
   const std::vector<Inputs> runs = untuned.usable_inputs();
   std::optional<Contender> tuned(std::in_place, job, best);
-  ModelRace race{.schedules = digest_of(best), .speedup = speedup_of(*tuned, untuned, runs)};
+  ModelRace race{.schedules = digest_of(job, best), .speedup = speedup_of(*tuned, untuned, runs)};
   if (race.speedup.median >= as_fast) return race;
 
   std::optional<Contender> planned;
@@ -64,9 +64,9 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
       return loses[task] && !is_baseline(choice);
     });
     const std::vector<Selection> fewer = select_without(job, database, race.withheld);
-    if (race.schedules == digest_of(fewer)) continue;
-    race.schedules = digest_of(fewer);
-    race.speedup = !planned && race.schedules == digest_of(defaults)
+    if (race.schedules == digest_of(job, fewer)) continue;
+    race.schedules = digest_of(job, fewer);
+    race.speedup = race.schedules == digest_of(plain, defaults)
                        ? Speedup{}
                        : speedup_of(tuned.emplace(job, fewer), untuned, runs);
     if (race.speedup.median >= as_fast) break;
@@ -78,13 +78,12 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
 
 RaceOutcome race_whole_model(Job& job, bool trusts_last_race) {
   const Job plain = job.with_decisions({});
-  const bool has_own_plan = !job.plan().decisions.empty();
   const Database database = load_records(job);
   const std::vector<Selection> best = select_without(job, database, {});
   if (auto known = trusts_last_race ? recorded_speedup(job, database, best) : std::nullopt)
     return {known};
   const std::vector<Selection> defaults = select_defaults(plain, database);
-  if (!has_own_plan && digest_of(best) == digest_of(defaults)) return {Speedup{}};
+  if (digest_of(job, best) == digest_of(plain, defaults)) return {Speedup{}};
   if (!was_timed_here(job, database))
     return {
         .obstacle =
@@ -100,7 +99,7 @@ RaceOutcome race_whole_model(Job& job, bool trusts_last_race) {
   } catch (const std::bad_alloc&) {
     return {.obstacle = "there is too little memory for two of it"};
   }
-  if (has_own_plan && race.speedup.median < as_fast) {
+  if (!job.plan().decisions.empty() && race.speedup.median < as_fast) {
     job.options().on_notice("its plan made the model slower, so it goes back to the default plan");
     job = adopt_plan(plain, job);
     return race_whole_model(job);

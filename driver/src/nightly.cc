@@ -136,7 +136,10 @@ class NightlyRun {
     if (options_.shard.count > 1 || seconds_left() <= 0 || !outcome_of(placement).error.empty())
       return;
     unless_stopped(placement.error, [&] {
-      Job job = placement.open();
+      const std::chrono::duration<double> time(
+          std::min(seconds_left(), seconds_for_races() / static_cast<double>(placements_.size())) /
+          2);
+      Job job = search_plan(placement.open(), PlanAspect::Threads, time, options_.runners);
       placement.speedup = race_whole_model(job, /*trusts_last_race=*/true).speedup;
     });
   }
@@ -152,7 +155,8 @@ class NightlyRun {
       if (!outcome_of(placement).error.empty()) continue;
       unless_stopped(placement.error, [&] {
         const Job job = placement.open();
-        has_changed |= search_plan(job, time).plan().decisions != job.plan().decisions;
+        has_changed |=
+            search_plan(job, PlanAspect::Kernels, time).plan().decisions != job.plan().decisions;
       });
     }
     return has_changed && !stopped();
@@ -160,6 +164,7 @@ class NightlyRun {
 
   /// Takes up the tasks of the jobs' present plans.
   void start_again() {
+    earlier_ = summarise();
     campaigns_.clear();
     for (const Placement& placement : std::exchange(placements_, {})) add(placement.open);
     for (Campaign& campaign : campaigns_) tune(campaign, 0);
@@ -179,7 +184,7 @@ class NightlyRun {
     TuningSetup options{
         {.time = std::chrono::duration<double>(seconds), .seed = options_.seed + runs_++}};
     options.keep_going = true;
-    options.retime_best = !campaign.session;
+    options.retime_best = !campaign.session && !earlier_;
     TuningSummary latest;
     unless_stopped(campaign.error, [&] {
       options_.on_run(campaign.setting.target, options);
@@ -247,6 +252,8 @@ class NightlyRun {
 
   [[nodiscard]] Night summarise() const {
     Night night{.seconds = elapsed(), .interrupted = stopped()};
+    if (earlier_)
+      std::tie(night.failed, night.wrong) = std::pair(earlier_->failed, earlier_->wrong);
     for (const Placement& placement : placements_) night.jobs.push_back(outcome_of(placement));
     for (const Campaign& campaign : campaigns_) {
       std::set<std::string> keys;
@@ -265,6 +272,8 @@ class NightlyRun {
   std::deque<Campaign> campaigns_;
   std::vector<Placement> placements_;
   uint64_t runs_ = 0;
+  /// How things stood before a plan changed.
+  std::optional<Night> earlier_;
 };
 
 }  // namespace

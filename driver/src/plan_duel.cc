@@ -10,6 +10,10 @@
 namespace hone {
 namespace {
 
+constexpr size_t fewest_rounds = 8;
+constexpr size_t most_rounds = 20;
+constexpr double enough_seconds = 0.5;
+
 /// The time of each call, summed over `runs`, of which each is measured in its own `units`.
 std::vector<double> time_calls(Contender& model, const std::vector<Inputs>& runs,
                                const std::vector<double>& units) {
@@ -26,6 +30,16 @@ std::vector<double> whole_times(Contender& model, const std::vector<Inputs>& run
   seconds.reserve(runs.size());
   for (const Inputs& inputs : runs) seconds.push_back(model.seconds_for(inputs));
   return seconds;
+}
+
+bool rounds_coarsely(const Plan& plan) {
+  const auto is_narrow = [](const Stage& stage) {
+    const DType type = field_types(stage.tensor).front();
+    return type != DType::Bool && bits_of(type) < 32;
+  };
+  return std::ranges::any_of(plan.tasks, [&](const Task& task) {
+    return std::ranges::any_of(task.workload.stages(), is_narrow);
+  });
 }
 
 }  // namespace
@@ -52,8 +66,8 @@ std::vector<double> shares_by_call(Contender& model, const std::vector<Inputs>& 
 }
 
 bool give_same_outputs(Contender& incumbent, Contender& challenger, const Inputs& inputs) {
-  // In a quantised model, another order of addition tips a few values to the next whole number.
-  constexpr double explained_by_rounding = 0.02;
+  // Another order of addition tips a few narrow values to their neighbours.
+  const double explained_by_rounding = rounds_coarsely(incumbent.job().plan()) ? 2e-2 : 1e-4;
   const std::vector<Array> expected = incumbent.outputs_for(inputs);
   const std::vector<Array>& repeated = incumbent.outputs_for(inputs);
   const std::vector<Array>& actual = challenger.outputs_for(inputs);
@@ -66,11 +80,15 @@ bool give_same_outputs(Contender& incumbent, Contender& challenger, const Inputs
   return true;
 }
 
+double PlanDuel::expected_seconds(Contender& model, const std::vector<Inputs>& runs) {
+  const std::vector<double> seconds = whole_times(model, runs);
+  // Two sides, each warmed once.
+  return std::max(enough_seconds,
+                  4 * fewest_rounds * std::accumulate(seconds.begin(), seconds.end(), 0.0));
+}
+
 PlanDuel::PlanDuel(Contender& incumbent, Contender& challenger, const std::vector<Inputs>& runs)
     : incumbent_{incumbent.job().plan()}, challenger_{challenger.job().plan()} {
-  constexpr size_t fewest_rounds = 8;
-  constexpr size_t most_rounds = 20;
-  constexpr double enough_seconds = 1;
   const Clock::time_point start = Clock::now();
   const std::vector<double> units = whole_times(incumbent, runs);
   for (size_t round = 0;

@@ -19,6 +19,8 @@ bool give_same_outputs(Contender& incumbent, Contender& challenger, const Inputs
 
 class PlanDuel {
  public:
+  static double expected_seconds(Contender& model, const std::vector<Inputs>& runs);
+
   /// Their jobs must outlive it.
   PlanDuel(Contender& incumbent, Contender& challenger, const std::vector<Inputs>& runs);
 

@@ -33,24 +33,38 @@ struct Entrant {
   Contender model;
 };
 
+bool has_aspect(const Alternative& alternative, PlanAspect aspect) {
+  return alternative.is_about_threads() == (aspect == PlanAspect::Threads);
+}
+
 using Flips = std::vector<Alternative>;
 
 class PlanSearch {
  public:
-  explicit PlanSearch(const Job& job)
-      : best_(std::make_unique<Entrant>(job)),
+  PlanSearch(const Job& job, PlanAspect aspect)
+      : aspect_(aspect),
+        best_(std::make_unique<Entrant>(job)),
         runs_(best_->model.usable_inputs()),
         tried_before_(job.next_plan_record().tried) {}
 
   [[nodiscard]] const Job& best() const { return best_->model.job(); }
   [[nodiscard]] const std::set<std::string>& tried() const { return tried_; }
 
+  [[nodiscard]] double seconds_for_a_duel() {
+    return PlanDuel::expected_seconds(best_->model, runs_);
+  }
+
   /// Returns false if nothing is left to try.
   bool run_round() {
     Flips flips = next_flips();
     if (flips.empty()) return false;
-    for (const Alternative& flip : flips) tried_.insert(flip.name);
     std::unique_ptr<Entrant> challenger = enter(flips);
+    // Halving finds the one that is at fault.
+    while (!challenger && flips.size() > 1) {
+      flips.resize(flips.size() / 2);
+      challenger = enter(flips);
+    }
+    for (const Alternative& flip : flips) tried_.insert(flip.name);
     if (!challenger) return true;
     const PlanDuel heat(best_->model, challenger->model, runs_);
     const size_t losers =
@@ -66,16 +80,18 @@ class PlanSearch {
   [[nodiscard]] bool is_promising(const Alternative& alternative, double share) const {
     constexpr double trifling_share = 0.003;
     constexpr double most_serial_flops = 2e6;
-    if (share < trifling_share || tried_.contains(alternative.name)) return false;
-    const bool is_serial = alternative.kind == Alternative::Kind::Serial;
-    if (!is_serial && alternative.kind != Alternative::Kind::Rows) return true;
-    if (best().plan().decisions.contains(alternative.name)) return true;
+    if (share < trifling_share || tried_.contains(alternative.name) ||
+        !has_aspect(alternative, aspect_))
+      return false;
+    if (aspect_ == PlanAspect::Kernels || best().plan().decisions.contains(alternative.name))
+      return true;
     const std::vector<Task>& tasks = best().plan().tasks;
     const auto task = std::ranges::find_if(tasks, [&](const Task& one) {
       return alternative.name.ends_with(short_key(one.workload.key()));
     });
-    if (best().target().threads == 1 || task->sharing == Task::Sharing::None) return false;
-    if (is_serial) return task->workload.flops({}) <= most_serial_flops;
+    if (task->sharing == Task::Sharing::None) return false;
+    if (alternative.kind == Alternative::Kind::Serial)
+      return task->workload.flops({}) <= most_serial_flops;
     const Selection& selection = best_->selections[task - tasks.begin()];
     const SpaceContext context{best().target(), selection.bands.front().centre};
     return shared_by_rows(task->workload, selection.main().trace, context).hash() !=
@@ -128,9 +144,11 @@ class PlanSearch {
     return entrant;
   } catch (const Halt&) {
     throw;
-  } catch (const Error& error) {
-    best().options().on_notice(
-        fmt::format("passed over the plan with '{}': {}", flips.front().name, error.what()));
+  } catch (const std::exception& error) {
+    if (flips.size() == 1) {
+      best().options().on_notice(
+          fmt::format("passed over the plan with '{}': {}", flips.front().name, message_of(error)));
+    }
     return nullptr;
   }
 
@@ -143,44 +161,60 @@ class PlanSearch {
     return duel.is_won_at(nodes) && duel.speedup() >= level;
   }
 
+  PlanAspect aspect_;
   std::unique_ptr<Entrant> best_;
   std::vector<Inputs> runs_;
   /// By earlier searches, and by this one.
   std::set<std::string> tried_before_, tried_;
 };
 
+/// Returns the best plan, and the names of the alternatives that were raced.
+std::pair<Job, std::set<std::string>> race_plans(const Job& job, PlanAspect aspect,
+                                                 double seconds) {
+  const Clock::time_point start = Clock::now();
+  PlanSearch search(job, aspect);
+  const double compiling = seconds_since(start);
+  // A round with a winner takes twice this, but most have none.
+  const double round_seconds = compiling + search.seconds_for_a_duel();
+  while (seconds_since(start) + round_seconds < seconds && search.run_round()) {
+  }
+  return {search.best(), search.tried()};
+}
+
 }  // namespace
 
-Job search_plan(const Job& job, std::chrono::duration<double> time, const RunnerAccess& runners) {
-  constexpr double least_compilations = 4;
-  if (job.plan().alternatives.empty() || job.plan().calls.size() < 2 ||
-      !runners.endpoints.empty() || job.target().threads > available_cores() ||
-      time.count() < least_compilations * seconds_to_compile(job))
-    return job;
-  make_writable_folder(job.options().database.value());
-  job.options().on_notice(fmt::format("racing other plans for up to {:.0f} s", time.count()));
+bool can_search_plan(const Job& job, PlanAspect aspect, std::chrono::duration<double> time,
+                     const RunnerAccess& runners) {
+  constexpr double least_compilations = 3;
+  const auto is_open = [&](const Alternative& one) { return has_aspect(one, aspect); };
+  return std::ranges::any_of(job.plan().alternatives, is_open) && runners.endpoints.empty() &&
+         (aspect == PlanAspect::Kernels ||
+          (job.target().threads > 1 && job.plan().calls.size() > 1)) &&
+         job.target().threads <= available_cores() &&
+         time.count() >= least_compilations * seconds_to_compile(job);
+}
 
-  const Clock::time_point start = Clock::now();
+Job search_plan(const Job& job, PlanAspect aspect, std::chrono::duration<double> time,
+                const RunnerAccess& runners) {
+  if (!can_search_plan(job, aspect, time, runners)) return job;
+  make_writable_folder(job.options().database.value());
+  job.options().on_notice(
+      fmt::format("racing other {} for up to {:.0f} s",
+                  aspect == PlanAspect::Kernels ? "plans" : "ways to share kernels among threads",
+                  time.count()));
+  std::set<std::string> tried;
   try {
-    std::optional<PlanSearch> search(std::in_place, job);
-    double round_seconds = 2 * seconds_since(start);
-    while (seconds_since(start) + round_seconds < time.count()) {
-      const Clock::time_point round_start = Clock::now();
-      if (!search->run_round()) break;
-      round_seconds = seconds_since(round_start);
-    }
-    const Job best = search->best();
-    const std::set<std::string> tried = search->tried();
-    search.reset();
+    const auto [best, raced] = race_plans(job, aspect, time.count());
+    tried = raced;
     return tried.empty() ? job : adopt_plan(best, job, tried);
   } catch (const Halt&) {
     throw;
   } catch (const std::runtime_error& error) {
-    job.options().on_notice(fmt::format("the plan was not searched: {}", error.what()));
+    job.options().on_notice(fmt::format("the plan stays as it is: {}", error.what()));
   } catch (const std::bad_alloc&) {
-    job.options().on_notice("the plan was not searched: there is too little memory for two models");
+    job.options().on_notice("the plan stays as it is: there is too little memory for two models");
   }
-  return job;
+  return tried.empty() ? job : adopt_plan(job, job, tried);
 }
 
 }  // namespace hone

@@ -272,4 +272,9 @@ std::vector<std::string> describe_unnamed_extents(const Plan& plan, const JobOpt
   return notices;
 }
 
+std::vector<Run> tuned_runs(const Plan& plan, const JobOptions& options) {
+  std::vector<Run> named = named_runs(plan, options);
+  return named.empty() ? spread_of_runs(plan) : named;
+}
+
 }  // namespace hone

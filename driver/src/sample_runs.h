@@ -35,4 +35,7 @@ Run within_reason(const Plan& plan, Run run, const SizeTest& reasonable);
 /// What the user should know of the extents that no flag names.
 std::vector<std::string> describe_unnamed_extents(const Plan& plan, const JobOptions& options);
 
+/// The named runs, or else the spread.
+std::vector<Run> tuned_runs(const Plan& plan, const JobOptions& options);
+
 }  // namespace hone

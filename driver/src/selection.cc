@@ -271,8 +271,8 @@ std::string schedule_id(const Workload& workload, const Choice& choice) {
   return workload.key() + "/" + choice.hash;
 }
 
-std::string digest_of(const std::vector<Selection>& selections) {
-  std::string hashes;
+std::string digest_of(const Job& job, const std::vector<Selection>& selections) {
+  std::string hashes = fmt::format("{}", fmt::join(job.plan().decisions, "\n"));
   for (const Selection& selection : selections) {
     for (const Choice& choice : selection.schedules) hashes += choice.trace.hash() + " ";
     hashes += "\n";
@@ -283,7 +283,7 @@ std::string digest_of(const std::vector<Selection>& selections) {
 std::optional<Speedup> recorded_speedup(const Job& job, const Database& database,
                                         const std::vector<Selection>& selections) {
   const ModelRace* race = database.last_race(job.model_key(), job.target());
-  if (race == nullptr || race->schedules != digest_of(selections)) return std::nullopt;
+  if (race == nullptr || race->schedules != digest_of(job, selections)) return std::nullopt;
   return race->speedup;
 }
 

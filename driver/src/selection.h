@@ -64,7 +64,7 @@ std::vector<Selection> select_defaults(const Job& job, const Database& database)
 /// How `ModelRace::withheld` names a schedule.
 std::string schedule_id(const Workload& workload, const Choice& choice);
 /// For `ModelRace::schedules`.
-std::string digest_of(const std::vector<Selection>& selections);
+std::string digest_of(const Job& job, const std::vector<Selection>& selections);
 /// That of the model's last race, if it had these schedules.
 std::optional<Speedup> recorded_speedup(const Job& job, const Database& database,
                                         const std::vector<Selection>& selections);

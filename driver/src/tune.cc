@@ -12,9 +12,9 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-/// `spent` has already been taken from the time.
+/// Of the time, `spent` is gone, and `kept` is for later.
 TuningSummary tune_kernels(const Job& job, const TuningOptions& options,
-                           const RunnerAccess& runners, Shard shard, Seconds spent) {
+                           const RunnerAccess& runners, Shard shard, Seconds spent, Seconds kept) {
   if (!options.space || !options.make_strategy || !options.make_cost_model) {
     fail<UsageError>("tuning needs a space, a strategy and a cost model");
   }
@@ -26,7 +26,7 @@ TuningSummary tune_kernels(const Job& job, const TuningOptions& options,
     return summary;
   };
   TuningSetup setup{with_a_budget(options)};
-  if (setup.time) *setup.time -= spent;
+  if (setup.time) *setup.time -= spent + kept;
   setup.ends_without_gain = !options.time && !options.trials;
   if (options.on_progress)
     setup.on_progress = [&](const TuningSummary& now) { options.on_progress(by_task(now)); };
@@ -48,21 +48,28 @@ TuningOptions with_a_budget(TuningOptions options) {
 
 TuningSummary tune(const Job& job, const TuningOptions& options, const RunnerAccess& runners,
                    Shard shard) {
-  return tune_kernels(job, options, runners, shard, {});
+  return tune_kernels(job, options, runners, shard, {}, {});
 }
 
 TuningSummary tune_with_plan(Job& job, const TuningOptions& options, const RunnerAccess& runners,
                              Shard shard) {
   const std::optional<Seconds> time = with_a_budget(options).time;
+  if (!time || options.trials == 0 || shard.count > 1) return tune(job, options, runners, shard);
   const Clock::time_point start = Clock::now();
-  if (time && options.trials != 0 && shard.count == 1) {
-    try {
-      job = search_plan(job, *time / 3, runners);
-    } catch (const Interrupted&) {
-      return {.phase = TuningPhase::Done, .interrupted = true};
-    }
+  TuningSummary summary{.phase = TuningPhase::Done};
+  try {
+    job = search_plan(job, PlanAspect::Kernels, *time / 3, runners);
+    const bool shares = can_search_plan(job, PlanAspect::Threads, *time / 10, runners);
+    summary = tune_kernels(job, options, runners, shard, Clock::now() - start,
+                           shares ? *time / 10 : Seconds());
+    if (summary.interrupted) return summary;
+    const Clock::time_point resumed = Clock::now();
+    job = search_plan(job, PlanAspect::Threads, *time / 10, runners);
+    summary.elapsed_seconds += seconds_since(resumed);
+  } catch (const Interrupted&) {
+    summary.interrupted = true;
   }
-  return tune_kernels(job, options, runners, shard, Clock::now() - start);
+  return summary;
 }
 
 }  // namespace hone

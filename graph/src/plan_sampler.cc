@@ -2,15 +2,25 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "formula.h"
 
 namespace hone {
 namespace {
 
-constexpr std::array kind_words = {"chain",  "join", "part",  "rows",
-                                   "serial", "cut",  "block", "transpose"};
+/// Records hold these, so none may change.
+std::string_view word_for(Alternative::Kind kind) {
+  switch (kind) {
+    case Alternative::Kind::Chain: return "chain";
+    case Alternative::Kind::Join: return "join";
+    case Alternative::Kind::Part: return "part";
+    case Alternative::Kind::Rows: return "rows";
+    case Alternative::Kind::Serial: return "serial";
+    case Alternative::Kind::Cut: return "cut";
+    case Alternative::Kind::Block: return "block";
+    case Alternative::Kind::Transpose: break;
+  }
+  return "transpose";
+}
 
 /// "96x112x112". Symbols have no names here, as they have none in keys.
 std::string product_text(const std::vector<Var>& axes) {
@@ -32,7 +42,7 @@ std::string shapes_text(const Stage& stage) {
 bool PlanSampler::takes(Alternative::Kind kind, const std::string& place,
                         const std::vector<std::string>& nodes) {
   if (for_gpu_) return false;
-  const std::string name = fmt::format("{} {}", kind_words.at(static_cast<size_t>(kind)), place);
+  const std::string name = fmt::format("{} {}", word_for(kind), place);
   offered_.try_emplace(name, Alternative{kind, name})
       .first->second.nodes.insert(nodes.begin(), nodes.end());
   return decisions_.contains(name);

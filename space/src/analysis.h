@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hone/space/defaults.h"
+#include "hone/schedule/state.h"
+#include "hone/space.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "hone/space/defaults.h"
+#include "hone/space.h"
 
 namespace hone {
 

@@ -30,13 +30,18 @@ class WholeModel : public DriverTest {
     return show(job_of(one), {0}, View::Trace).at(0);
   }
 
+  RaceOutcome race() {
+    Job job = job_of(model);
+    return race_whole_model(job);
+  }
+
   WholeModel() { options.target = resolve_target("native", 1); }
 
   CheckedModel model = dense_layer(96, 128, 96);
 };
 
 TEST_F(WholeModel, WithNoRecordItIsItsUntunedSelf) {
-  EXPECT_EQ(race_whole_model(job_of(model)).speedup, Speedup{});
+  EXPECT_EQ(race().speedup, Speedup{});
   EXPECT_TRUE(std::filesystem::is_empty(*options.database));
 }
 
@@ -46,7 +51,7 @@ TEST_F(WholeModel, AScheduleThatSlowsItIsWithheld) {
   ASSERT_EQ(compiled_trace(model), to_string(slow));
   EXPECT_THAT(report_page(job_of(model), ""), testing::HasSubstr("no whole model was raced"));
 
-  EXPECT_EQ(race_whole_model(job_of(model)).speedup, Speedup{});
+  EXPECT_EQ(race().speedup, Speedup{});
   compact_database(*options.database);
   EXPECT_EQ(compiled_trace(model), untuned);
   EXPECT_EQ(compiled_trace(dense_layer(96, 128, 96, /*seed=*/1)), untuned);
@@ -59,9 +64,9 @@ TEST_F(WholeModel, AScheduleThatSlowsItIsWithheld) {
 
 TEST_F(WholeModel, ItIsNotRacedAwayFromWhereItWasTuned) {
   const Trace slow = claim_a_gain(2, 0.5, "another machine");
-  const RaceOutcome race = race_whole_model(job_of(model));
-  EXPECT_EQ(race.speedup, std::nullopt);
-  EXPECT_THAT(race.obstacle, testing::HasSubstr("other machines"));
+  const RaceOutcome outcome = race();
+  EXPECT_EQ(outcome.speedup, std::nullopt);
+  EXPECT_THAT(outcome.obstacle, testing::HasSubstr("other machines"));
   EXPECT_EQ(compiled_trace(model), to_string(slow));
 }
 

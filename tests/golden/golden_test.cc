@@ -169,6 +169,7 @@ std::vector<Case> all_cases() {
       primitive(layer, {Offload{"t0", "product", "cblas"}}),
       primitive(samples::attention({.queries = 2, .keys = 6, .heads = 1, .depth = 2}),
                 {OnlineSoftmax{"t6", 4}}),
+      primitive(bytes, {Widen{"t0", "x0"}}),
       primitive(samples::spread(12, 2), {OnePassVariance{"t1", 4}}),
 
       source("dense.avx2.ll", "x86-64-v3", layer, register_tile),

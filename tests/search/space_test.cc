@@ -138,6 +138,17 @@ TEST(DefaultSchedule, MultipliesBytesWithEachTargetsDotProducts) {
   }
 }
 
+TEST(DefaultSchedule, WidensBytesOnceWhereTheTargetHasNoDotProducts) {
+  const auto widens = [](const char* target) {
+    const Workload workload = samples::byte_product(DType::U8, DType::I8, 30, 70, 100);
+    return to_string(default_trace(workload, {resolve_target(target, 1)})).find("widen(") !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(widens("haswell"));
+  EXPECT_FALSE(widens("cascadelake"));
+  EXPECT_FALSE(widens("neoverse-n1"));
+}
+
 TEST(DefaultSchedule, GathersNeitherSumsNorGroups) {
   const Workload workload = samples::grouped_product(30, 6);
   const Target target = resolve_target("skylake-avx512", 2);

@@ -25,6 +25,49 @@ TEST(Winograd, IsRightForEachTileAndEveryRemainderOfTheImage) {
   }
 }
 
+Workload byte_convolution(DType image, DType filter, int64_t channels) {
+  const Tensor x("x", image, {9, 12, channels});
+  const Tensor w("w", filter, {19, channels, 3, 3});
+  const Stage y = reduce("y", {7, 10, 19}, Reducer::Sum, {channels, 3, 3},
+                         [&](const Indices& i, const Indices& k) {
+                           return cast(DType::I32, x(i[0] + k[1], i[1] + k[2], k[0])) *
+                                  cast(DType::I32, w(i[2], k[0], k[1], k[2]));
+                         });
+  return {{{x}, {w, true}}, {y}, {y.tensor}};
+}
+
+TEST(Winograd, IsExactForBytesUpToTheMostChannelsThatItTakes) {
+  Random random(4);
+  for (const auto& [image, filter, channels] : {std::tuple(DType::U8, DType::I8, 1827),
+                                                {DType::U8, DType::U8, 917},
+                                                {DType::I8, DType::I8, 33}}) {
+    const Workload workload = byte_convolution(image, filter, channels);
+    Schedule schedule(workload, {{{"t0.winograd", 2}}});
+    built_in_space(schedule, {resolve_target("x86-64", 2)});
+    ASSERT_EQ(schedule.trace().decisions().at("t0.winograd"), 2);
+    const CpuKernelRunner transformed(lower(schedule));
+    const CpuKernelRunner plain(lower(Schedule(workload)));
+    // Every element at the end of its range, then at either end, then anywhere.
+    for (const double share_at_an_end : {2.0, 1.0, 0.0}) {
+      Arrays operands{Array::zeros(image, {9, 12, channels}),
+                      Array::zeros(filter, {19, channels, 3, 3})};
+      for (Array& array : operands) {
+        const int64_t furthest = array.type == DType::U8 ? 255 : -128;
+        for (int64_t i = 0; i < array.size(); ++i) {
+          const int64_t end = random.chance(share_at_an_end / 2) ? furthest : ~furthest;
+          array.bytes[i] =
+              static_cast<std::byte>(share_at_an_end > 0 ? end : random.between(0, 255));
+        }
+      }
+      EXPECT_TRUE(transformed(operands) == plain(operands)) << channels << " " << share_at_an_end;
+    }
+  }
+  Schedule too_deep(byte_convolution(DType::U8, DType::I8, 1828));
+  EXPECT_THROW(too_deep.apply(Winograd{"t0", 2}), Refusal);
+  Schedule too_wide(byte_convolution(DType::U8, DType::I8, 32));
+  EXPECT_THROW(too_wide.apply(Winograd{"t0", 4}), Refusal);
+}
+
 TEST(Winograd, KeepsOneBandOfASymbolicImageInEachTask) {
   const Var height = Var::symbol("height");
   const Var width = Var::symbol("width");

@@ -49,7 +49,7 @@ class RandomSteps {
     const Tensor input = random_.pick(inputs);
     const Tail tail = random_.chance(0.5) ? Tail::Peel : Tail::Clamp;
     if (target_.is_gpu() && random_.chance(0.35)) return bind(stage, loop, input);
-    constexpr size_t cases = 27;  // a new one takes the next number
+    constexpr size_t cases = 28;  // a new one takes the next number
     switch (random_.below(cases)) {
       case 0:
         schedule_.apply(Split{loop, schedule_.sample_tile(to_string(loop), 20, 4), tail});
@@ -102,6 +102,7 @@ class RandomSteps {
         schedule_.apply(
             PrefetchAhead{loop, is_update(stage.stage) ? stage.name() : input.name(), 1000, 2});
         break;
+      case 27: schedule_.apply(Widen{stage.name(), input.name()}); break;
       default: fail<Bug>("a case is missing");
     }
   }

@@ -84,7 +84,7 @@ void add_records(TaskFindings& task, const Workload& workload, const RecordGroup
   if (!selection) return;
   task.trace = to_string(selection->trace);
   task.loops = to_string(selection->kernel);
-  const auto best = std::ranges::find(ranking, selection->trace.hash(), &RankedSchedule::hash);
+  const auto best = std::ranges::find(ranking, selection->hash, &RankedSchedule::hash);
   if (best == ranking.end()) return;
   if (group.sizes.size() == workload.symbols().size()) add_work(task, workload, group.sizes);
   add_times(task, records, ranking, *best);

@@ -58,7 +58,7 @@ class Chainer {
     std::optional<size_t> core;
     for (const size_t member : group.members) {
       if (is_product(stage(member))) return member;
-      if (stage(member).is_reduction() && !is_statistic(stage(member))) core = member;
+      if (stage(member).is_reduction()) core = member;
     }
     return core;
   }

@@ -95,7 +95,7 @@ class Schedule {
   [[nodiscard]] std::vector<LoopRef> loops(const std::string& stage) const;
   [[nodiscard]] const Trace& trace() const { return trace_; }
 
-  // Hone's own, and no promise.
+  // These belong to the toolkit, which may change between releases.
   /// Whether every decision takes its default.
   [[nodiscard]] bool takes_defaults() const {
     return sampler_.random == nullptr && sampler_.decisions.empty();

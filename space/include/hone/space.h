@@ -19,6 +19,8 @@ struct SpaceContext {
   bool cold_weights = false;
 };
 
+/// Whether `schedule` lowers to loops that fit the target.
+bool can_be_built(const Schedule& schedule, const Target& target);
 /// What a cost model would know of `schedule`. Refuses one that does not lower or fit the target.
 Features features_of(const Schedule& schedule, const SpaceContext& context);
 

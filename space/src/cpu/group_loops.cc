@@ -19,6 +19,8 @@
 namespace hone {
 namespace {
 
+constexpr int64_t widest_window = 7;
+
 /// The reduced axes by falling stride in the operands that cannot be rearranged.
 std::vector<Var> reduction_order(const ScheduleState& state, const Sizer& size, const Stage& core) {
   const auto stride = [&](const Var& axis) {
@@ -233,7 +235,11 @@ class TiledGroup {
     }
     Loops terms;
     if (dot_) {
-      const auto [groups, inner] = schedule_.apply(Split{steps.back(), dot_->terms, Tail::Peel});
+      // A single last term, once peeled, would be no loop for the instruction to take.
+      const int64_t count = extents.back().as_int().value_or(0);
+      const bool has_odd_term = count > 1 && count <= widest_window && count % dot_->terms == 1;
+      const auto [groups, inner] = schedule_.apply(
+          Split{steps.back(), dot_->terms, has_odd_term ? Tail::Clamp : Tail::Peel});
       steps.back() = groups;
       terms = {inner};
       extents.back() = ceil_div(extents.back(), dot_->terms);
@@ -247,10 +253,9 @@ class TiledGroup {
   /// Unrolls from the innermost of `steps`. Returns how many stay serial.
   size_t unroll_reduction(Loops& steps, const Shape& extents) {
     constexpr int64_t most_operations = 200;  // bounds the code, and the time to compile it
-    constexpr int64_t window = 7;
     const int64_t accumulators = product_of(tiles_.registers) / tiles_.lanes;
     const int64_t last = extents.back().as_int().value_or(-1);
-    const bool is_window = 0 < last && last <= window;
+    const bool is_window = 0 < last && last <= widest_window;
     std::vector<int64_t> options{1};
     if (is_window) {
       for (size_t i = extents.size(); i-- > 0 && extents[i].as_int() > 1;)

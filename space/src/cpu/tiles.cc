@@ -251,6 +251,20 @@ bool share_dequantized_panels(Schedule& schedule, const Sizer& size, const Group
   return true;
 }
 
+/// The axes with the vector axis first. If that is the second of two along which only a product's
+/// columns move, as when channels are in blocks, the other comes before it.
+std::vector<size_t> columns_first(const Stage& core, size_t vector_axis) {
+  std::vector<size_t> order = order_with(core.axes.size(), vector_axis, 0);
+  const std::optional<Product> product = as_product(core);
+  const std::vector<size_t> blocked{vector_axis - 1, vector_axis};
+  if (product && vector_axis + 1 == order.size() &&
+      std::ranges::count(product->own_axes, blocked) > 0) {
+    std::erase(order, blocked[0]);
+    order.insert(order.begin(), blocked[0]);
+  }
+  return order;
+}
+
 /// Whether the operands that are loaded as vectors are larger than those that are broadcast.
 bool vectors_outweigh_rows(const Sizer& size, const Stage& core, const Var& vector_axis) {
   double excess = 0;
@@ -328,16 +342,16 @@ Tiles choose_tiles(Schedule& schedule, const Sizer& size, const Group& group, si
   if (core.is_reduction() && rank > 1) {
     std::vector<int64_t> places(rank);
     std::iota(places.begin(), places.end(), 0);
+    const int64_t place = schedule.sample_category(decision_of(group.head, "tile_order"), places,
+                                                   contraction ? 0 : innermost - 1);
     tiles.tile_order =
-        order_with(rank, vector_axis,
-                   schedule.sample_category(decision_of(group.head, "tile_order"), places,
-                                            contraction ? 0 : innermost - 1));
+        place == 0 ? columns_first(core, vector_axis) : order_with(rank, vector_axis, place);
     // Rows that come from earlier reductions, as attention's do, can be made in their own tasks.
     const bool by_columns = contraction &&
                             vectors_outweigh_rows(size, core, core.axes[vector_axis]) &&
                             earlier_reductions(schedule.state(), {core, core}).empty();
     if (tasks && schedule.sample_flag(decision_of(group.head, "columns_first"), by_columns))
-      tiles.task_order = order_with(rank, vector_axis, 0);
+      tiles.task_order = columns_first(core, vector_axis);
   }
   if (tasks) {
     int64_t wanted = wanted_tasks(size, group);

@@ -52,8 +52,8 @@ class Database {
   [[nodiscard]] std::span<const Record> records(const std::string& key) const;
   /// The latest race of the model that has `key`, or null.
   [[nodiscard]] const ModelRace* last_race(const std::string& key, const Target& target) const;
-  /// The same for its plan.
-  [[nodiscard]] const PlanRecord* last_plan(const std::string& key, const Target& target) const;
+  /// Its plans, from the first to the last.
+  [[nodiscard]] std::vector<PlanRecord> plans(const std::string& key, const Target& target) const;
   [[nodiscard]] const std::vector<LineFault>& skipped() const { return skipped_; }
 
  private:

@@ -113,6 +113,8 @@ struct PlanRecord {
   int threads = 1;
   /// The names of the alternatives that it takes, and of all that have been raced.
   std::set<std::string> decisions, tried;
+  /// The values of the model's symbols in each run that it was tuned for.
+  std::vector<std::vector<int64_t>> sizes;
   /// A digest of the keys of its calls, which shows whether the decisions still lead there.
   std::string calls;
 

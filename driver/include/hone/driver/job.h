@@ -85,7 +85,9 @@ class Job {
   JobOptions options_;
   std::shared_ptr<const Plan> default_plan_, plan_;
   std::string model_key_;
-  PlanRecord last_plan_;
+  /// Of the plans on record.
+  int64_t last_revision_ = 0;
+  std::set<std::string> tried_;
   std::vector<std::vector<Sizes>> timed_sizes_;
   std::vector<TuningTask> tasks_;
   std::vector<size_t> positions_;

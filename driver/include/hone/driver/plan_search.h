@@ -6,10 +6,16 @@
 
 namespace hone {
 
-/// Races the alternatives of the job's plan within the whole model, records those that win, and
-/// returns the job with them. It does nothing if `time` is too short to compile the model a few
-/// times, or if the model cannot be timed here: on `runners`, for one. Throws `Halt`.
-Job search_plan(const Job& job, std::chrono::duration<double> time,
+/// Which kernels there are is decided before they are tuned, and how threads share them after.
+enum class PlanAspect : uint8_t { Kernels, Threads };
+
+/// Not if `time` is too short to compile the model a few times, or if it is timed on `runners`.
+bool can_search_plan(const Job& job, PlanAspect aspect, std::chrono::duration<double> time,
+                     const RunnerAccess& runners);
+
+/// If it can, races the alternatives of the job's plan within the whole model, and records those
+/// that win. Returns the job with them. Throws `Halt`.
+Job search_plan(const Job& job, PlanAspect aspect, std::chrono::duration<double> time,
                 const RunnerAccess& runners = {});
 
 }  // namespace hone

@@ -24,8 +24,8 @@ TuningOptions with_a_budget(TuningOptions options);
 TuningSummary tune(const Job& job, const TuningOptions& options, const RunnerAccess& runners = {},
                    Shard shard = {});
 
-/// The same, after a search of the job's plan, which it then has. That takes up to a third of the
-/// time, and is left out for a shard, and where only trials are counted.
+/// The same, with a search of the job's plan, which it then has. That takes a part of the time, and
+/// is left out for a shard, and where only trials are counted.
 TuningSummary tune_with_plan(Job& job, const TuningOptions& options,
                              const RunnerAccess& runners = {}, Shard shard = {});
 

@@ -29,6 +29,9 @@ struct Alternative {
   std::string name;
   /// The ONNX nodes whose time it changes.
   std::set<std::string> nodes;
+
+  /// Such a one changes no workload, and its name ends in the `short_key` of its task.
+  [[nodiscard]] bool is_about_threads() const { return kind == Kind::Rows || kind == Kind::Serial; }
 };
 
 }  // namespace hone

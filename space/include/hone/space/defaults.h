@@ -11,13 +11,6 @@ namespace hone {
 /// The point of the built-in space where every decision has its default.
 [[nodiscard]] Trace default_trace(const Workload& workload, const SpaceContext& context);
 
-/// The points where one decision is a step away from what the rules prefer, which is `preferred`.
-[[nodiscard]] std::vector<Schedule> neighbours_of(const Schedule& preferred,
-                                                  const SpaceContext& context);
-
-/// How many times faster the trained model must expect one of those to be, to make it the default.
-inline constexpr double gain_over_rules = 1.06;
-
 /// The simplest loops that the target can run, which are the quickest to compile.
 [[nodiscard]] Trace plain_trace(const Workload& workload, const SpaceContext& context);
 
