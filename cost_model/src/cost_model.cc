@@ -62,7 +62,8 @@ class BoostedModel final : public CostModel {
     const Residuals residual = residuals(history_.all(), prices_);
     trees_.emplace(
         inputs, residual.errors, residual.weights,
-        TreeSettings{.count = 48, .depth = 5, .learning_rate = 0.1, .least_weight = 3, .bins = 32});
+        TreeSettings{
+            .count = 48, .depth = 5, .learning_rate = 0.15, .least_weight = 1.5, .bins = 32});
   }
 
   std::vector<double> predict(std::span<const Features> candidates) override {

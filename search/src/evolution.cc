@@ -20,7 +20,7 @@ constexpr double crossover_chance = 0.25;
 /// prefers.
 constexpr double descent_share = 1.0 / 3;
 /// A neighbour waits while it is expected to be this much slower than the whole population.
-constexpr double far_behind = 1.25;
+constexpr double far_behind = 2;
 /// How often a proposal ignores the cost model, which learns only from what is measured.
 constexpr double blind_chance = 0.05;
 

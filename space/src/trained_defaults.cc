@@ -34,7 +34,6 @@ std::vector<Schedule> neighbours_of(const Schedule& preferred, const SpaceContex
 }
 
 void consult_trained_model(Schedule& preferred, const SpaceContext& context) {
-  if (getenv("NT")) return;
   if (!is_worth_consulting(preferred.workload(), context.target)) return;
   const std::unique_ptr<CostModel> model = make_trained_model();
   const auto time_of = [&](const Schedule& schedule) {

@@ -10,13 +10,15 @@ namespace {
 using namespace testing;
 namespace fs = std::filesystem;
 
-/// Layers of these widths, so that models share those that they have in common.
+/// Layers of these widths, so that models share those that they have in common. Each is an output,
+/// so that every plan has the same kernels.
 CheckedModel layers(const std::vector<int64_t>& widths) {
   CheckedModel model;
   auto x = model.input({5, 16});
-  for (const int64_t width : widths)
+  for (const int64_t width : widths) {
     x = model.relu(model.matmul(x, model.constant({x.dim(1), width})));
-  model.output(x);
+    model.output(x);
+  }
   return model;
 }
 

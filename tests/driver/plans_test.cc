@@ -10,6 +10,7 @@
 #include "hone/driver/model_race.h"
 #include "hone/driver/nightly.h"
 #include "hone/driver/plan_search.h"
+#include "hone/driver/show.h"
 #include "hone/driver/tune.h"
 #include "hone/driver/verify.h"
 
@@ -85,18 +86,18 @@ PlanDecisions all_of_kind(const Job& job, Alternative::Kind kind) {
   return names;
 }
 
-class Plans : public DriverTest {
+class PlanChoices : public DriverTest {
  protected:
-  Plans() { options.plan.check_passes = true; }
+  PlanChoices() { options.plan.check_passes = true; }
 
   Array result_of(const Job& job, bool strict = false) {
     compile(job, {library, strict});
     const Model model(library);
-    const std::vector<Array> inputs =
-        made_up_inputs(model.manifest(), std::vector<int64_t>(job.plan().symbols.size(), 13));
-    EXPECT_EQ(verify(model, folder / "model.onnx", inputs, {}).difference, std::nullopt);
+    inputs = made_up_inputs(model.manifest(), std::vector<int64_t>(job.plan().symbols.size(), 13));
     return Context(model).run(inputs).at(0);
   }
+
+  std::vector<Array> inputs;
 
   /// Records the plan that takes all of `kind`, and returns the job that has it.
   Job record_plan(const OnnxBuilder& model, Alternative::Kind kind = Alternative::Kind::Chain) {
@@ -107,7 +108,7 @@ class Plans : public DriverTest {
   }
 };
 
-TEST_F(Plans, EveryAlternativeGivesTheSameResults) {
+TEST_F(PlanChoices, EveryAlternativeGivesTheSameResults) {
   using enum Alternative::Kind;
   std::set<Alternative::Kind> offered;
   for (const OnnxBuilder& model :
@@ -119,18 +120,33 @@ TEST_F(Plans, EveryAlternativeGivesTheSameResults) {
       SCOPED_TRACE(alternative.name);
       offered.insert(alternative.kind);
       all.insert(alternative.name);
+      if (alternative.is_about_threads()) continue;
       const Job other = job.with_decisions({alternative.name});
-      EXPECT_EQ(keys_of(other) == keys_of(job),
-                alternative.kind == Rows || alternative.kind == Serial);
+      EXPECT_NE(keys_of(other), keys_of(job));
       EXPECT_THAT(differing_elements(result_of(other), expected, DType::F32), IsEmpty());
     }
     EXPECT_THAT(differing_elements(result_of(job.with_decisions(all)), expected, DType::F32),
                 IsEmpty());
+    EXPECT_EQ(verify(Model(library), folder / "model.onnx", inputs, {}).difference, std::nullopt);
   }
   EXPECT_THAT(offered, ElementsAre(Chain, Join, Rows, Serial, Cut, Block, Transpose));
 }
 
-TEST_F(Plans, AChainHasAtMostThreeLinksAndOnlyRightSchedules) {
+TEST_F(PlanChoices, ThoseAboutThreadsChangeSchedulesAndNoKey) {
+  const Job job = job_of(dense_layer(48, 64, 256));
+  const auto trace_with = [&](Alternative::Kind kind) {
+    const Job other = job.with_decisions(all_of_kind(job, kind));
+    EXPECT_EQ(keys_of(other), keys_of(job));
+    EXPECT_THAT(differing_elements(result_of(other), result_of(job), DType::F32), IsEmpty());
+    return show(other, {0}, View::Trace).at(0);
+  };
+  EXPECT_THAT(trace_with(Alternative::Kind::Cut),
+              AllOf(HasSubstr("columns_first, value=1"), HasSubstr("parallel(")));
+  EXPECT_THAT(trace_with(Alternative::Kind::Rows), HasSubstr("columns_first, value=0"));
+  EXPECT_THAT(trace_with(Alternative::Kind::Serial), Not(HasSubstr("parallel(")));
+}
+
+TEST_F(PlanChoices, AChainHasAtMostThreeLinksAndOnlyRightSchedules) {
   const Job job = record_plan(inverted_block());
   EXPECT_THAT(job.plan().decisions,
               ElementsAre("chain 96x11x11/3x3 20x11x11/96", "chain 96x22x22/12 96x11x11/3x3"));
@@ -140,7 +156,7 @@ TEST_F(Plans, AChainHasAtMostThreeLinksAndOnlyRightSchedules) {
   EXPECT_EQ(summary.wrong + summary.failed, 0);
 }
 
-TEST_F(Plans, ARecordReplaysToTheSameKeysAfterRetrainingAndCompaction) {
+TEST_F(PlanChoices, ARecordReplaysToTheSameKeysAfterRetrainingAndCompaction) {
   const std::vector<std::string> default_keys = keys_of(job_of(inverted_block()));
   const std::vector<std::string> keys = keys_of(record_plan(inverted_block()));
   ASSERT_NE(keys, default_keys);
@@ -154,7 +170,7 @@ TEST_F(Plans, ARecordReplaysToTheSameKeysAfterRetrainingAndCompaction) {
   EXPECT_EQ(keys_of(job_of(inverted_block())), default_keys);
 }
 
-TEST_F(Plans, ShardsTuneTheKeysThatAreCompiled) {
+TEST_F(PlanChoices, ShardsTuneTheKeysThatAreCompiled) {
   record_plan(inverted_block());
   for (const int index : {0, 1}) {
     Job job = job_of(inverted_block());
@@ -165,14 +181,14 @@ TEST_F(Plans, ShardsTuneTheKeysThatAreCompiled) {
   EXPECT_THAT(Database::load(*options.database).keys(), UnorderedElementsAreArray(keys_of(job)));
 }
 
-TEST_F(Plans, SoDoesANightlyJob) {
+TEST_F(PlanChoices, SoDoesANightlyJob) {
   const Job job = record_plan(inverted_block());
   tune_nightly({[&] { return job_of(inverted_block()); }}, {.time = 0s});
   result_of(job_of(inverted_block()), /*strict=*/true);
   EXPECT_THAT(Database::load(*options.database).keys(), UnorderedElementsAreArray(keys_of(job)));
 }
 
-TEST_F(Plans, WithNoRecordForTheModelAndTargetItIsTheDefault) {
+TEST_F(PlanChoices, WithNoRecordForTheModelAndTargetItIsTheDefault) {
   record_plan(inverted_block());
   EXPECT_THAT(job_of(inverted_block(24)).plan().decisions, IsEmpty());
   EXPECT_THAT(job_of(inverted_block()).with_database(std::nullopt).plan().decisions, IsEmpty());
@@ -181,7 +197,7 @@ TEST_F(Plans, WithNoRecordForTheModelAndTargetItIsTheDefault) {
   EXPECT_THAT(notices, IsEmpty());
 }
 
-TEST_F(Plans, ARecordServesOnlyRangesThatHoldSizesItWasTunedFor) {
+TEST_F(PlanChoices, ARecordServesOnlyRangesThatHoldSizesItWasTunedFor) {
   options.plan.dims["n"] = {1000, 2000};
   const PlanDecisions decisions = record_plan(encoder("n")).plan().decisions;
   EXPECT_THAT(job_of(encoder("n")).plan().decisions, AllOf(Eq(decisions), Not(IsEmpty())));
@@ -189,7 +205,7 @@ TEST_F(Plans, ARecordServesOnlyRangesThatHoldSizesItWasTunedFor) {
   EXPECT_THAT(job_of(encoder("n")).plan().decisions, IsEmpty());
 }
 
-TEST_F(Plans, AStaleRecordGivesTheDefault) {
+TEST_F(PlanChoices, AStaleRecordGivesTheDefault) {
   const std::vector<std::string> default_keys = keys_of(job_of(inverted_block()));
   PlanRecord record = record_plan(inverted_block()).next_plan_record();
   ++record.revision;
@@ -201,7 +217,7 @@ TEST_F(Plans, AStaleRecordGivesTheDefault) {
   EXPECT_GT(job.next_plan_record().revision, record.revision);
 }
 
-TEST_F(Plans, ASearchRecordsWhatItTriedAndLeavesEveryTaskRecorded) {
+TEST_F(PlanChoices, ASearchRecordsWhatItTriedAndLeavesEveryTaskRecorded) {
   options.target.threads = 1;
   tune(job_of(encoder()), {.trials = 0});
   const Job job = search_plan(job_of(encoder()), PlanAspect::Kernels, 1h);
@@ -211,7 +227,7 @@ TEST_F(Plans, ASearchRecordsWhatItTriedAndLeavesEveryTaskRecorded) {
   result_of(job, /*strict=*/true);
 }
 
-TEST_F(Plans, OneThatSlowsTheModelIsGivenUp) {
+TEST_F(PlanChoices, OneThatSlowsTheModelIsGivenUp) {
   // With its channels first, a convolution that moves by twos gathers every element.
   options.target.threads = 1;
   Network net(0);

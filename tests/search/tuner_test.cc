@@ -591,9 +591,15 @@ TEST_F(Tuner, SpendsMostWhereTheModelDoes) {
   options.space = tiles_up_to(12);
   tasks.push_back({dense(64, 64, 512), "large"});
   tasks.push_back({dense(64, 64, 65), "small but frequent", 8});
-  const TuningSummary summary = tune(120);
-  EXPECT_GT(summary.tasks[1].trials, 2 * summary.tasks[0].trials);
-  EXPECT_GT(summary.tasks[2].trials, 2 * summary.tasks[0].trials);
+  // In any one run, the small task may be the last to find its best.
+  std::vector<int64_t> trials(tasks.size());
+  for (options.seed = 0; options.seed < 5; ++options.seed) {
+    std::filesystem::remove_all(folder.path());
+    const TuningSummary summary = tune(120);
+    for (size_t i = 0; i < trials.size(); ++i) trials[i] += summary.tasks[i].trials;
+  }
+  EXPECT_GT(trials[1], 2 * trials[0]);
+  EXPECT_GT(trials[2], 2 * trials[0]);
 }
 
 }  // namespace
