@@ -16,9 +16,9 @@
 namespace hone {
 namespace {
 
-/// On the slow side of what one compilation takes.
+/// Roughly, on two cores.
 double seconds_to_compile(const Job& job) {
-  constexpr double seconds_per_task = 0.1;
+  constexpr double seconds_per_task = 0.05;
   constexpr double weight_bytes_per_second = 1e8;
   return 0.2 + seconds_per_task * static_cast<double>(job.plan().tasks.size()) +
          static_cast<double>(weight_bytes(job.plan())) / weight_bytes_per_second;
