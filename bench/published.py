@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Race Hone against ONNX Runtime on models as people download or export them.
 
-Each model of published_models.py is compiled once, with no flag and perhaps tuned, and then checked and
-timed on each of its data sets. The engines take turns as in compare.py. Run scripts/build first.
-The first run installs the exporters and fetches 3 GB of models.
+Each model of published_models.py is compiled once, with no flag and perhaps tuned, and then checked
+and timed on each of its data sets. The engines take turns as in compare.py. Run scripts/build
+first. The first run installs the exporters and fetches 3 GB of models.
 """
 
 from __future__ import annotations
