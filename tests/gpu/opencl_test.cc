@@ -54,6 +54,27 @@ INSTANTIATE_TEST_SUITE_P(Types, OpenClOperations,
 
 TEST_F(OpenCl, RoundsCarefully) { EXPECT_TRUE(rounds_carefully_on(opencl())); }
 
+TEST_F(OpenCl, AttentionIsRightWhereItsFirstProductWouldLikeMoreThreads) {
+  samples::Sample sample = samples::attentions().front();
+  sample.workload = samples::attention({.queries = 24, .keys = 24, .depth = 32});
+  const std::string mix = sample.workload.results()[0].name();
+  Schedule schedule(sample.workload, {{{mix + ".row_registers", 4},
+                                       {mix + ".column_registers", 2},
+                                       {mix + ".column_warps", 1},
+                                       {"t0.row_registers", 4},
+                                       {"t0.column_registers", 2},
+                                       {"t0.column_warps", 4},
+                                       {"t0.location", 0},
+                                       {"t1.location", 0},
+                                       {"t2.location", 0},
+                                       {"t3.location", 0},
+                                       {"t4.location", 0},
+                                       {"t5.location", 0}}});
+  built_in_space(schedule, {opencl()});
+  ASSERT_EQ(schedule.trace().decisions().at("t0.location"), 0);
+  EXPECT_TRUE(is_right_on_gpu(sample, opencl(), schedule.trace()));
+}
+
 TEST_F(OpenCl, AnIndexOutOfRangeIsAnError) {
   const Tensor table = samples::f32({4});
   const Tensor picks("picks", DType::I32, {2});
