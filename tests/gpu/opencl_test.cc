@@ -54,7 +54,7 @@ INSTANTIATE_TEST_SUITE_P(Types, OpenClOperations,
 
 TEST_F(OpenCl, RoundsCarefully) { EXPECT_TRUE(rounds_carefully_on(opencl())); }
 
-TEST_F(OpenCl, AttentionIsRightWhereItsFirstProductWouldLikeMoreThreads) {
+TEST_F(OpenCl, AttentionIsRightWhereItsProductsHaveUnequalThreads) {
   samples::Sample sample = samples::attentions().front();
   sample.workload = samples::attention({.queries = 24, .keys = 24, .depth = 32});
   const std::string mix = sample.workload.results()[0].name();

@@ -28,6 +28,9 @@ struct Dialect {
   std::string_view aligned;       // the bytes
 
   std::string_view block_index, thread_index, barrier;
+  /// Whether the optimiser must not see that two tests of a thread's index agree. PoCL 3.1 would
+  /// copy the barriers between them into both branches, and then miscompile those.
+  bool hides_thread_tests = false;
 
   std::string_view long_type, long_suffix;
   std::string_view float_from_bits, bits_from_float;

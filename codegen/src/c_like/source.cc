@@ -98,6 +98,7 @@ class KernelWriter {
     const Var block("block", minimum(kernel_.blocks(), INT32_MAX));
     lines_.add(fmt::format("const int {} = {};", exprs_.declare(block), dialect_.block_index));
     lines_.add(fmt::format("const int {} = {};", exprs_.declare(thread_), dialect_.thread_index));
+    if (dialect_.hides_thread_tests) lines_.add("const volatile int tested_thread = thread;");
     define(kernel_.grid, unflatten(block, kernel_.grid, extents_of(kernel_.grid)));
   }
 
@@ -193,8 +194,10 @@ class KernelWriter {
   void write(const ThreadNest& nest) {
     const Var thread("thread", nest.count());
     exprs_.alias(thread, thread_);
+    const char* tested = dialect_.hides_thread_tests ? "tested_thread" : "thread";
     lines_.braces(
-        nest.count() < kernel_.threads ? fmt::format("if (thread < {})", nest.count()) : "", [&] {
+        nest.count() < kernel_.threads ? fmt::format("if ({} < {})", tested, nest.count()) : "",
+        [&] {
           define(nest.loops, nest.at(thread));
           Expr inside = boolean(true);
           for (const Var& loop : nest.loops) {

@@ -45,12 +45,8 @@ class TileChooser {
                                          std::tuple(&tiles_.columns, &best.columns, "column")}) {
       side->registers = sample_near(schedule_, decision_of(core_, std::string(name) + "_registers"),
                                     register_options(*side), preferred->registers);
-      std::vector<int64_t> counts = warp_options(*side);
-      const int64_t threads = tiles_.threads();
-      std::erase_if(counts,
-                    [&](int64_t warps) { return warps > 1 && outgrows_block(warps * threads); });
-      side->warps = sample_near(schedule_, decision_of(core_, std::string(name) + "_warps"), counts,
-                                preferred->warps);
+      side->warps = sample_near(schedule_, decision_of(core_, std::string(name) + "_warps"),
+                                warp_options(*side), preferred->warps);
     }
     ProductSide& columns = tiles_.columns;
     columns.neighbours =
@@ -77,11 +73,6 @@ class TileChooser {
   }
   [[nodiscard]] std::vector<int64_t> warp_options(const ProductSide& side) const {
     return powers_of_two(1, std::min<int64_t>(4, reach(side) / side.lanes / side.registers));
-  }
-
-  /// PoCL 3.1 miscompiles a product that has more threads than the one whose block it runs in.
-  [[nodiscard]] bool outgrows_block(int64_t threads) const {
-    return part_ && size_.target().device == DeviceKind::OpenCl && threads > part_->threads;
   }
 
   /// Shares each side's tile between its two axes, so that the least is left over.
@@ -142,9 +133,7 @@ class TileChooser {
     for (const ProductSide& rows : choices(tiles_.rows)) {
       for (const ProductSide& columns : choices(tiles_.columns)) {
         const ProductTiles tiles{rows, columns, tiles_.on_tensor_cores};
-        if (tiles.threads() > most_threads || outgrows_block(tiles.threads()) ||
-            cost(tiles) >= least)
-          continue;
+        if (tiles.threads() > most_threads || cost(tiles) >= least) continue;
         least = cost(tiles);
         best = tiles;
       }

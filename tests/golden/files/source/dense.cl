@@ -15,6 +15,7 @@ __kernel __attribute__((reqd_work_group_size(8, 1, 1))) void k_run_kernel0(
   __global f32* t1 = (__global f32*)(t1_memory + t1_offset);
   const int block = get_group_id(0);
   const int thread = get_local_id(0);
+  const volatile int tested_thread = thread;
   const int t1_i0 = block;
   f32 t0[1];
   {

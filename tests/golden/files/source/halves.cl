@@ -20,6 +20,7 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
   __local f16 t0_left[768] __attribute__((aligned(16)));
   const int block = get_group_id(0);
   const int thread = get_local_id(0);
+  const volatile int tested_thread = thread;
   const int t0_i0o = block;
   f32 t0_local[4];
   {
@@ -54,7 +55,7 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
       *(__local f16x8*)&t0_left[t0_left_i0 * 16 + t0_left_i1o * 8] = t0_left_pack_2;
     }
   }
-  if (thread < 16) {
+  if (tested_thread < 16) {
     const int t0_right_i0 = thread / 2;
     const int t0_right_i1o = thread % 2;
     const f16x8 x1_pack = *(__global const f16x8*)&x1[t0_right_i0 * 64 + t0_right_i1o * 8];
@@ -86,7 +87,7 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
       *(__local f16x8*)&t0_left[t0_left_i0 * 16 + t0_left_i1o * 8 + 256] = t0_left_pack_4;
     }
   }
-  if (thread < 16) {
+  if (tested_thread < 16) {
     const int t0_right_i0 = thread / 2;
     const int t0_right_i1o = thread % 2;
     const f16x8 x1_pack_2 = *(__global const f16x8*)&x1[t0_right_i0 * 64 + t0_right_i1o * 8 + 16];
@@ -122,7 +123,7 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
           *(__local f16x8*)&t0_left[t0_left_i0 * 16 + t0_left_i1o * 8 + (t0_k0o + 2) % 3 * 256] = t0_left_pack_6;
         }
       }
-      if (thread < 16) {
+      if (tested_thread < 16) {
         const int t0_right_i0 = thread / 2;
         const int t0_right_i1o = thread % 2;
         const f16x8 x1_pack_3 = *(__global const f16x8*)&x1[t0_k0o * 16 + t0_right_i0 * 64 + t0_right_i1o * 8 + 32];
@@ -173,6 +174,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k_run_kernel1(
   __global const f32* restrict t0 = (__global const f32*)(t0_memory + t0_offset);
   const int block = get_group_id(0);
   const int thread = get_local_id(0);
+  const volatile int tested_thread = thread;
   const int only = 0;
   {
     const int first = 0;
