@@ -77,11 +77,11 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
 }  // namespace
 
 RaceOutcome race_whole_model(Job& job, bool trusts_last_race) {
-  const Job plain = job.with_decisions({});
   const Database database = load_records(job);
   const std::vector<Selection> best = select_without(job, database, {});
   if (auto known = trusts_last_race ? recorded_speedup(job, database, best) : std::nullopt)
     return {known};
+  const Job plain = job.with_decisions({});
   const std::vector<Selection> defaults = select_defaults(plain, database);
   if (digest_of(job, best) == digest_of(plain, defaults)) return {Speedup{}};
   if (!was_timed_here(job, database))

@@ -147,7 +147,8 @@ class NightlyRun {
   /// Returns whether any job's plan has changed.
   bool search_plans() {
     constexpr double for_each_model = 300;
-    if (options_.shard.count > 1 || !options_.runners.endpoints.empty()) return false;
+    if (options_.shard.count > 1 || !options_.runners.endpoints.empty() || seconds_left() <= 0)
+      return false;
     const std::chrono::duration<double> time(
         std::min(for_each_model, seconds_left() / 4 / static_cast<double>(placements_.size())));
     bool has_changed = false;

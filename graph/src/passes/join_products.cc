@@ -68,12 +68,12 @@ class ProductJoiner {
       products.push_back(member.front().position);
       for (const ColumnStep& step : member) concerned.push_back(step.position);
     }
-    // Their readers will take longer strides.
+    // Their readers, directly or through views, will take longer strides.
+    const size_t steps = concerned.size();
     for (size_t next = 0; next < concerned.size(); ++next) {
       const Stage& own = stage(concerned[next]);
       const auto readers = readers_.find(own.tensor);
-      if (readers == readers_.end() || (next >= family.size() * family[0].size() && !is_view(own)))
-        continue;
+      if (readers == readers_.end() || (next >= steps && !is_view(own))) continue;
       std::ranges::copy(readers->second, std::back_inserter(concerned));
     }
     return graph_.caches.empty()

@@ -149,9 +149,9 @@ Part choose_chain_task(Schedule& schedule, const Sizer& size, const Group& group
 
 bool ends_chain(const ScheduleState& state, const Group& group) {
   const auto has_axes = [](const Stage& stage) { return !stage.axes.empty(); };
+  if (!group.core.is_reduction() || group.core.scan_axis || !has_axes(group.core)) return false;
   const std::vector<Stage> links = links_of(state, group);
-  return group.core.is_reduction() && !group.core.scan_axis && has_axes(group.core) &&
-         !links.empty() && std::ranges::all_of(links, has_axes);
+  return !links.empty() && std::ranges::all_of(links, has_axes);
 }
 
 std::optional<TaskLoop> schedule_chain(Schedule& schedule, const Sizer& size, const Group& group) {
