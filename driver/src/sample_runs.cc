@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <sstream>
 
 #include "hone/core/wording.h"
 #include "hone/graph/call_sizes.h"
@@ -87,12 +88,26 @@ Run with_inputs_in_reason(const Plan& plan, Run run) {
   return run;
 }
 
+/// Exporters name a mask's length "past + new". Other lengths may be allowed, but never come.
+int64_t as_its_name_says(const Plan& plan, const Run& run, size_t position) {
+  std::istringstream words(plan.symbols[position].var.name());
+  int64_t sum = 0;
+  for (std::string word; words >> word;) {
+    const auto part = std::ranges::find(
+        plan.symbols, word, [](const ModelSymbol& symbol) { return symbol.var.name(); });
+    if (part == plan.symbols.end() && word != "+") return run[position];
+    if (part != plan.symbols.end()) sum += run[part - plan.symbols.begin()];
+  }
+  return within_limits(plan.symbols[position], sum);
+}
+
 Run run_at(const Plan& plan, const Scale& scale) {
   Run run;
   for (const ModelSymbol& symbol : plan.symbols) {
     run.push_back(is_batch(symbol.var, plan) ? rescaled(symbol, scale.batch, batched.batch)
                                              : rescaled(symbol, scale.length, large.length));
   }
+  for (size_t i = 0; i < run.size(); ++i) run[i] = as_its_name_says(plan, run, i);
   return with_inputs_in_reason(plan, std::move(run));
 }
 
@@ -178,6 +193,9 @@ std::vector<Run> named_runs(const Plan& plan, const JobOptions& options) {
     for (Run run : std::exchange(runs, {})) {
       for (const int64_t size : sizes) {
         run[symbol] = size;
+        for (size_t i = 0; i < run.size(); ++i) {
+          if (!named.contains(i)) run[i] = as_its_name_says(plan, run, i);
+        }
         add_if_new(runs, run);
         if (runs.size() > most_runs)
           fail<UsageError>("the sizes that --dim lists have too many combinations; list fewer");

@@ -60,6 +60,20 @@ bool is_short_list(const Tensor& tensor) {
   return (type == DType::I64 || type == DType::I32 || type == DType::Bool) && is_short(tensor);
 }
 
+/// `value` as arithmetic on indices, if it only adds and multiplies those, as 64-bit integers or
+/// not.
+std::optional<Expr> as_size(const Expr& value) {
+  if (value.type() != DType::Index && value.type() != DType::I64) return std::nullopt;
+  if (value.as_int()) return *value.as_int();
+  if (Var::from(value)) return value;
+  if (const auto* conversion = value.as<Cast>()) return as_size(conversion->value);
+  const auto* node = value.as<Binary>();
+  if (node == nullptr || (!is_additive(node->op) && node->op != BinaryOp::Mul)) return std::nullopt;
+  const std::optional<Expr> a = as_size(node->a);
+  const std::optional<Expr> b = as_size(node->b);
+  return a && b ? std::optional(binary(node->op, *a, *b)) : std::nullopt;
+}
+
 }  // namespace
 
 Expr piecewise(const Expr& position, std::span<const Expr> starts, std::span<const Expr> pieces) {
@@ -114,6 +128,7 @@ Tensor GraphBuilder::reduce(const Shape& shape, Reducer reducer, const Shape& ex
   Stage stage{tensor, axes, std::move(reduced), reducer, value};
   const std::vector<Tensor> inputs = stage.inputs();
   stage.value = simplify(with_trivial_inputs_inlined(value, stage.is_reduction()));
+  check_last_index(stage, stage.value);
   if (!stage.is_reduction()) {
     if (is_same_element(stage.value, axes)) return stage.value.as<Load>()->tensor;
     // What is computed from broadcasts is computed once, and broadcast in turn.
@@ -210,6 +225,27 @@ void GraphBuilder::define(Stage stage, const std::vector<Tensor>& inputs,
   positions_.emplace(stage.tensor, graph_.definitions.size());
   graph_.definitions.push_back({std::move(stage), graph_.origins.size() - 1, std::move(order)});
   fold_if_shape_arithmetic(graph_.definitions.back().stage, inputs);
+}
+
+void GraphBuilder::check_last_index(const Stage& stage, const Expr& part) {
+  if (part.as<Select>() != nullptr) return;
+  const Binary* checked = as_binary(part, BinaryOp::Checked);
+  if (checked == nullptr)
+    return for_each_child(part, [&](const Expr& child) { check_last_index(stage, child); });
+  // A choice is between an index and the same counted from the end.
+  const auto* choice = checked->a.as<Select>();
+  const std::optional<Expr> index = as_size(choice != nullptr ? choice->if_false : checked->a);
+  if (!index || (choice != nullptr && choice->condition != simplify(choice->if_false < 0))) return;
+  Substitution last;
+  Expr is_reached = boolean(true);
+  for (const Var& axis : iterated_axes(stage)) {
+    last.emplace(axis, axis.extent() - 1);
+    is_reached = is_reached && 0 < axis.extent();
+  }
+  const Expr reach = simplify(substitute(*index, last));
+  const Expr holds = simplify(select(is_reached, reach, -1) < checked->b);
+  if (assumptions_.is_in_scope(holds) && !assumptions_.truth_of(holds))
+    assumptions_.check(holds, fmt::format("its index {} to be below {}", reach, checked->b));
 }
 
 Shape GraphBuilder::checked_extents(Shape shape) {

@@ -75,6 +75,9 @@ class GraphBuilder {
 
  private:
   void define(Stage stage, const std::vector<Tensor>& inputs, std::optional<DimOrder> order = {});
+  /// Where an index follows from sizes alone, it limits those. Saying so keeps the tuner within
+  /// them.
+  void check_last_index(const Stage& stage, const Expr& part);
   Shape checked_extents(Shape shape);
   [[nodiscard]] const Stage* stage_of(const Tensor& tensor) const;
   [[nodiscard]] Expr with_trivial_inputs_inlined(const Expr& value, bool in_reduction) const;

@@ -122,6 +122,15 @@ TEST_F(DynamicShapes, TuningAndMadeUpInputsKeepToTheSizesThatShapesAllow) {
   EXPECT_LE(verified.number("/inputs/0/shape/0") * verified.number("/inputs/0/shape/1"), 24);
 }
 
+TEST_F(DynamicShapes, AnExtentThatIsNamedAsASumIsTunedAsOne) {
+  OnnxBuilder model;
+  for (const std::string extent : {"past", "fresh", "past + fresh"})
+    model.output(model.node("Relu", {model.input("of " + extent, DType::F32, {extent})}));
+  model.save(folder / "model.onnx");
+  EXPECT_THAT(tune_json({"model.onnx", "--trials", "1"}).err,
+              HasSubstr("'past + fresh' stays symbolic, and is tuned across 2..1024"));
+}
+
 TEST_F(DynamicShapes, AnExtentMayBeFixedAtZero) {
   OnnxBuilder model;
   model.output(model.node(

@@ -119,6 +119,16 @@ TEST_F(Symbols, ATableLimitsTheLengthThatSlicesIt) {
   EXPECT_EQ(plan({.dims = {{"n", {4, 900}}}}).symbols[0].range, (Interval{4, 512}));
 }
 
+TEST_F(Symbols, ATableLimitsTheLengthThatIndexesIt) {
+  const auto x = vector("x", "n");
+  const auto scalar = [&](double value) { return constant(array_of(I64, {}, {value})); };
+  const auto positions = op("Range", {scalar(0), op("Size", {x}), scalar(1)});
+  const Plan planned = plan_for(op("Add", {x, op("Gather", {constant(counting(512)), positions})}));
+  EXPECT_THAT(error_of([&] { return run_plan(planned, {counting(513)}, {513}); }),
+              HasSubstr("to be below 512"));
+  expect_close(run_plan(planned, {counting(3)}, {3})[0], array_of(F32, {3}, {0, 2, 4}));
+}
+
 TEST_F(Symbols, AWindowMustFit) {
   const auto x = model.input("x", F32, {1, 1, "n"});
   const auto first = model.node("Conv", {x, weight({1, 1, 3})}, {{"strides", Ints{2}}});
