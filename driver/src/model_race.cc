@@ -58,11 +58,14 @@ ModelRace settle(const Job& job, const Database& database, const std::vector<Sel
 
   std::optional<Contender> planned;
   if (!job.plan().decisions.empty()) planned.emplace(job, select_defaults(job, database));
-  for (const std::vector<bool>& loses :
-       {slower_tasks(*tuned, planned ? *planned : untuned, runs), std::vector(best.size(), true)}) {
-    race.withheld = recorded_ids(job, best, [&](size_t task, const Choice& choice) {
-      return loses[task] && !is_baseline(choice);
-    });
+  const std::vector<bool> loses = slower_tasks(*tuned, planned ? *planned : untuned, runs);
+  // At last the baselines go too, since a recorded one may serve other sizes than it does untuned.
+  const std::array<std::function<bool(size_t, const Choice&)>, 3> suspects{
+      [&](size_t task, const Choice& choice) { return loses[task] && !is_baseline(choice); },
+      [](size_t, const Choice& choice) { return !is_baseline(choice); },
+      [](size_t, const Choice&) { return true; }};
+  for (const auto& is_suspect : suspects) {
+    race.withheld = recorded_ids(job, best, is_suspect);
     const std::vector<Selection> fewer = select_without(job, database, race.withheld);
     if (race.schedules == digest_of(job, fewer)) continue;
     race.schedules = digest_of(job, fewer);

@@ -13,11 +13,12 @@ namespace {
 class WholeModel : public DriverTest {
  protected:
   /// Plain loops, which are tens of times slower than the default, are said to be faster.
-  Trace claim_a_gain(int64_t factor, double ratio, const std::string& machine = "") {
+  Trace claim_a_gain(int64_t factor, double ratio, const std::string& machine = "",
+                     bool is_baseline = false) {
     Trace trace{{Split{{"t0", "i0"}, factor}}};
     const TuningTask task = job_of(model).tasks().at(0);
     Record record = make_record(task.workload.key(), options.target, trace);
-    record.baseline = Trace().hash();
+    record.baseline = (is_baseline ? trace : Trace()).hash();
     record.baseline_ratio = ratio;
     record.seconds = 1e-5;
     record.confirmed = true;
@@ -60,6 +61,14 @@ TEST_F(WholeModel, AScheduleThatSlowsItIsWithheld) {
 
   const Trace later = claim_a_gain(3, 0.4);
   EXPECT_EQ(compiled_trace(model), to_string(later));
+}
+
+TEST_F(WholeModel, ABaselineThatSlowsItIsWithheldToo) {
+  const std::string untuned = compiled_trace(model);
+  const Trace slow = claim_a_gain(2, 1, "", /*is_baseline=*/true);
+  ASSERT_EQ(compiled_trace(model), to_string(slow));
+  EXPECT_EQ(race().speedup, Speedup{});
+  EXPECT_EQ(compiled_trace(model), untuned);
 }
 
 TEST_F(WholeModel, ItIsNotRacedAwayFromWhereItWasTuned) {
