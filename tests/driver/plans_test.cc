@@ -132,6 +132,21 @@ TEST_F(PlanChoices, EveryAlternativeGivesTheSameResults) {
   EXPECT_THAT(offered, ElementsAre(Chain, Join, Rows, Serial, Cut, Block, Transpose));
 }
 
+TEST_F(PlanChoices, TheProductsOfADecoderAreJoinedUnlessParted) {
+  Network net(0);
+  OnnxBuilder& onnx = net.onnx;
+  const std::string x = onnx.input("x", DType::F32, {2, "n", 8});
+  const std::string past = onnx.input("past", DType::F32, {2, "m", 16});
+  const std::string keys = onnx.node("Concat", {past, net.project(x, 8, 16)}, {{"axis", 1}});
+  onnx.output(onnx.node("MatMul", {net.project(x, 8, 16),
+                                   onnx.node("Transpose", {keys}, {{"perm", Ints{0, 2, 1}}})}));
+  onnx.output(keys);
+  const Job job = job_of(onnx);
+  const Job parted = job.with_decisions(all_of_kind(job, Alternative::Kind::Part));
+  EXPECT_NE(keys_of(parted), keys_of(job));
+  EXPECT_THAT(differing_elements(result_of(parted), result_of(job), DType::F32), IsEmpty());
+}
+
 TEST_F(PlanChoices, ThoseAboutThreadsChangeSchedulesAndNoKey) {
   const Job job = job_of(dense_layer(48, 64, 256));
   const auto trace_with = [&](Alternative::Kind kind) {
