@@ -11,10 +11,10 @@ hone_shared_library(hone FILE hone ALIAS hone
   HEADERS core ir schedule cost_model space search driver
   # All else that the built-in spaces include.
   TOOLKIT core/arithmetic.h core/cache_line.h core/fail.h core/narrow_types.h core/printable.h
-    core/scalar.h cost_model/estimates.h ir/attention.h ir/instruction.h ir/interpreter.h
+    core/scalar.h cost_model/estimates.h ir/attention.h ir/box.h ir/instruction.h ir/interpreter.h
     ir/interval.h ir/nodes.h ir/product.h ir/simplify.h ir/stage.h ir/stmt.h ir/traverse.h
-    lower/lanes.h schedule/state.h schedule/variance.h schedule/winograd.h space/neighbours.h
-    target/gpu_facts.h target/instructions.h)
+    lower/lanes.h schedule/state.h schedule/three_products.h schedule/variance.h
+    schedule/winograd.h space/neighbours.h target/gpu_facts.h target/instructions.h)
 target_link_libraries(hone PRIVATE hone_driver)
 target_compile_features(hone PUBLIC cxx_std_20)
 # Programs are compiled again for each release, so its structs may grow.

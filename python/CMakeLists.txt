@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS arrays.cc runtime.cc)
+nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS arrays.cc device_tensor.cc runtime.cc)
 target_link_libraries(_runtime PRIVATE hone_runtime fmt::fmt-header-only Python::NumPy)
 target_link_options(_runtime PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _runtime DESTINATION hone)

@@ -48,7 +48,14 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
-InputArray::InputArray(nb::handle array, const Manifest::Port& port) : array_(nb::borrow(array)) {
+InputArray::InputArray(nb::handle array, const Manifest::Port& port, const DeviceChoice& device)
+    : array_(nb::borrow(array)) {
+  // A capsule that nobody has renamed still owns its tensor.
+  if (PyCapsule_IsValid(array.ptr(), "dltensor") != 0) {
+    const void* managed = PyCapsule_GetPointer(array.ptr(), "dltensor");
+    view_ = view_of(static_cast<const DLManagedTensor*>(managed)->dl_tensor, "input", port, device);
+    return;
+  }
   PyArrayObject* given = as_array(array);
   ensure(PyArray_Check(array.ptr()) != 0 &&
              PyArray_EquivTypenums(PyArray_TYPE(given), numpy_type(port.type)) != 0,

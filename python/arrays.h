@@ -12,9 +12,10 @@ namespace hone {
 void import_numpy();
 
 /// An array of its port's type, or if the runtime could not read that where it lies, a dense copy.
+/// A tensor on the model's `device` comes as a capsule of DLPack.
 class InputArray {
  public:
-  InputArray(nanobind::handle array, const Manifest::Port& port);
+  InputArray(nanobind::handle array, const Manifest::Port& port, const DeviceChoice& device);
   /// It lasts as long as this.
   [[nodiscard]] const TensorView& view() const { return view_; }
 

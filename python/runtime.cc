@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "arrays.h"
+#include "device_tensor.h"
 #include "hone/core/fail.h"
 #include "hone/core/temporary_folder.h"
 #include "hone/runtime/dlpack.h"
@@ -87,8 +88,8 @@ auto signal_watcher() {
 /// A model with a context for each caller that is running it. The GIL guards the idle ones.
 class SharedModel {
  public:
-  SharedModel(const std::filesystem::path& library, int threads)
-      : model_(library), threads_(threads) {
+  SharedModel(const std::filesystem::path& library, int threads, int device)
+      : model_(library, device), threads_(threads) {
     idle_.push_back(take_context());
   }
   SharedModel(const SharedModel&) = delete;
@@ -98,11 +99,12 @@ class SharedModel {
   [[nodiscard]] const Manifest& manifest() const { return model_.manifest(); }
 
   /// `replacements` has an item for each of the model's defaults, or none at all.
-  nb::list run(const nb::list& arrays, const nb::list& replacements) {
+  nb::list run(const nb::list& arrays, const nb::list& replacements, uintptr_t stream,
+               bool on_device) {
     std::vector<InputArray> held;
     held.reserve(arrays.size() + replacements.size());
     const auto view_for = [&](nb::handle given, const Manifest::Port& port) {
-      return held.emplace_back(given, port).view();
+      return held.emplace_back(given, port, model_.device()).view();
     };
     std::vector<TensorView> inputs;
     inputs.reserve(arrays.size());
@@ -117,18 +119,22 @@ class SharedModel {
         value = view_for(replacements[i], manifest().defaults[i].port);
       context->replace_default(i, value);
     }
+    context->use_stream(reinterpret_cast<void*>(stream));
     // Only the main thread handles signals.
     context->watch(nullptr);
     if (gettid() == process_) context->watch(signal_watcher());
     std::vector<OwnedTensor> results;
     {
       const WithoutGil others_may_run;
-      results = context->run_owned(inputs);
+      results = context->run_owned(inputs, on_device);
+    }
+    nb::list outputs;
+    for (OwnedTensor& result : results) {
+      outputs.append(
+          on_device ? nb::cast(DeviceTensor{std::move(result), model_.device(), context->lender()})
+                    : to_array(std::move(result)));
     }
     idle_.push_back(std::move(context));
-
-    nb::list outputs;
-    for (OwnedTensor& result : results) outputs.append(to_array(std::move(result)));
     return outputs;
   }
 
@@ -174,8 +180,9 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = HONE_VERSION;
   const nb::exception<hone::Error> error(module, "Error", PyExc_RuntimeError);
   module.def("bfloat16_bits", &hone::bfloat16_bits);
+  hone::define_device_tensor(module);
   nb::class_<SharedModel>(module, "SharedModel")
-      .def(nb::init<const std::filesystem::path&, int>(), nb::call_guard<hone::WithoutGil>())
+      .def(nb::init<const std::filesystem::path&, int, int>(), nb::call_guard<hone::WithoutGil>())
       .def_prop_ro("inputs",
                    [](const SharedModel& self) {
                      return hone::describe(self.manifest(), self.manifest().inputs);

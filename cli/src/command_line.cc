@@ -5,6 +5,7 @@
 
 #include "hone/codegen/backend.h"
 #include "hone/core/fail.h"
+#include "hone/core/precision.h"
 #include "hone/runtime/thread_pool.h"
 #include "hone/target/names.h"
 #include "json_report.h"
@@ -12,8 +13,6 @@
 
 namespace hone {
 namespace {
-
-std::vector<std::string> precision_names() { return {"fp16"}; }
 
 Syntax syntax_of(const CLI::App& command) {
   static const std::map<std::string, std::vector<std::string> (*)()> values{
@@ -130,7 +129,9 @@ class CommandLine {
              "tune it for (batch=1,8,64)");
     add_list(command, "--input", "NAME=FILE.npy", model_.sample,
              "An input of a sample, whose sizes are tuned for and on which the model is raced");
-    command.add_option("--precision", model_.precision, "Round the operands of products to fp16")
+    command
+        .add_option("--precision", model_.precision,
+                    "Round the operands of products to fp16, bf16 or tf32")
         ->option_text("fp16")
         ->check(CLI::IsMember(precision_names()));
     add_list(command, "--offload", "BACKEND", model_.backends,
@@ -249,6 +250,9 @@ class CommandLine {
                                    "An input; with none, all are made up");
     add_list(command, "--dim", "NAME=SIZE", run_.dims, "A symbolic extent of the made-up inputs")
         ->excludes(inputs);
+    command.add_option("--device", run_.device, "The index of the GPU to run on (0)")
+        ->option_text("N")
+        ->check(CLI::NonNegativeNumber);
   }
 
   void add_run() {

@@ -68,6 +68,7 @@ struct RunFlags {
   std::optional<int> repeat;
   std::optional<int> threads;
   bool profile = false;
+  int device = 0;
 };
 
 Report tune_command(const ModelFlags& model, const SearchFlags& search, const TuneFlags& flags);

@@ -7,6 +7,7 @@
 #include "hone/core/fail.h"
 #include "hone/core/files.h"
 #include "hone/core/nesting.h"
+#include "hone/core/precision.h"
 #include "hone/core/wording.h"
 #include "hone/runtime/thread_pool.h"
 #include "json_report.h"
@@ -79,7 +80,8 @@ void add_entry(const Json& entry, const fs::path& folder, std::vector<ListedJob>
   ModelFlags flags{.model = folder / name};
   if (entry.contains("precision")) {
     flags.precision = text_of(entry["precision"], "precision");
-    if (flags.precision != "fp16") fail("'precision' can only be fp16");
+    if (std::ranges::count(precision_names(), flags.precision) == 0)
+      fail("'precision' can only be fp16, bf16 or tf32");
     name += " " + flags.precision;
   }
   for (const Json& backend : values_of(entry, "offload", {})) {

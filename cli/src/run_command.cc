@@ -117,7 +117,7 @@ std::string deliver(const std::vector<Array>& outputs, const Manifest& manifest,
 
 Report run_command(const RunFlags& flags) {
   constexpr int default_profile_runs = 10;
-  const Model model(flags.library);
+  const Model model(flags.library, flags.device);
   const Manifest& manifest = model.manifest();
   Context context(model, flags.threads.value_or(0));
   const auto [inputs, replaced] = flags.inputs.empty() ? Feed{make_up_inputs(manifest, flags.dims)}

@@ -9,7 +9,7 @@
 namespace hone {
 
 Report verify_command(const RunFlags& flags, const std::string& source) {
-  const Model model(flags.library);
+  const Model model(flags.library, flags.device);
   const Manifest& manifest = model.manifest();
   const auto [inputs, replaced] =
       flags.inputs.empty() ? Feed{make_up_inputs(manifest, flags.dims, MadeUpSizes::Uneven)}

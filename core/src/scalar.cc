@@ -35,6 +35,7 @@ auto with_storage(DType type, const Function& function) {
     case DType::U32: return function(uint32_t{});
     case DType::U64: return function(uint64_t{});
     case DType::F16: return function(Half{});
+    case DType::TF32:
     case DType::F32: return function(float{});
     case DType::F64: return function(double{});
     default: break;
@@ -58,18 +59,19 @@ T convert(double value) {
   return static_cast<T>(value);
 }
 
-/// A bfloat16 is the upper half of a float. Rounding to a float first could make a tie where there
-/// was none, so an inexact float is replaced by whichever neighbour has an odd last bit.
+/// The bits of the nearest float whose last `dropped` are zero. Rounding to a float first could
+/// make a tie where there was none, so an inexact float is replaced by its neighbour with an odd
+/// last bit.
 template <class Number>
-uint16_t to_bfloat16(Number value) {
+uint32_t coarsened(Number value, int dropped) {
   const auto single = static_cast<float>(value);
-  if (std::isnan(single)) return 0x7fc0;
+  if (std::isnan(single)) return 0x7fc00000;
   auto bits = std::bit_cast<uint32_t>(single);
   if (const auto back = convert<Number>(double{single}); back != value) {
     const bool overshoots = value < 0 ? back < value : back > value;
     bits = (overshoots ? bits - 1 : bits) | 1;
   }
-  return static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped << dropped;
 }
 
 int64_t least_nibble(DType type) { return is_unsigned(type) ? 0 : -8; }
@@ -109,9 +111,10 @@ void write_scalar(std::byte* address, DType type, Scalar value) {
     *address = to_nibble(value, type);
     return;
   }
-  if (type == DType::BF16) {
-    const int64_t bits = std::visit([](auto number) { return to_bfloat16(number); }, value);
-    return write_scalar(address, DType::U16, bits);
+  if (const int dropped = dropped_bits(type); dropped > 0) {
+    const int64_t bits = std::visit([&](auto number) { return coarsened(number, dropped); }, value);
+    return is_half(type) ? write_scalar(address, DType::U16, bits >> 16)
+                         : write_scalar(address, DType::U32, bits);
   }
   if (type == DType::Bool) value = int64_t{to_double(value) != 0 ? 1 : 0};
   with_storage(type, [&]<class T>(T stored) {

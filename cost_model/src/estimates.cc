@@ -151,13 +151,20 @@ double ChainEstimate::cycles(const Target& target) const {
 
 double GpuProductEstimate::cycles(const Target& target) const {
   constexpr double slowdown_without_fusion = 4;
+  if (unit == GpuInstructions::Warpgroups) {
+    constexpr double products_in_a_cycle = 2048;
+    constexpr double fetches_in_a_cycle = 64;
+    return std::ceil(blocks / target.gpu.processors) *
+           (static_cast<double>(rows.elements * columns.elements) / products_in_a_cycle +
+            static_cast<double>(rows.elements + columns.elements) / fetches_in_a_cycle);
+  }
   const auto warps = static_cast<double>(rows.warps * columns.warps);
   const auto sums = static_cast<double>(rows.registers * columns.registers);
   const auto operands = static_cast<double>(rows.registers + columns.registers);
   const double fetches =
       static_cast<double>(rows.elements + columns.elements) / (warps * warp_size);
-  const double per_warp =
-      on_tensor_cores ? (sums + operands) / 8 + 3 * fetches : sums + operands + 8 * fetches;
+  const double per_warp = unit == GpuInstructions::Warps ? (sums + operands) / 8 + 3 * fetches
+                                                         : sums + operands + 8 * fetches;
   if (enclosing_threads) {
     const double rounds = warps * warp_size / static_cast<double>(*enclosing_threads);
     return blocks * per_warp * std::max(1.0, rounds);

@@ -78,9 +78,17 @@ class BlockCounter {
 
   void count(const Intrinsic& call, double times) {
     const Instruction& row = *call.instruction;
-    const bool multiplies = row.formula().is_reduction() && row.threads() > 1;
+    if (call.box) {
+      const auto& [slot, element] = call.operands.front();
+      const auto bytes =
+          static_cast<double>(size_of(element.tensor.type(), slot.extent().range().max));
+      return events.add(Event::GlobalSector, times * bytes / sector_bytes);
+    }
+    // Every warp is counted, and a warpgroup's instruction has four.
+    const auto warps = static_cast<double>(ceil_div(row.threads(), warp_size));
+    const bool multiplies = row.operands.size() > 2;
     const Event kind = multiplies ? Event::MatrixInstruction : Event::WarpInstruction;
-    events.add(kind, times * row.cycles / prior_prices()[kind]);
+    events.add(kind, times * row.cycles / warps / prior_prices()[kind]);
     if (multiplies) events.add(Event::WarpInstruction, times);
     if (row.formula().is_reduction()) {
       const Expr terms =
@@ -93,6 +101,7 @@ class BlockCounter {
       if (layout.scope == MemoryScope::Registers) continue;
       const auto& [tensor, indices] = call.operands[i].element;
       const int64_t bytes = size_of(tensor.type(), layout.slot_count());
+      if (layout.swizzle > 0) continue;  // tensor cores read a tile as they multiply
       const std::vector<int64_t> starts = warp_addresses(tensor, tensor.offset(indices));
       if (layout.scope == MemoryScope::Global) {
         count_sectors(starts, bytes, times, i == 0);
@@ -143,7 +152,7 @@ class BlockCounter {
   }
 
   void count(const Load& element, double times, bool writes) {
-    const bool is_shared = kernel_.is_shared(element.tensor);
+    const bool is_shared = kernel_.find_shared(element.tensor) != nullptr;
     const auto buffer = std::ranges::find(kernel_.buffers, element.tensor, &KernelBuffer::tensor);
     if (!is_shared && (buffer == kernel_.buffers.end() || buffer->by_value)) return;
     const Expr offset = element.tensor.offset(element.indices);
@@ -173,6 +182,8 @@ class BlockCounter {
 
   /// In bytes from the start of `tensor`, for each thread of the first warp.
   std::vector<int64_t> warp_addresses(const Tensor& tensor, const Expr& offset) {
+    const SharedTensor* shared = kernel_.find_shared(tensor);
+    const int64_t swizzle = shared != nullptr ? shared->swizzle : 0;
     std::vector<int64_t> addresses;
     for (int64_t thread = 0; thread < std::min(warp_size, nest_->count()); ++thread) {
       int64_t rest = thread;
@@ -181,7 +192,8 @@ class BlockCounter {
         bindings_.push(nest_->loops[i], Interval::point(rest % bound));
         rest /= bound;
       }
-      addresses.push_back(bindings_.value(offset) * size_of(tensor.type()));
+      const int64_t address = bindings_.value(offset) * size_of(tensor.type());
+      addresses.push_back(swizzle == 0 ? address : swizzled(address, 1, swizzle).as_int().value());
       for (size_t i = 0; i < nest_->loops.size(); ++i) bindings_.pop();
     }
     return addresses;
@@ -200,11 +212,12 @@ Features count_kernel(const GpuKernel& kernel, const Bindings& sizes, const Targ
   const BlockCounter block(kernel, sizes);
   const int64_t blocks = std::max<int64_t>(1, sizes.value(kernel.blocks()));
   const int64_t share = ceil_div(blocks, target.gpu.processors);
-  const int64_t threads = round_up(kernel.threads, warp_size);
-  const int64_t resident =
-      std::max<int64_t>(1, std::min({share, resident_threads / threads,
-                                     resident_registers / (threads * kernel.registers()),
-                                     resident_shared_bytes / (kernel.shared_bytes() + 1)}));
+  const int64_t threads = round_up(kernel.launched_threads(), warp_size);
+  const int64_t resident = std::max<int64_t>(
+      1,
+      std::min(
+          {share, resident_threads / threads, resident_registers / (threads * kernel.registers),
+           std::max(target.gpu.shared_bytes, resident_shared_bytes) / (kernel.shared_bytes + 1)}));
   const auto waves = static_cast<double>(ceil_div(share, resident));
   const auto warps = static_cast<double>(resident * ceil_div(threads, warp_size));
 
@@ -230,8 +243,8 @@ Features count_kernel(const GpuKernel& kernel, const Bindings& sizes, const Targ
   traits.set(Trait::BlocksPerProcessor, static_cast<double>(blocks) / target.gpu.processors);
   traits.set(Trait::ThreadsPerBlock, static_cast<double>(kernel.threads));
   traits.set(Trait::ResidentWarps, warps);
-  traits.set(Trait::SharedBytes, static_cast<double>(kernel.shared_bytes()));
-  traits.set(Trait::Registers, static_cast<double>(kernel.registers()));
+  traits.set(Trait::SharedBytes, static_cast<double>(kernel.shared_bytes));
+  traits.set(Trait::Registers, static_cast<double>(kernel.registers));
   return features;
 }
 

@@ -20,9 +20,10 @@ double sum_of_squares(const Array& array) {
 
 bool is_close(double actual, double expected, DType precision, double rms) {
   if (!std::isfinite(expected)) return std::isnan(actual) && std::isnan(expected);
-  const auto [relative, share] = precision == DType::BF16  ? std::pair(4e-2, 8e-2)
-                                 : precision == DType::F16 ? std::pair(1e-2, 2e-2)
-                                                           : std::pair(1e-3, 1e-4);
+  const auto [relative, share] = precision == DType::BF16 ? std::pair(4e-2, 8e-2)
+                                 : precision == DType::F16 || precision == DType::TF32
+                                     ? std::pair(1e-2, 2e-2)
+                                     : std::pair(1e-3, 1e-4);
   return std::abs(actual - expected) <= relative * std::abs(expected) + share * rms;
 }
 

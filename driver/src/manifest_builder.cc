@@ -6,6 +6,7 @@
 
 #include "hone/codegen/codegen.h"
 #include "hone/core/narrow_types.h"
+#include "hone/core/precision.h"
 #include "hone/ir/printer.h"
 #include "hone/target/names.h"
 
@@ -66,7 +67,7 @@ Manifest make_manifest(const Job& job, const PreparedWeights& weights) {
                     .weights_hash = weights.hash,
                     .weights_bytes = weights.bytes,
                     .program = plan.program,
-                    .half_precision = job.options().plan.half_precision,
+                    .precision = precision_name(job.options().plan.precision),
                     .plan = {plan.decisions.begin(), plan.decisions.end()},
                     .source_digests = weights.source_digests,
                     .nvrtc_version = nvrtc_version_for(target)};

@@ -86,7 +86,7 @@ std::vector<Choice> recorded_choices(const Job& job, size_t position,
       if (!may_serve(job.plan(), centres, sizes)) continue;
       const RecordGroup group =
           sizes == tier.sizes ? tier : exact_group(records, {tier.target, tier.device, sizes});
-      if (auto best = best_that_replays(workload, group, notify))
+      if (auto best = best_that_replays(workload, group, job.target(), notify))
         choices.push_back(std::move(*best));
     }
     if (!choices.empty()) break;
@@ -214,6 +214,7 @@ size_t Selection::add(Choice choice) {
 }
 
 std::optional<Choice> best_that_replays(const Workload& workload, const RecordGroup& group,
+                                        const Target& target,
                                         const std::function<void(const std::string&)>& on_notice) {
   std::optional<Choice> best;
   std::vector<std::string> refusals;
@@ -222,6 +223,10 @@ std::optional<Choice> best_that_replays(const Workload& workload, const RecordGr
       Trace trace = parse_trace(ranked.trace);
       if (group.unguarded.contains(ranked.hash))
         trace = remade(workload, trace, {group.target, group.sizes});
+      // It may need an instruction, or more shared memory, than another GPU has.
+      if (target.is_gpu() && target.name != group.target.name &&
+          !can_be_built(replay(workload, trace), target))
+        continue;
       best = choice_of(workload, std::move(trace));
       best->source = group;
       break;

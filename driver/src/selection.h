@@ -71,6 +71,7 @@ std::optional<Speedup> recorded_speedup(const Job& job, const Database& database
 
 /// The best of `group` that still replays, with a notice if a better one does not.
 std::optional<Choice> best_that_replays(const Workload& workload, const RecordGroup& group,
+                                        const Target& target,
                                         const std::function<void(const std::string&)>& on_notice);
 
 /// What `selection` uses in place of records for the job's own target.

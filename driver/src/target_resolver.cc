@@ -6,6 +6,7 @@
 
 #include "hone/core/files.h"
 #include "hone/core/host.h"
+#include "hone/core/precision.h"
 #include "hone/runtime/device.h"
 #include "hone/runtime/thread_pool.h"
 #include "hone/target/names.h"
@@ -111,11 +112,8 @@ JobOptions TargetResolver::resolve(const CompilerOptions& options) {
     fail<UsageError>("the number of threads must be from 1 to {}, not {}", ThreadPool::max_threads,
                      threads);
   }
-  if (!options.precision.empty() && options.precision != "fp16") {
-    fail<UsageError>("the precision must be fp16, not {}", options.precision);
-  }
   JobOptions resolved{
-      .plan = {.dims = options.dims, .half_precision = !options.precision.empty()},
+      .plan = {.dims = options.dims, .precision = parse_precision(options.precision)},
       .tuned_sizes = options.tuned_sizes,
       .on_notice = one_at_a_time(options.on_notice ? options.on_notice : print_notice),
       .stop = options.stop};

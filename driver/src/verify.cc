@@ -8,6 +8,7 @@
 
 #include "constants.h"
 #include "hone/core/narrow_types.h"
+#include "hone/core/precision.h"
 #include "hone/driver/closeness.h"
 #include "hone/ir/interpreter.h"
 #include "hone/runtime/model.h"
@@ -22,7 +23,7 @@ namespace {
 Job job_like(const Manifest& library, const std::filesystem::path& source) try {
   JobOptions options{.target = resolve_target("native", 1)};
   options.plan.for_gpu = library.target.device != DeviceKind::Cpu;
-  options.plan.half_precision = library.half_precision;
+  options.plan.precision = parse_precision(library.precision);
   for (const auto& [name, min, max] : library.dims) options.plan.dims[name] = {min, max};
   return Job(source, std::move(options)).with_decisions({library.plan.begin(), library.plan.end()});
 } catch (const UsageError& error) {
@@ -62,7 +63,7 @@ Rounding rounding_of(const Workload& workload) {
   Rounding rounding;
   const auto note = [&](const Expr& expr) {
     const bool is_coarsest =
-        rounding.precision && is_half(*rounding.precision) && expr.type() != DType::BF16;
+        rounding.precision && is_coarse(*rounding.precision) && expr.type() != DType::BF16;
     if (is_float(expr.type()) && expr.as<Load>() == nullptr && !is_coarsest) {
       rounding.precision = expr.type();
     }

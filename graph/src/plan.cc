@@ -33,13 +33,15 @@ void run_passes(Graph& graph, const PlanOptions& options, PlanSampler& sampler) 
   run(keep_needed, "keep_needed");
   run(name_first_readers, "name_first_readers");
   run(merge_duplicates, "merge_duplicates");
-  if (!options.for_gpu) run(grow_caches_in_place, "grow_caches_in_place");
+  run(grow_caches_in_place, "grow_caches_in_place");
   run(make_products_integer, "make_products_integer");
   if (!options.for_gpu) run(clamp_narrow_weights, "clamp_narrow_weights");
-  if (!options.half_precision) run(widen_weights_in_products, "widen_weights_in_products");
+  if (!options.precision) run(widen_weights_in_products, "widen_weights_in_products");
   run(keep_needed, "keep_needed");
   run(fold_scales_and_shifts, "fold_scales_and_shifts");
-  if (options.half_precision) run(halve_product_operands, "halve_product_operands");
+  if (options.precision)
+    run([&](Graph& own) { round_product_operands(own, *options.precision); },
+        "round_product_operands");
   run(gather_before_dequantizing, "gather_before_dequantizing");
   run(keep_weights_packed, "keep_weights_packed");
   run([&](Graph& own) { join_products(own, sampler); }, "join_products");
@@ -50,7 +52,7 @@ void run_passes(Graph& graph, const PlanOptions& options, PlanSampler& sampler) 
   run(choose_layouts, "choose_layouts");
   run(inline_views, "inline_views");
   run(keep_needed, "keep_needed");
-  run(mark_exact_convolutions, "mark_exact_convolutions");
+  run([&](Graph& own) { mark_exact_products(own, options.for_gpu); }, "mark_exact_products");
   for (Control& control : graph.controls) {
     for (Graph& region : control.regions) run_passes(region, options, sampler);
   }

@@ -109,7 +109,7 @@ Plan make_plan(const Workload& workload, const std::string& name, const PlanOpti
   require(!name.empty() && std::ranges::all_of(name, is_plain) && std::isdigit(name[0]) == 0,
           "a workload's name must be an identifier, which '{}' is not", name);
 
-  if (options.half_precision) {
+  if (options.precision) {
     fail<UsageError>("a precision applies to models; a workload's formulas give its types");
   }
 

@@ -66,6 +66,22 @@ const Binary* lone_atom(const Polynomial& sum, BinaryOp op) {
   return node != nullptr && node->op == op && node->b.as_int() > 0 ? node : nullptr;
 }
 
+/// `sum` with x written as x / c * c + x % c, if it has both x and x / c, whose ranges are not
+/// independent.
+std::optional<Polynomial> in_digits(const Polynomial& sum) {
+  for (const Term& high : sum.terms) {
+    const Binary* node = as_binary(high.atoms.front(), BinaryOp::Div);
+    if (node == nullptr || !(node->b.as_int() > 0)) continue;
+    const auto whole = std::ranges::find(sum.terms, std::vector{node->a}, &Term::atoms);
+    if (whole == sum.terms.end()) continue;
+    Polynomial digits = sum;
+    digits.add(Polynomial::of(high.atoms.front() * node->b + node->a % node->b - node->a),
+               whole->coefficient);
+    return digits;
+  }
+  return std::nullopt;
+}
+
 /// `dividend` has no term that is a multiple of `divisor`.
 Division divide_rest(const Polynomial& dividend, const Term& divisor) {
   const Polynomial whole_divisor = polynomial(divisor);
@@ -88,6 +104,11 @@ Division divide_rest(const Polynomial& dividend, const Term& divisor) {
     result.remainder = result.remainder * polynomial(common);
     result.remainder.add(y);
     return result;
+  }
+
+  if (const auto digits = in_digits(dividend)) {
+    Division result = take_multiples(*digits, divisor);
+    if (is_reduced(result.remainder, whole_divisor)) return result;
   }
 
   Division result = irreducible(dividend, whole_divisor);

@@ -50,7 +50,8 @@ std::optional<Reducer> reducer_of(const Stage& stage) {
 bool Requirements::are_met_by(const Target& target) const {
   return device == target.device &&
          architecture.value_or(target.architecture) == target.architecture &&
-         capability <= target.gpu.capability &&
+         (is_exclusive ? capability == target.gpu.capability
+                       : capability <= target.gpu.capability) &&
          std::ranges::all_of(features, [&](const std::string& name) { return target.has(name); });
 }
 
@@ -66,6 +67,12 @@ Indices digits_of(const Expr& number, const std::vector<Digit>& digits) {
 
 int64_t OperandLayout::lane_count() const { return count_of(lanes); }
 int64_t OperandLayout::slot_count() const { return count_of(slots); }
+
+int64_t OperandLayout::row_length() const {
+  int64_t length = 1;
+  for (const Digit& digit : slots) length *= digit.dim == slots.back().dim ? digit.count : 1;
+  return length;
+}
 
 Indices OperandLayout::element(const Expr& lane, const Expr& slot, size_t rank) const {
   Indices indices(rank);
@@ -98,7 +105,7 @@ int64_t Instruction::share_of(const Var& axis) const {
 
 std::vector<std::vector<Load>> Instruction::unify(const Expr& value,
                                                   std::optional<Reducer> reducer) const {
-  if (reducer != reducer_of(formula())) return {};
+  if (source != Source::Slice || reducer != reducer_of(formula())) return {};
   std::vector<std::vector<Load>> ways;
   for (const Binding& binding : match(formula().value, value, {})) {
     std::vector<Load>& loads = ways.emplace_back();

@@ -116,7 +116,8 @@ int64_t InterpreterState::mapped_offset(const Memory& memory, const Indices& at)
   const int64_t owner = map.owner ? index(*map.owner) : 0;
   pop(element.size());
   ensure(0 <= slot && slot < map.slots, "{} has no slot {}", name, slot);
-  ensure(!map.owner || memory.allocation->scope != MemoryScope::Registers || owner == thread,
+  ensure(!map.owner || memory.allocation->scope != MemoryScope::Registers || owner == thread ||
+             is_in_instruction,
          "thread {} uses an element of {} that is in the registers of thread {}", thread, name,
          owner);
   return owner * map.slots + slot;

@@ -43,6 +43,8 @@ class InterpreterState {
 
   /// Within its block.
   int64_t thread = 0;
+  /// Within a loop that names an instruction, whose threads may read one another's registers.
+  bool is_in_instruction = false;
 
  private:
   struct Memory {

@@ -90,8 +90,11 @@ class NestParser : LineReader {
     if (keyword == "call") return intrinsic();
     if (keyword == "invoke") return invocation(depth);
     if (keyword == "barrier") return Barrier{};
-    if (keyword == "commit") return Commit{};
-    if (keyword == "wait") return Wait{number()};
+    if (keyword == "commit") return Commit{queue()};
+    if (keyword == "wait") return Wait{number(), queue()};
+    if (keyword == "fence") return Fence{scope()};
+    if (keyword == "producer") return roles(depth);
+    if (keyword == "turn") return turn(depth);
     if (keyword != "prefetch") fail("'{}' starts no known kind of statement", keyword);
     const auto [tensor, indices] = element();
     return Prefetch{tensor, indices};
@@ -111,8 +114,12 @@ class NestParser : LineReader {
     const Names<Var> outside = variables_;
     For parsed{bounded_variable(), kind};
     if (accept("depth")) parsed.depth = number();
-    while (accept(parsed.instructions.empty() ? "by" : ","))
-      parsed.instructions.emplace_back(word());
+    parsed.is_early = accept("early");
+    for (bool has_more = accept("by"); has_more;) {
+      const bool is_unnamed = accept(",");  // an operand that needs no load
+      parsed.instructions.emplace_back(is_unnamed ? "" : word());
+      has_more = is_unnamed || accept(",");
+    }
     parsed.body = body(depth);
     variables_ = outside;
     return parsed;
@@ -125,14 +132,35 @@ class NestParser : LineReader {
     return parsed;
   }
 
+  Stmt roles(size_t depth) {
+    const Stmt producer = body(depth);
+    if (!next_line(depth, "consumers")) fail("a producer has no consumers");
+    return Roles{producer, body(depth)};
+  }
+
+  Stmt turn(size_t depth) {
+    const Names<Var> outside = variables_;
+    expect("of");
+    const std::string ring(word());
+    expect("at");
+    const Turn parsed{ring, bounded_variable(), accept("bytes") ? number() : 0, body(depth)};
+    variables_ = outside;
+    return parsed;
+  }
+
+  Queue queue() { return accept("products") ? Queue::Products : Queue::Copies; }
+
+  MemoryScope scope() {
+    const std::string_view name = word();
+    const auto found = find_named<MemoryScope>(scope_names, name);
+    if (!found) fail("'{}' is no known scope", name);
+    return *found;
+  }
+
   Stmt allocation(size_t depth) {
     Allocate parsed{tensor()};
-    if (accept("in")) {
-      const std::string_view name = word();
-      const auto scope = find_named<MemoryScope>(scope_names, name);
-      if (!scope) fail("'{}' is no known scope", name);
-      parsed.scope = *scope;
-    }
+    if (accept("in")) parsed.scope = scope();
+    if (accept("swizzled")) parsed.swizzle = number();
     if (accept("with")) parsed.map = index_map(parsed.tensor);
     expect_end();
     parsed.body = statements(depth);
@@ -163,6 +191,10 @@ class NestParser : LineReader {
     Intrinsic call{&*row};
     while (accept(call.operands.empty() ? "(" : ",")) call.operands.push_back(slice());
     expect(")");
+    if (row->source != Instruction::Source::Slice) call.box.emplace();
+    for (size_t i = 0; call.box && i < Box::lists.size(); ++i) {
+      if (accept(Box::list_names.at(i))) (*call.box).*Box::lists.at(i) = list("[", "]");
+    }
     return call;
   }
 

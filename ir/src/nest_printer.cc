@@ -34,6 +34,7 @@ class NestPrinter {
     std::string header = "for " + bounded(loop.var);
     if (loop.kind != LoopKind::Serial) header = fmt::format("{} {}", loop.kind, header);
     if (loop.depth != 1) header += fmt::format(" depth {}", loop.depth);
+    if (loop.is_early) header += " early";
     if (!loop.instructions.empty()) header += " by " + joined(loop.instructions, std::identity());
     print_under(header, loop.body);
   }
@@ -51,6 +52,7 @@ class NestPrinter {
   void print(const Allocate& allocation) {
     std::string header = "allocate " + to_string(allocation.tensor);
     if (allocation.scope != MemoryScope::Global) header += fmt::format(" in {}", allocation.scope);
+    if (allocation.swizzle > 0) header += fmt::format(" swizzled {}", allocation.swizzle);
     if (const std::optional<IndexMap>& map = allocation.map) {
       header += fmt::format(" with {} at {} of {}", as_indices(map->axes), map->slot, map->slots);
       if (map->owner) header += fmt::format(" in thread {}", *map->owner);
@@ -63,7 +65,24 @@ class NestPrinter {
     const auto slice = [](const Slice& operand) {
       return fmt::format("{} for {}", operand.element, bounded(operand.slot));
     };
-    line(fmt::format("call {}({})", call.instruction->name, joined(call.operands, slice)));
+    std::string content =
+        fmt::format("call {}({})", call.instruction->name, joined(call.operands, slice));
+    for (size_t i = 0; call.box && i < Box::lists.size(); ++i) {
+      const Indices& list = (*call.box).*Box::lists.at(i);
+      if (!list.empty()) content += fmt::format(" {} {}", Box::list_names.at(i), list);
+    }
+    line(content);
+  }
+
+  void print(const Roles& roles) {
+    print_under("producer", roles.producer);
+    print_under("consumers", roles.consumers);
+  }
+
+  void print(const Turn& turn) {
+    const std::string header = fmt::format("turn of {} at {}", turn.ring, bounded(turn.slot));
+    print_under(turn.bytes > 0 ? fmt::format("{} bytes {}", header, turn.bytes) : header,
+                turn.body);
   }
 
   void print(const Invoke& call) {
@@ -78,8 +97,12 @@ class NestPrinter {
     line("prefetch " + to_string(Load{hint.tensor, hint.indices}));
   }
   void print(const Barrier& /*barrier*/) { line("barrier"); }
-  void print(const Commit& /*commit*/) { line("commit"); }
-  void print(const Wait& wait) { line(fmt::format("wait {}", wait.pending)); }
+  void print(const Commit& commit) { line("commit" + suffix_of(commit.queue)); }
+  void print(const Wait& wait) {
+    line(fmt::format("wait {}{}", wait.pending, suffix_of(wait.queue)));
+  }
+  void print(const Fence& fence) { line(fmt::format("fence {}", fence.scope)); }
+  static std::string suffix_of(Queue queue) { return queue == Queue::Products ? " products" : ""; }
 
   size_t depth_ = 0;
 };

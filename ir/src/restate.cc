@@ -82,6 +82,10 @@ class Restater {
       slice.element = restate(slice.element);
       changes_.values.erase(old);
     }
+    if (!call.box) return call;
+    for (const auto list : Box::lists) {
+      for (Expr& number : (*call.box).*list) number = restate(number);
+    }
     return call;
   }
 

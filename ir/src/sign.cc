@@ -4,6 +4,7 @@
 
 #include "divisors.h"
 #include "hone/error.h"
+#include "hone/ir/simplify.h"
 
 namespace hone {
 namespace {
@@ -83,10 +84,24 @@ bool is_plain(const Polynomial& value) {
   });
 }
 
+/// A counter is below its extent, even if that is a quotient, which has only loose bounds.
+bool is_room_of_counter(const Polynomial& value) {
+  return std::ranges::any_of(value.terms, [&](const Term& term) {
+    const auto var = Var::from(term.atoms.front());
+    if (term.coefficient >= 0 || term.atoms.size() > 1 || !var || var->is_symbol() ||
+        var->extent().as_int())
+      return false;
+    Polynomial at_last = value;
+    at_last.add(Polynomial::of(simplify(var->extent()) - 1 - *var), term.coefficient);
+    return at_last.range().min >= 0;
+  });
+}
+
 }  // namespace
 
 bool is_never_negative(const Polynomial& value) try {
-  return is_plain(value) ? value.range().min >= 0 : SignProver().proves(value);
+  return is_plain(value) ? value.range().min >= 0
+                         : is_room_of_counter(value) || SignProver().proves(value);
 } catch (const Refusal&) {
   return false;  // a bound overflowed
 }

@@ -1,7 +1,9 @@
 // A GPU's threads run one after another, and in lockstep only around an instruction that takes
 // several of them. An asynchronous result lands as late as it may: at the wait for its group.
+// A producer runs to its end first, and what it has copied lands in each of the consumers' turns.
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include "fold.h"
@@ -49,6 +51,11 @@ class StatementRunner {
   struct Write {
     Address address;
     Scalar value;
+    std::optional<Reducer> reducer;
+  };
+  struct Ring {
+    std::deque<std::vector<Write>> filled;
+    int64_t fills = 0, uses = 0;
   };
 
   void run(const Block& block) {
@@ -56,8 +63,13 @@ class StatementRunner {
   }
 
   void run(const For& loop) {
-    if (loop.kind != LoopKind::GpuThread)
-      return repeat(loop.var, state_.index(loop.var.extent()), [&] { run(loop.body); });
+    if (loop.kind != LoopKind::GpuThread) {
+      const bool outside = state_.is_in_instruction;
+      state_.is_in_instruction |= !loop.instructions.empty();
+      repeat(loop.var, state_.index(loop.var.extent()), [&] { run(loop.body); });
+      state_.is_in_instruction = outside;
+      return;
+    }
     std::vector<Thread> threads;
     const Stmt* body = list_threads(loop, {}, threads);
     if (body != nullptr) run_together(*body, threads);
@@ -88,21 +100,85 @@ class StatementRunner {
   }
 
   void run(const Intrinsic& call) {
+    if (call.box) return copy_box(call);
     const Thread alone{state_.thread};
     run_instruction(call, {&alone, 1});
   }
 
-  void run(const Commit& /*commit*/) { groups_.emplace_back(); }
+  void run(const Commit& commit) { groups_of(commit.queue).emplace_back(); }
 
   void run(const Wait& wait) {
-    for (; std::ssize(groups_) > wait.pending + 1; groups_.pop_front()) {
-      for (const auto& [address, value] : groups_.front()) state_.write(address, {&value, 1});
+    auto& groups = groups_of(wait.queue);
+    for (; std::ssize(groups) > wait.pending + 1; groups.pop_front()) land(groups.front());
+  }
+
+  void run(const Roles& roles) {
+    rings_.clear();
+    run(roles.producer);
+    run(roles.consumers);
+    for (const auto& [name, ring] : rings_)
+      ensure(ring.filled.empty(), "{} is filled more often than it is used", name);
+  }
+
+  void run(const Turn& turn) {
+    Ring& ring = rings_[turn.ring];
+    const bool fills = turn.bytes > 0;
+    state_.push(turn.slot, (fills ? ring.fills : ring.uses)++ % state_.index(turn.slot.extent()));
+    if (fills) {
+      filling_ = &ring.filled.emplace_back();
+      run(turn.body);
+      int64_t bytes = 0;
+      for (const Write& write : *std::exchange(filling_, nullptr))
+        bytes += size_of(write.address.tensor.type());
+      ensure(bytes == turn.bytes, "{} expects {} bytes, and gets {}", turn.ring, turn.bytes, bytes);
+    } else {
+      ensure(!ring.filled.empty(), "{} is used more often than it is filled", turn.ring);
+      land(ring.filled.front());
+      run(turn.body);
+      for (const Write& write : ring.filled.front()) state_.invalidate(write.address);
+      ring.filled.pop_front();
     }
+    state_.pop();
   }
 
   void run(const Invoke& call) { run(call.definition); }
   static void run(const Prefetch& /*hint*/) {}
   static void run(const Barrier& /*barrier*/) {}
+  static void run(const Fence& /*fence*/) {}
+
+  std::deque<std::vector<Write>>& groups_of(Queue queue) {
+    return groups_.at(static_cast<size_t>(queue));
+  }
+
+  void land(const std::vector<Write>& writes) {
+    for (const auto& [address, term, reducer] : writes) {
+      const Scalar value = combined(reducer, address, term);
+      state_.write(address, {&value, 1});
+    }
+  }
+
+  void copy_box(const Intrinsic& call) {
+    const Box& box = call.box.value();
+    const Slice& target = call.operands[0];
+    const Tensor& source = call.operands[1].element.tensor;
+    const int64_t columns = call.instruction->operands[0].row_length();
+    const Indices coordinates = box.at(target.slot / columns, target.slot % columns);
+    std::vector<Write> at_once;
+    std::vector<Write>& writes = filling_ != nullptr ? *filling_ : at_once;
+    repeat(target.slot, state_.index(target.slot.extent()), [&] {
+      int64_t offset = 0;
+      bool is_inside = true;
+      for (size_t dim = 0; dim < coordinates.size(); ++dim) {
+        const int64_t at = state_.index(coordinates[dim]);
+        is_inside = is_inside && 0 <= at && at < state_.index(box.extents[dim]);
+        offset += at * (dim == 0 ? 1 : state_.index(box.strides[dim - 1]));
+      }
+      writes.push_back(
+          {state_.locate(target.element.tensor, target.element.indices),
+           is_inside ? state_.read({source, offset}) : fit(int64_t{0}, source.type())});
+    });
+    land(at_once);
+  }
 
   void repeat(const Var& counter, int64_t extent, const std::function<void()>& body) {
     for (int64_t i = 0; i < extent; ++i) {
@@ -116,7 +192,7 @@ class StatementRunner {
     state_.open(allocation, threads);
     body();
     state_.close(allocation.tensor);
-    for (std::vector<Write>& group : groups_)
+    for (std::vector<Write>& group : groups_of(Queue::Copies))
       std::erase_if(group,
                     [&](const Write& write) { return write.address.tensor == allocation.tensor; });
   }
@@ -208,10 +284,10 @@ class StatementRunner {
     const Stage& formula = row.formula();
     const auto reducer = formula.is_reduction() ? std::optional(formula.reducer) : std::nullopt;
     for_each_slot(call, 0, lanes, [&](int64_t element, const Address& address) {
-      const Scalar value = combined(reducer, address, result.get(element));
-      if (!row.asynchronous) return state_.write(address, {&value, 1});
-      state_.invalidate(address);
-      groups_.back().push_back({address, value});
+      const Write write{address, result.get(element), reducer};
+      if (!row.asynchronous) return land({write});
+      if (!reducer) state_.invalidate(address);
+      groups_of(row.queue()).back().push_back(write);
     });
   }
 
@@ -222,6 +298,7 @@ class StatementRunner {
     const OperandLayout& layout = call.instruction->operands[operand];
     const std::vector<int64_t>& places =
         places_of(layout, call.instruction->elements()[operand].tensor);
+    if (layout.swizzle > 0) lanes = lanes.first(1);
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
       as(lanes[lane], [&] {
         repeat(slice.slot, state_.index(slice.slot.extent()), [&] {
@@ -250,15 +327,19 @@ class StatementRunner {
   const std::vector<int64_t>& places_of(const OperandLayout& layout, const Tensor& formal) {
     std::vector<int64_t>& places = places_[&layout];
     const int64_t slots = layout.slot_count();
-    for (auto n = std::ssize(places); n < layout.lane_count() * slots; ++n)
+    const int64_t lanes = layout.swizzle > 0 ? 1 : layout.lane_count();
+    for (auto n = std::ssize(places); n < lanes * slots; ++n)
       places.push_back(
           evaluate(formal.offset(layout.element(n / slots, n % slots, formal.rank()))));
     return places;
   }
 
   InterpreterState& state_;
-  /// The asynchronous writes that have not landed. The last group has yet to be committed.
-  std::deque<std::vector<Write>> groups_{1};
+  /// By queue, the asynchronous writes that have not landed. The last group has yet to be
+  /// committed.
+  std::vector<std::deque<std::vector<Write>>> groups_{2, std::deque<std::vector<Write>>(1)};
+  std::map<std::string, Ring> rings_;
+  std::vector<Write>* filling_ = nullptr;  // in a producer's turn
   std::unordered_map<const OperandLayout*, std::vector<int64_t>> places_;
 };
 

@@ -16,6 +16,15 @@ Expr IndexMap::at(const Expr& part, const Indices& indices) const {
   return substitute(part, values);
 }
 
+Expr swizzled(const Expr& offset, int64_t element_bytes, int64_t swizzle) {
+  const int64_t chunk = 16 / element_bytes;
+  const int64_t chunks = swizzle / 16;
+  const int64_t row = chunk * chunks;
+  const Expr place =
+      binary(BinaryOp::BitXor, offset / chunk % chunks, offset / (8 * chunk) % chunks);
+  return simplify(offset / row * row + place * chunk + offset % chunk);
+}
+
 Load Slice::at(const Expr& position) const {
   Load result = element;
   for (Expr& index : result.indices) index = simplify(substitute(index, {{slot, position}}));
@@ -68,6 +77,13 @@ Stmt map_children(const Stmt& stmt, const std::function<Stmt(const Stmt&)>& func
                                  call.definition = function(call.definition);
                                  return call;
                                },
+                               [&](const Roles& roles) -> Stmt {
+                                 return Roles{function(roles.producer), function(roles.consumers)};
+                               },
+                               [&](Turn turn) -> Stmt {
+                                 turn.body = function(turn.body);
+                                 return turn;
+                               },
                                [&](const Block& block) {
                                  std::vector<Stmt> statements;
                                  std::ranges::transform(block.statements,
@@ -86,6 +102,11 @@ void for_each_child(const Stmt& stmt, const std::function<void(const Stmt&)>& fu
                         },
                         [&](const Allocate& allocation) { function(allocation.body); },
                         [&](const Invoke& call) { function(call.definition); },
+                        [&](const Roles& roles) {
+                          function(roles.producer);
+                          function(roles.consumers);
+                        },
+                        [&](const Turn& turn) { function(turn.body); },
                         [&](const Block& block) {
                           for (const Stmt& child : block.statements) function(child);
                         },
@@ -119,6 +140,9 @@ void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& fun
                             function(slot.extent());
                             for (const Expr& index : element.indices) function(index);
                           }
+                          if (!call.box) return;
+                          for (const auto list : Box::lists)
+                            std::ranges::for_each((*call.box).*list, function);
                         },
                         [&](const Invoke& call) {
                           for (const auto& [tensor, indices] : call.addresses)

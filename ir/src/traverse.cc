@@ -101,8 +101,10 @@ Expr substitute(const Expr& expr, const Substitution& substitution) {
 
 Expr unwidened(const Expr& expr) {
   const auto* conversion = expr.as<Cast>();
+  if (conversion == nullptr) return expr;
+  const DType from = conversion->value.type();
   const bool widens =
-      conversion != nullptr && bits_of(conversion->value.type()) < bits_of(expr.type());
+      bits_of(from) < bits_of(expr.type()) || (from == DType::TF32 && expr.type() == DType::F32);
   return widens ? conversion->value : expr;
 }
 

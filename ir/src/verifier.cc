@@ -18,6 +18,7 @@ struct Surroundings {
   bool directly_in_parallel = false;
   bool in_vectorized = false;
   bool in_threads = false;
+  bool in_roles = false;
 };
 
 class Verifier {
@@ -54,6 +55,8 @@ class Verifier {
       const Tensor& tensor = allocation->tensor;
       ensure(!around.in_vectorized, "{} is allocated in a vectorized loop", tensor.name());
       if (allocation->map) check(*allocation->map, *allocation);
+      ensure(allocation->swizzle == 0 || allocation->scope == MemoryScope::Shared,
+             "{} is swizzled, but not shared", tensor.name());
       define(tensor);
       check(allocation->body, around);
       tensors_.erase(tensor);
@@ -62,7 +65,15 @@ class Verifier {
       ensure(!around.in_threads, "a wait is inside a thread loop");
     } else if (stmt.as<Commit>() != nullptr || stmt.as<Barrier>() != nullptr) {
       ensure(!around.in_threads, "a commit or a barrier is inside a thread loop");
+    } else if (const auto* turn = stmt.as<Turn>()) {
+      ensure(around.in_roles && !around.in_threads, "a turn of {} is not one of a role",
+             turn->ring);
+      ensure(variables_.insert(turn->slot).second, "variable {} is defined twice",
+             turn->slot.name());
+      check(turn->body, around);
+      variables_.erase(turn->slot);
     } else {
+      around.in_roles |= stmt.as<Roles>() != nullptr;
       for_each_child(stmt, [&](const Stmt& child) { check(child, around); });
     }
   }
@@ -83,7 +94,7 @@ class Verifier {
            "{} loop {} names an instruction", loop.kind, name);
     ensure(variables_.insert(loop.var).second, "variable {} is defined twice", name);
     check(loop.body, {around.in_parallel || parallel, parallel, loop.kind == LoopKind::Vectorized,
-                      around.in_threads || loop.kind == LoopKind::GpuThread});
+                      around.in_threads || loop.kind == LoopKind::GpuThread, around.in_roles});
     variables_.erase(loop.var);
   }
 
@@ -93,6 +104,11 @@ class Verifier {
     ensure(row.threads() == 1 || around.in_threads, "{} is outside all thread loops", row.name);
     ensure(call.operands.size() == row.operands.size(), "{} takes {} operands, not {}", row.name,
            row.operands.size(), call.operands.size());
+    ensure(call.box.has_value() == (row.source != Instruction::Source::Slice),
+           "{} takes a box only if it runs on the copy engine", row.name);
+    for (size_t i = 0; call.box && i < Box::lists.size(); ++i) {
+      for (const Expr& number : (*call.box).*Box::lists.at(i)) check(number);
+    }
     const std::vector<Load> wanted = row.elements();
     for (size_t i = 0; i < wanted.size(); ++i) {
       const auto& [slot, element] = call.operands[i];

@@ -4,24 +4,12 @@
 
 #include "hone/core/arithmetic.h"
 #include "hone/ir/accesses.h"
+#include "hone/ir/instruction.h"
 #include "hone/ir/simplify.h"
+#include "register_estimate.h"
 
 namespace hone {
 namespace {
-
-/// The most words that a thread has allocated at once, but for `fragments`.
-int64_t private_words(const Stmt& stmt, const std::unordered_set<Tensor>& fragments) {
-  int64_t words = 0;
-  for_each_child(
-      stmt, [&](const Stmt& child) { words = std::max(words, private_words(child, fragments)); });
-  const auto* allocation = stmt.as<Allocate>();
-  if (allocation == nullptr || allocation->scope != MemoryScope::Registers ||
-      fragments.contains(allocation->tensor)) {
-    return words;
-  }
-  const Tensor& tensor = allocation->tensor;
-  return words + tensor.span().range().max * ceil_div(size_of(tensor.type()), word_bytes);
-}
 
 bool is_library_call(const Stmt& stmt) {
   return stmt.as<Invoke>() != nullptr && stmt.as<Invoke>()->calls_library();
@@ -33,8 +21,14 @@ void survey(const Stmt& stmt, GpuKernel& kernel) {
     kernel.threads = std::max(kernel.threads, ThreadNest(*threads).count());
   const auto* allocation = stmt.as<Allocate>();
   if (allocation != nullptr && allocation->scope == MemoryScope::Shared &&
-      !kernel.is_shared(allocation->tensor)) {
-    kernel.shared.push_back(allocation->tensor);
+      kernel.find_shared(allocation->tensor) == nullptr) {
+    kernel.shared.push_back({allocation->tensor, allocation->swizzle});
+  }
+  if (const auto* turn = stmt.as<Turn>(); turn != nullptr && turn->bytes > 0)
+    kernel.rings.push_back({turn->ring, turn->slot.extent().range().max});
+  if (is_bulk_copy(stmt)) {
+    const KernelMap map = KernelMap::of(*stmt.as<Intrinsic>());
+    if (std::ranges::count(kernel.maps, map) == 0) kernel.maps.push_back(map);
   }
   for_each_expr(stmt, [&](const Expr& expr) {
     visit(expr, [&](const Expr& node) {
@@ -42,6 +36,23 @@ void survey(const Stmt& stmt, GpuKernel& kernel) {
     });
   });
   for_each_child(stmt, [&](const Stmt& child) { survey(child, kernel); });
+}
+
+void lay_out_shared_memory(GpuKernel& kernel) {
+  constexpr int64_t barrier_bytes = 8;
+  const auto take = [&](int64_t bytes, int64_t alignment) {
+    const int64_t offset = round_up(kernel.shared_bytes, alignment);
+    kernel.shared_bytes = offset + round_up(bytes, widest_access_bytes);
+    return offset;
+  };
+  // The largest alignments come first, and so leave no gaps.
+  std::ranges::stable_sort(kernel.shared, std::greater(), &SharedTensor::swizzle);
+  for (auto& [tensor, swizzle, offset] : kernel.shared) {
+    offset = take(tensor.span().range().max * size_of(tensor.type()),
+                  std::max(8 * swizzle, widest_access_bytes));
+  }
+  for (KernelRing& ring : kernel.rings)
+    ring.offset = take(2 * ring.depth * barrier_bytes, barrier_bytes);
 }
 
 class KernelFinder {
@@ -68,6 +79,7 @@ class KernelFinder {
     GpuKernel kernel{.name = name, .symbols = nest_.symbols, .body = blocks};
     while (const For* loop = as_loop(kernel.body, LoopKind::GpuBlock)) {
       kernel.grid.push_back(loop->var);
+      kernel.is_early |= loop->is_early;
       kernel.body = Stmt(loop->body);
     }
     const Accesses touched = accesses_of(kernel.body);
@@ -77,6 +89,8 @@ class KernelFinder {
       kernel.buffers.push_back({tensor, written, std::ranges::count(nest_.by_value, tensor) > 0});
     }
     survey(kernel.body, kernel);
+    lay_out_shared_memory(kernel);
+    kernel.registers = estimate_registers(kernel.body);
     kernels.push_back(std::move(kernel));
   }
 
@@ -98,28 +112,33 @@ Expr GpuKernel::blocks() const {
   return element_count(extents);
 }
 
-bool GpuKernel::is_shared(const Tensor& tensor) const {
-  return std::ranges::count(shared, tensor) > 0;
+const SharedTensor* GpuKernel::find_shared(const Tensor& tensor) const {
+  const auto found = std::ranges::find(shared, tensor, &SharedTensor::tensor);
+  return found == shared.end() ? nullptr : &*found;
 }
 
-int64_t GpuKernel::shared_bytes() const {
-  int64_t bytes = 0;
-  for (const Tensor& tensor : shared) {
-    bytes += round_up(tensor.span().range().max * size_of(tensor.type()), widest_access_bytes);
-  }
-  return bytes;
+// With fewer registers, two blocks could share a multiprocessor.
+bool GpuKernel::trades_registers() const {
+  return !rings.empty() && threads == 2 * warpgroup_size && registers > 128;
 }
 
-int64_t GpuKernel::registers() const {
-  constexpr int64_t for_addresses = 24;
-  std::unordered_set<Tensor> fragments;
-  visit(body, [&](const Stmt& stmt) {
-    const auto* call = stmt.as<Intrinsic>();
-    for (size_t i = 1; call != nullptr && i < call->operands.size(); ++i)
-      fragments.insert(call->operands[i].element.tensor);
-  });
-  // Operands on their way to the sums, in fragments or not, take about a quarter as many again.
-  return for_addresses + private_words(body, fragments) * 5 / 4;
+int64_t GpuKernel::launched_threads() const {
+  return threads + (trades_registers() ? warpgroup_size : rings.empty() ? 0 : warp_size);
+}
+
+// A multiprocessor deals its registers out to four warps at a time.
+int64_t GpuKernel::most_registers() const {
+  if (trades_registers()) return consumer_registers;
+  return std::min(registers_per_thread,
+                  registers_per_block / round_up(launched_threads(), warpgroup_size));
+}
+
+KernelMap KernelMap::of(const Intrinsic& bulk_copy) {
+  const Box& box = bulk_copy.box.value();
+  const int64_t elements = bulk_copy.operands[0].slot.extent().range().max;
+  return {bulk_copy.operands[1].element.tensor,
+          elements / bulk_copy.instruction->operands[0].row_length(), box.map_numbers(),
+          box.has_pixels()};
 }
 
 std::vector<GpuKernel> gpu_kernels(const LoopNest& nest) { return KernelFinder(nest).kernels; }

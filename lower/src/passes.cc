@@ -13,9 +13,11 @@
 #include "passes/index_maps.h"
 #include "passes/nibbles.h"
 #include "passes/pipeline.h"
+#include "passes/producer.h"
 #include "passes/registers.h"
 #include "passes/scopes.h"
 #include "passes/split.h"
+#include "passes/swizzles.h"
 #include "passes/tensorize.h"
 #include "passes/tuples.h"
 #include "passes/unroll.h"
@@ -52,15 +54,18 @@ constexpr std::array passes{
     Pass{"nibbles", Devices::Gpu, lower_nibbles, Phase::Late},  // the cost model prices 4-bit types
     Pass{"blocks", Devices::Gpu, on_body<wrap_in_blocks>},
     Pass{"scopes", Devices::Gpu, on_body<assign_scopes>},
-    Pass{"index-maps", Devices::All, on_body<apply_index_maps>},
+    Pass{"index-maps", Devices::Cpu, on_body<apply_index_maps>},
     Pass{"unswitch", Devices::Gpu, on_body<unswitch_lanes>},  // so that a guarded copy can match
     Pass{"tensorize", Devices::All, tensorize},
+    Pass{"index-maps", Devices::Gpu, on_body<apply_index_maps>},  // the matcher reads the owners
+    Pass{"producer", Devices::Gpu, on_body<add_producers>},
     Pass{"nibbles", Devices::Cpu, lower_nibbles,
          Phase::Late},  // some of its instructions take them
     Pass{"pipeline", Devices::All, on_body<expand_pipelines>},
     Pass{"barriers", Devices::Gpu, on_body<insert_barriers>},  // which must see the rings' slots
     Pass{"limits", Devices::Gpu, check_limits},
     Pass{"flatten", Devices::All, flatten, Phase::Late},
+    Pass{"swizzles", Devices::Gpu, on_body<apply_swizzles>, Phase::Late},
     Pass{"unroll", Devices::Cpu, on_body<unroll_loops>, Phase::Late},  // a GPU's compiler does it
     Pass{"registers", Devices::Cpu, on_body<promote_to_registers>, Phase::Late},
     Pass{"split", Devices::Gpu, split_host_and_device, Phase::Late},

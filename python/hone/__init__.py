@@ -9,11 +9,13 @@ from ._compiler import Compilation, Kernel, ModelFlags, Speedup, Task, Tuning, c
 from ._errors import Error, UsageError
 from ._inference_session import InferenceSession, NodeArg
 from ._model import Model, Port, load
+from ._runtime import DeviceTensor
 
 __version__: str = _runtime.version
 
 __all__ = [
     "Compilation",
+    "DeviceTensor",
     "Error",
     "InferenceSession",
     "Kernel",

@@ -37,7 +37,7 @@ class ModelFlags(TypedDict, total=False):
     """A size fixes an extent, (least, most) gives its range, and a set the sizes to tune for."""
     inputs: Mapping[str, ArrayLike] | None
     """A sample of some inputs, whose sizes are tuned for."""
-    precision: Literal["fp16"] | None
+    precision: Literal["fp16", "bf16", "tf32"] | None
     offload: PathName | Sequence[PathName] | None
 
 

@@ -12,9 +12,13 @@ from numpy.typing import NDArray
 from . import _runtime
 from ._compiler import ModelFlags, OnnxModel, PathName, compile
 from ._errors import Error, UsageError, refuse_unknown
+from ._runtime import DeviceTensor
 
 # The types that NumPy has only with ml_dtypes. They pass to and from the runtime as their bits.
 EXTENSION_TYPES = {"bf16": "bfloat16", "i4": "int4", "u4": "uint4"}
+DLPACK_CUDA = 2
+# The handle of CUDA's default stream, for the driver and in DLPack. PyTorch gives it as 0.
+DEFAULT_STREAM = 1
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,8 @@ class Port:
 class Model:
     """A compiled model. Any number of threads may run it at once."""
 
-    def __init__(self, library: PathName, *, threads: int | None = None) -> None:
-        self._model = _runtime.SharedModel(library, threads or 0)
+    def __init__(self, library: PathName, *, threads: int | None = None, device: int = 0) -> None:
+        self._model = _runtime.SharedModel(library, threads or 0, device)
         self.inputs = tuple(port_of(*described) for described in self._model.inputs)
         self.outputs = tuple(port_of(*described) for described in self._model.outputs)
         self.defaults = tuple(port_of(*described) for described in self._model.defaults)
@@ -42,46 +46,67 @@ class Model:
         self._output_names = [port.name for port in self.outputs]
         self._extension_outputs = [port for port in self.outputs if is_extension(port)]
 
-    def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
+    def run(
+        self, inputs: Mapping[str, object], *, stream: int | None = None
+    ) -> dict[str, NDArray[Any]]:
         """One inference, without the GIL. The outputs are new arrays, in the model's order.
 
-        An input is a NumPy array or anything on the CPU that has `__dlpack__`, of exactly its
-        port's type. It is read where it lies, unless it is not dense and row-major. Lists and
-        numbers are converted.
+        An input is a NumPy array or anything that has `__dlpack__`, of exactly its port's type.
+        It is read where it lies, unless it is not dense and row-major, which one on the model's
+        CUDA device must be. Lists and numbers are converted.
 
         An output that appends to an input, as a decoder's cache does, is read-only. When it is fed
         back, only what is appended takes time.
         """
+        outputs = self._run(inputs, stream, on_device=False)
+        for port in self._extension_outputs:
+            outputs[port.name] = outputs[port.name].view(port.dtype)
+        return outputs
+
+    def run_on_device(
+        self, inputs: Mapping[str, object], *, stream: int | None = None
+    ) -> dict[str, DeviceTensor]:
+        """The same, with outputs that stay on the model's CUDA device.
+
+        `stream` is the handle of a CUDA stream, such as PyTorch's `cuda_stream`. The run is queued
+        there, and is waited for only if the host needs something of it.
+        """
+        return self._run(inputs, stream, on_device=True)
+
+    def _run(
+        self, inputs: Mapping[str, object], stream: int | None, on_device: bool
+    ) -> dict[str, Any]:
+        if stream == 0:
+            stream = DEFAULT_STREAM
         if not isinstance(inputs, Mapping):
             raise TypeError(f"expected a dictionary of {list(self._input_names)}")
-        replacements = []
+        replacements: list[object] = []
         if inputs.keys() != self._input_names:
             refuse_unknown("input", inputs, [port.name for port in self.inputs + self.defaults])
             for name in self._input_names:
                 if name not in inputs:
                     raise UsageError(f"the input {name!r} is missing")
             replacements = [
-                typed_array(inputs[port.name], port) if port.name in inputs else None
+                passed_as(inputs[port.name], port, stream) if port.name in inputs else None
                 for port in self.defaults
             ]
         arrays = [
             given
             if type(given := inputs[port.name]) is np.ndarray and given.dtype is usual
-            else typed_array(given, port)
+            else passed_as(given, port, stream)
             for port, usual in zip(self.inputs, self._usual_types, strict=True)
         ]
-        outputs = dict(zip(self._output_names, self._model.run(arrays, replacements), strict=True))
-        for port in self._extension_outputs:
-            outputs[port.name] = outputs[port.name].view(port.dtype)
-        return outputs
+        results = self._model.run(arrays, replacements, stream or 0, on_device)
+        return dict(zip(self._output_names, results, strict=True))
 
 
-def load(library: PathName, *, threads: int | None = None) -> Model:
+def load(library: PathName, *, threads: int | None = None, device: int = 0) -> Model:
     """Loads X.so, and X.weights from beside it. A library is code: load only those you trust.
 
     Each run uses `threads`: by default the smaller of the model's count and the cores available.
+    `device` is the index of the GPU, for a model that runs on one.
     """
-    return Model(library, threads=threads)
+    return Model(library, threads=threads, device=device)
 
 
 def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
@@ -119,6 +144,13 @@ def extension_type(type_name: str, port_name: str) -> np.dtype[Any]:
 
 def is_extension(port: Port) -> bool:
     return port.dtype.kind == "V"
+
+
+def passed_as(given: Any, port: Port, stream: int | None) -> object:
+    """An array, or for a tensor on a CUDA device, a capsule that is ready for `stream`."""
+    if hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] == DLPACK_CUDA:
+        return given.__dlpack__(stream=stream or DEFAULT_STREAM)
+    return typed_array(given, port)
 
 
 def typed_array(given: Any, port: Port) -> NDArray[Any]:

@@ -88,7 +88,8 @@ double DeviceTrial::sample() {
       if (!is_cold())
         runs_in_burst_ =
             static_cast<int>(std::clamp(shortest_sample_seconds / once, 1.0, longest_burst));
-      burst_ = device.record([this] {
+      burst_ = device.make_replay();
+      burst_->record([this] {
         for (int run = 0; run < runs_in_burst_; ++run) queue_run();
       });
       burst_scratch_ = gpu_.scratch_address();
@@ -97,9 +98,10 @@ double DeviceTrial::sample() {
     if (is_cold()) {
       gpu_.evict_all();
     } else if (runs_in_burst_ > 1) {
-      burst_();
+      burst_->queue();
     }
-    return std::max(device.time(burst_) / runs_in_burst_, clock_resolution_seconds);
+    return std::max(device.time([&] { burst_->queue(); }) / runs_in_burst_,
+                    clock_resolution_seconds);
   });
 }
 

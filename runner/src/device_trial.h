@@ -22,7 +22,7 @@ class DeviceTrial final : public Trial {
 
   FencedDeviceHost& gpu_;
   /// Several runs in a row, so that the time of launching them does not count.
-  Device::Work burst_;
+  std::unique_ptr<Replay> burst_;
   int runs_in_burst_ = 1;
   const std::byte* burst_scratch_ = nullptr;
 };

@@ -101,8 +101,11 @@ void Binding::replace_default(size_t index, const std::optional<TensorView>& val
   if (index >= replacements_.size()) fail("the model has no default {}", index);
   if (!value) return replacements_[index].reset();
   check_type("input", manifest_.defaults[index].port, value->type);
-  replacements_[index] = {
-      value->type, {value->shape.begin(), value->shape.end()}, value->data, value->gaps};
+  replacements_[index] = {value->type,
+                          {value->shape.begin(), value->shape.end()},
+                          value->data,
+                          value->gaps,
+                          value->on_device};
 }
 
 void Binding::bind(std::span<const TensorView> inputs) {
@@ -112,7 +115,7 @@ void Binding::bind(std::span<const TensorView> inputs) {
   for (size_t i = 0; i < replacements_.size(); ++i) {
     const auto& [port, shape, offset, flag] = manifest_.defaults[i];
     if (const std::optional<Replacement>& given = replacements_[i]) {
-      inputs_.push_back({given->type, given->shape, given->data, given->gaps});
+      inputs_.push_back({given->type, given->shape, given->data, given->gaps, given->on_device});
       symbols_[flag] = 1;
     } else {
       inputs_.push_back({port.type, shape, model_.weights.data() + offset});

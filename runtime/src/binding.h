@@ -38,6 +38,7 @@ class Binding {
     std::vector<int64_t> shape;
     void* data;
     std::optional<Gaps> gaps;
+    bool on_device;
   };
 
   void read_symbols();

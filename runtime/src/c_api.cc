@@ -48,28 +48,13 @@ T& present(T* pointer, std::string_view name) {
 }
 
 void convert(std::string_view role, const std::vector<Manifest::Port>& ports,
-             const DLTensor* tensors, int32_t count, std::vector<TensorView>& views) {
+             const DLTensor* tensors, int32_t count, std::vector<TensorView>& views,
+             const DeviceChoice& device) {
   if (count < 0 || (count > 0 && tensors == nullptr)) fail("the {}s are missing", role);
   views.assign(count, {});
   if (views.size() != ports.size()) return;  // which the context refuses
-  for (int32_t i = 0; i < count; ++i) views[i] = view_of(tensors[i], role, ports[i]);
+  for (int32_t i = 0; i < count; ++i) views[i] = view_of(tensors[i], role, ports[i], device);
 }
-
-/// An output that C owns. It deletes itself.
-struct ManagedOutput {
-  explicit ManagedOutput(OwnedTensor given) : tensor(std::move(given)) {}
-
-  OwnedTensor tensor;
-  DLManagedTensor managed{
-      {tensor.memory.get(),
-       {kDLCPU, 0},
-       static_cast<int>(tensor.shape.size()),
-       to_dlpack(tensor.type),
-       tensor.shape.data(),
-       tensor.strides.data()},
-      this,
-      [](DLManagedTensor* self) { delete static_cast<ManagedOutput*>(self->manager_ctx); }};
-};
 
 // Of fixed size, so that reporting a failure cannot fail.
 thread_local std::array<char, 2048> last_error = {};
@@ -97,6 +82,10 @@ struct HoneModel {
 };
 
 struct HoneContext {
+  void take_inputs(const DLTensor* tensors, int32_t count) {
+    hone::convert("input", model.manifest().inputs, tensors, count, inputs, model.device());
+  }
+
   hone::Model model;
   hone::Context context;
   std::vector<hone::TensorView> inputs;
@@ -104,6 +93,7 @@ struct HoneContext {
   /// The outputs of the last `hone_infer`, and the memory for those of the next.
   std::vector<hone::Array> owned, spare;
   std::vector<DLTensor> described;
+  bool keeps_outputs_on_device = false;
 };
 
 using hone::guarded;
@@ -111,9 +101,11 @@ using hone::present;
 
 const char* hone_last_error() { return hone::last_error.data(); }
 
-HoneModel* hone_model_load(const char* path) {
-  return guarded<HoneModel*>(nullptr,
-                             [&] { return new HoneModel{hone::Model(&present(path, "path"))}; });
+HoneModel* hone_model_load(const char* path) { return hone_model_load_on(path, 0); }
+
+HoneModel* hone_model_load_on(const char* path, int32_t device) {
+  return guarded<HoneModel*>(
+      nullptr, [&] { return new HoneModel{hone::Model(&present(path, "path"), device)}; });
 }
 
 void hone_model_free(HoneModel* model) { delete model; }
@@ -161,7 +153,8 @@ int hone_replace_default(HoneContext* context, int32_t index, const DLTensor* va
     if (index < 0 || index >= std::ssize(defaults))
       hone::fail("the model has no default {}", index);
     std::optional<hone::TensorView> view;
-    if (value != nullptr) view = hone::view_of(*value, "input", defaults[index].port);
+    if (value != nullptr)
+      view = hone::view_of(*value, "input", defaults[index].port, self.model.device());
     self.context.replace_default(index, view);
     return 0;
   });
@@ -171,7 +164,7 @@ int hone_output_shape(HoneContext* context, const DLTensor* inputs, int32_t inpu
                       int32_t index, int64_t* shape) {
   return guarded(-1, [&] {
     HoneContext& self = present(context, "context");
-    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
+    self.take_inputs(inputs, input_count);
     const auto& ports = self.model.manifest().outputs;
     if (index < 0 || index >= std::ssize(ports)) hone::fail("the model has no output {}", index);
     const std::vector<int64_t> extents = self.context.output_shape(self.inputs, index);
@@ -188,8 +181,9 @@ int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
              const DLTensor* outputs, int32_t output_count) {
   return guarded(-1, [&] {
     HoneContext& self = present(context, "context");
-    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
-    hone::convert("output", self.model.manifest().outputs, outputs, output_count, self.outputs);
+    self.take_inputs(inputs, input_count);
+    hone::convert("output", self.model.manifest().outputs, outputs, output_count, self.outputs,
+                  self.model.device());
     self.context.run(self.inputs, self.outputs);
     return 0;
   });
@@ -198,7 +192,7 @@ int hone_run(HoneContext* context, const DLTensor* inputs, int32_t input_count,
 const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t input_count) {
   return guarded<const DLTensor*>(nullptr, [&] {
     HoneContext& self = present(context, "context");
-    hone::convert("input", self.model.manifest().inputs, inputs, input_count, self.inputs);
+    self.take_inputs(inputs, input_count);
     self.context.run_into(self.inputs, self.spare);
     self.owned.swap(self.spare);
     self.described.clear();
@@ -218,15 +212,31 @@ int hone_infer_owned(HoneContext* context, const DLTensor* inputs, int32_t input
   return guarded(-1, [&] {
     HoneContext& self = present(context, "context");
     const hone::Manifest& manifest = self.model.manifest();
-    hone::convert("input", manifest.inputs, inputs, input_count, self.inputs);
+    self.take_inputs(inputs, input_count);
     if (output_count != std::ssize(manifest.outputs))
       hone::fail("there is room for {} outputs, but the model has {}", output_count,
                  manifest.outputs.size());
     present(outputs, "outputs");
-    std::vector<std::unique_ptr<hone::ManagedOutput>> results;
-    for (hone::OwnedTensor& tensor : self.context.run_owned(self.inputs))
-      results.push_back(std::make_unique<hone::ManagedOutput>(std::move(tensor)));
-    for (auto& result : results) *outputs++ = &result.release()->managed;
+    const auto drop = [](DLManagedTensor* tensor) { tensor->deleter(tensor); };
+    std::vector<std::unique_ptr<DLManagedTensor, decltype(drop)>> results;
+    results.reserve(output_count);
+    for (auto& tensor : self.context.run_owned(self.inputs, self.keeps_outputs_on_device))
+      results.emplace_back(hone::to_dlpack(std::move(tensor), self.model.device()));
+    for (auto& result : results) *outputs++ = result.release();
+    return 0;
+  });
+}
+
+int hone_keep_outputs_on_device(HoneContext* context, int keep) {
+  return guarded(-1, [&] {
+    present(context, "context").keeps_outputs_on_device = keep != 0;
+    return 0;
+  });
+}
+
+int hone_use_stream(HoneContext* context, void* stream) {
+  return guarded(-1, [&] {
+    present(context, "context").context.use_stream(stream);
     return 0;
   });
 }

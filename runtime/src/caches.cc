@@ -50,12 +50,6 @@ std::shared_ptr<std::byte> allocate_sparse(int64_t bytes) {
   return {static_cast<std::byte*>(start), [bytes](std::byte* memory) { munmap(memory, bytes); }};
 }
 
-void copy_rows(const void* from, const RowLayout& rows, std::byte* to, int64_t pitch) {
-  for (int64_t row = 0; rows.filled > 0 && row < rows.count; ++row)
-    std::copy_n(static_cast<const std::byte*>(from) + row * rows.pitch, rows.filled,
-                to + row * pitch);
-}
-
 /// The caches that somebody holds, by address. One model may extend another's.
 class LiveCaches {
  public:
@@ -72,7 +66,8 @@ class LiveCaches {
     Stretch missing;
   };
 
-  Claim claim(const void* address, const RowLayout& past, int64_t filled, Stretch written) {
+  Claim claim(const void* address, const RowLayout& past, int64_t filled, Stretch written,
+              const CallerMemory& place) {
     const std::lock_guard lock(mutex_);
     Entry* last = latest(address, past);
     // One that starts empty or has outgrown its room will probably go on growing. A fork may not,
@@ -88,7 +83,9 @@ class LiveCaches {
     // No power of two, at which rows would share cache sets.
     constexpr int64_t generous_spare = 8200;
     constexpr int64_t modest_spare = 256;
-    const int64_t pitch = pitch_for(past, filled, is_long_lived ? generous_spare : modest_spare);
+    // On a GPU, spare room takes memory.
+    const bool is_generous = is_long_lived && place.queue == nullptr;
+    const int64_t pitch = pitch_for(past, filled, is_generous ? generous_spare : modest_spare);
     Entry next{.rows = {past.count, filled, pitch, past.step}};
     Stretch missing{0, past.filled};
     if (last != nullptr) {
@@ -100,9 +97,9 @@ class LiveCaches {
         missing = last->changed;
       }
     }
-    const bool is_mostly_spare = is_long_lived || next.rows.pitch > pitch;
-    const auto allocate = is_mostly_spare ? allocate_sparse : allocate_aligned;
-    if (!next.bytes) next.bytes = allocate(next.rows.count * next.rows.pitch);
+    const bool is_sparse = !place.on_device && (is_long_lived || next.rows.pitch > pitch);
+    const int64_t size = next.rows.count * next.rows.pitch;
+    if (!next.bytes) next.bytes = is_sparse ? allocate_sparse(size) : place.allocate(size);
     Entry& entry = entries_.emplace(next.bytes.get(), next).first->second;
     const std::shared_ptr<std::byte> memory(entry.bytes.get(), [this](std::byte* bytes) {
       const std::lock_guard erasing(mutex_);
@@ -159,33 +156,48 @@ std::shared_ptr<std::byte> allocate_aligned(int64_t bytes) {
   return {block, static_cast<std::byte*>(std::align(cache_line_bytes, bytes, start, room))};
 }
 
-void close_gaps(const TensorView& tensor, std::byte* dense) {
+std::shared_ptr<std::byte> CallerMemory::allocate(int64_t bytes) const {
+  return on_device ? queue->allocate_for_caller(bytes) : allocate_aligned(bytes);
+}
+
+void CallerMemory::copy(std::byte* to, Location from, const Rows& rows) const {
+  if (!on_device && !from.on_device) return copy_rows(to, from.data, rows);
+  const Direction direction = !on_device       ? Direction::ToHost
+                              : from.on_device ? Direction::Within
+                                               : Direction::ToDevice;
+  queue->transfer(direction, to, from.data, rows);
+  // If the run fails or starts again, `to` may be freed.
+  if (direction == Direction::ToHost) queue->finish();
+}
+
+Rows rows_without_gaps(const TensorView& tensor) {
   const int64_t row = size_of(tensor.type, tensor.gaps->row);
-  copy_rows(
-      tensor.data,
-      {byte_size(tensor.type, tensor.shape) / row, row, size_of(tensor.type, tensor.gaps->pitch)},
-      dense, row);
+  return {row, byte_size(tensor.type, tensor.shape) / row, row,
+          size_of(tensor.type, tensor.gaps->pitch)};
 }
 
 bool has_rows_from(const TensorView& tensor, size_t axis) {
   return !tensor.gaps || size_of(tensor.type, tensor.gaps->row) == rows_of(tensor, axis).filled;
 }
 
-void copy_into_cache(const TensorView& past, size_t axis, std::byte* memory, int64_t room) {
+Rows rows_of_cache(const TensorView& past, size_t axis, int64_t room) {
   ensure(past.shape[axis] <= room, "a cache is shorter than its past");
   const RowLayout rows = rows_of(past, axis);
-  copy_rows(past.data, rows, memory, room * rows.step);
+  return {rows.filled, rows.count, room * rows.step, rows.pitch};
 }
 
-GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written) {
+GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written,
+                      const CallerMemory& place) {
   const RowLayout rows = rows_of(past, axis);
   const int64_t step = rows.step;
-  if (step == 0 || rows.count == 0 || length == 0) return {allocate_aligned(0), length};
+  if (step == 0 || rows.count == 0 || length == 0) return {place.allocate(0), length};
+  // A cache that changes sides starts anew.
+  const void* address = past.on_device == place.on_device ? past.data : nullptr;
   auto [memory, pitch, missing] = LiveCaches::all().claim(
-      past.data, rows, length * step, {written.begin * step, written.end * step});
-  copy_rows(static_cast<const std::byte*>(past.data) + missing.begin,
-            {rows.count, missing.end - missing.begin, rows.pitch}, memory.get() + missing.begin,
-            pitch);
+      address, rows, length * step, {written.begin * step, written.end * step}, place);
+  place.copy(memory.get() + missing.begin,
+             {static_cast<std::byte*>(past.data) + missing.begin, past.on_device},
+             {missing.end - missing.begin, rows.count, pitch, rows.pitch});
   return {std::move(memory), pitch / step};
 }
 

@@ -14,14 +14,25 @@ namespace hone {
 /// Uninitialised, and aligned to a cache line. Throws `std::bad_alloc`.
 std::shared_ptr<std::byte> allocate_aligned(int64_t bytes);
 
-/// Copies a tensor that has gaps to memory without them.
-void close_gaps(const TensorView& tensor, std::byte* dense);
+/// The memory in which a caller's tensors lie: the host's, or that of the model's GPU.
+struct CallerMemory {
+  /// Null for a model that runs on the CPU.
+  Device* queue = nullptr;
+  bool on_device = false;
+
+  [[nodiscard]] std::shared_ptr<std::byte> allocate(int64_t bytes) const;
+  /// From either kind of memory into this.
+  void copy(std::byte* to, Location from, const Rows& rows) const;
+};
+
+/// What takes a tensor that has gaps to memory without them.
+Rows rows_without_gaps(const TensorView& tensor);
 
 /// Whether `tensor` has no gaps but after the rows that start at `axis`.
 bool has_rows_from(const TensorView& tensor, size_t axis);
 
-/// Copies such a tensor to memory that is `room` long along the axis.
-void copy_into_cache(const TensorView& past, size_t axis, std::byte* memory, int64_t room);
+/// What takes such a tensor to memory that is `room` long along the axis.
+Rows rows_of_cache(const TensorView& past, size_t axis, int64_t room);
 
 struct GrownCache {
   std::shared_ptr<std::byte> memory;
@@ -36,6 +47,7 @@ struct Stretch {
 
 /// Memory for `length` positions along the axis, that starts with `past`. The caller may change
 /// those that are `written`, which include all beyond the end of `past`.
-GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written);
+GrownCache grow_cache(const TensorView& past, size_t axis, int64_t length, Stretch written,
+                      const CallerMemory& place);
 
 }  // namespace hone

@@ -55,6 +55,11 @@ struct Context::State {
     }
   }
 
+  void require_cuda(std::string_view what) const {
+    if (model->device.kind != DeviceKind::Cuda)
+      fail("{} only for CUDA, and the model is for {}", what, model->manifest.target.name);
+  }
+
   void run(const OutputAllocator& allocate, std::span<double> call_seconds) {
     ensure(call_seconds.empty() || call_seconds.size() == model->manifest.calls.size(),
            "a profile has one time for each call");
@@ -123,7 +128,7 @@ void Context::run(Tensors inputs, Tensors outputs, std::span<double> call_second
     }
     check_output_memory(manifest.outputs[i], outputs[i], state_->binding.inputs(),
                         outputs.first(i));
-    return outputs[i].data;
+    return Location(outputs[i].data, outputs[i].on_device);
   };
 
   state_->run(std::ref(given), call_seconds);
@@ -143,9 +148,20 @@ void Context::run_into(Tensors inputs, std::vector<Array>& outputs,
   run(inputs, std::ref(resized), call_seconds);
 }
 
-std::vector<OwnedTensor> Context::run_owned(Tensors inputs) {
+std::vector<OwnedTensor> Context::run_owned(Tensors inputs, bool on_device) {
+  if (on_device) state_->require_cuda("outputs stay on the device");
   state_->bind(inputs);
-  return state_->executor.run_owned(state_->binding);
+  return state_->executor.run_owned(state_->binding, on_device);
+}
+
+void Context::use_stream(void* stream) {
+  if (stream != nullptr) state_->require_cuda("a stream is");
+  state_->executor.stream = stream;
+}
+
+Lender Context::lender() const {
+  state_->require_cuda("a stream is");
+  return state_->executor.queue().lender();
 }
 
 std::vector<Array> Context::run(std::span<const Array> inputs) {

@@ -13,12 +13,18 @@ class CpuMachine final : public Machine {
   CpuMachine(const Model::State& model, int threads)
       : model_(model), host_(threads), arenas_(model.manifest.program.arenas) {}
 
-  void run(const std::function<void()>& steps) override { steps(); }
+  Device* queue() override { return nullptr; }
+  void run(void* /*stream*/, const std::function<void()>& steps) override { steps(); }
 
   std::byte* weights() override { return model_.weights.data(); }
-  std::byte* input(size_t /*index*/, std::span<std::byte> memory) override { return memory.data(); }
-  std::byte* output(size_t /*index*/, std::span<std::byte> memory) override {
-    return memory.data();
+  std::byte* input(size_t /*index*/, Location memory, int64_t /*bytes*/) override {
+    return memory.data;
+  }
+  std::byte* output(size_t /*index*/, Location memory, int64_t /*bytes*/) override {
+    return memory.data;
+  }
+  std::byte* cache(size_t /*index*/, const CacheOutput& cache) override {
+    return cache.memory.data;
   }
 
   std::byte* arena(size_t index, int64_t bytes, int64_t kept) override {

@@ -11,6 +11,11 @@ namespace {
 /// kDLBool, which DLPack has had since 0.8.
 constexpr uint8_t dlpack_bool = 6;
 
+struct ManagedOutput {
+  OwnedTensor tensor;
+  DLManagedTensor managed;
+};
+
 std::optional<DType> from_dlpack(DLDataType given) {
   for (size_t i = 0; i < type_infos.size(); ++i) {
     const auto type = static_cast<DType>(i);
@@ -58,8 +63,15 @@ DLDataType to_dlpack(DType type) {
 
 bool is_readable_in_place(const DLTensor& tensor) { return spacing_of(tensor).is_regular; }
 
-TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port) {
-  if (tensor.device.device_type != kDLCPU) fail("{} '{}' is not on the CPU", role, port.name);
+TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest::Port& port,
+                   const DeviceChoice& device) {
+  const auto [memory, index] = tensor.device;
+  const bool is_cuda = device.kind == DeviceKind::Cuda;
+  const bool on_device = is_cuda && memory == kDLCUDA && index == device.index;
+  if (!on_device && memory != kDLCPU && memory != kDLCUDAHost) {
+    fail("{} '{}' is not on the CPU{}", role, port.name,
+         is_cuda ? " or on the model's device, " + to_string(device) : "");
+  }
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     fail("{} '{}' has no shape", role, port.name);
   }
@@ -70,7 +82,19 @@ TensorView view_of(const DLTensor& tensor, std::string_view role, const Manifest
   const std::optional<DType> type = from_dlpack(tensor.dtype);
   if (!type) fail("{} '{}' must have type {}", role, port.name, port.type);
   auto* data = static_cast<std::byte*>(tensor.data);
-  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset, gaps};
+  return {*type, shape, data == nullptr ? nullptr : data + tensor.byte_offset, gaps, on_device};
+}
+
+DLManagedTensor* to_dlpack(OwnedTensor tensor, const DeviceChoice& device) {
+  auto* owner = new ManagedOutput{std::move(tensor)};
+  OwnedTensor& held = owner->tensor;
+  owner->managed = {
+      {held.memory.get(), held.on_device ? DLDevice{kDLCUDA, device.index} : DLDevice{kDLCPU, 0},
+       static_cast<int>(held.shape.size()), to_dlpack(held.type), held.shape.data(),
+       held.strides.data()},
+      owner,
+      [](DLManagedTensor* self) { delete static_cast<ManagedOutput*>(self->manager_ctx); }};
+  return &owner->managed;
 }
 
 }  // namespace hone

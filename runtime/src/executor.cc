@@ -28,10 +28,7 @@ std::vector<int64_t> strides_of(std::span<const int64_t> shape) {
   return strides;
 }
 
-std::span<std::byte> bytes_of(const TensorView& tensor) {
-  return {static_cast<std::byte*>(tensor.data),
-          static_cast<size_t>(byte_size(tensor.type, tensor.shape))};
-}
+Location location_of(const TensorView& tensor) { return {tensor.data, tensor.on_device}; }
 
 }  // namespace
 
@@ -47,37 +44,43 @@ void Executor::run(Binding& binding, const OutputAllocator& allocate,
   run(binding, call_seconds);
 }
 
-std::vector<OwnedTensor> Executor::run_owned(Binding& binding) {
+std::vector<OwnedTensor> Executor::run_owned(Binding& binding, bool on_device) try {
   allocate_ = nullptr;
+  owned_memory_ = {machine_->queue(), on_device};
   owned_.assign(outputs_.size(), {});
   run(binding, {});
   return std::move(owned_);
+} catch (...) {
+  owned_.clear();
+  throw;
 }
 
 void Executor::run(Binding& binding, std::span<double> call_seconds) try {
+  // These are freed on the caller's stream, which need not outlast the run.
+  const auto let_go = [](Executor* self) { self->dense_copies_.clear(); };
+  const std::unique_ptr<Executor, decltype(let_go)> under_way(this, let_go);
   binding_ = &binding;
   given_ = binding.inputs();
-  dense_copies_.clear();
   call_seconds_ = call_seconds;
   std::ranges::fill(call_seconds, 0);
   is_interrupted = false;
   host_operations_.start_run();
-  machine_->run([this] {
-    const Manifest& manifest = model_.manifest;
-    inputs_.clear();
-    for (const TensorView& input : given_) {
-      const size_t i = inputs_.size();
-      if (binding_->keeps_default(i)) {
-        inputs_.push_back(machine_->weights() +
-                          manifest.defaults[i - manifest.inputs.size()].offset);
-      } else {
-        inputs_.push_back(input.gaps ? nullptr : machine_->input(i, bytes_of(input)));
-      }
-    }
-    program::run(manifest.program, binding_->symbols(), binding_->names(), *this);
+  const Manifest& manifest = model_.manifest;
+  inputs_.assign(given_.size(), nullptr);
+  for (size_t i = manifest.inputs.size(); i < given_.size(); ++i) {
+    if (binding.keeps_default(i))
+      inputs_[i] = machine_->weights() + manifest.defaults[i - manifest.inputs.size()].offset;
+  }
+  machine_->run(stream, [this] {
+    program::run(model_.manifest.program, binding_->symbols(), binding_->names(), *this);
   });
 } catch (const std::bad_alloc&) {
   fail("there is not enough memory for these inputs");
+}
+
+void Executor::start() {
+  host_operations_.restart_run();
+  machine_->restart();
 }
 
 void Executor::iterate() {
@@ -134,53 +137,68 @@ void Executor::deliver(const program::Deliver& step) {
   const Manifest::Port& port = model_.manifest.outputs[step.output];
   binding_->evaluate_shape(step, numbers_);
   try {
-    const TensorView output{
-        port.type, numbers_,
-        step.growth ? find_cache(step, port.type) : find_memory(step, port.type)};
-    outputs_[step.output] = machine_->output(step.output, bytes_of(output));
+    outputs_[step.output] = step.growth
+                                ? machine_->cache(step.output, find_cache(step, port.type))
+                                : machine_->output(step.output, find_memory(step, port.type),
+                                                   byte_size(port.type, numbers_));
   } catch (const std::bad_alloc&) {
     fail("cannot allocate the output '{}', of shape [{}]", port.name,
          fmt::to_string(fmt::join(numbers_, ", ")));
   }
 }
 
-std::byte* Executor::find_memory(const program::Deliver& step, DType type) {
-  if (allocate_ != nullptr) return static_cast<std::byte*>((*allocate_)(step.output, numbers_));
-  owned_[step.output] = {type, numbers_, allocate_aligned(byte_size(type, numbers_)),
-                         strides_of(numbers_)};
-  return owned_[step.output].memory.get();
+Location Executor::find_memory(const program::Deliver& step, DType type) {
+  if (allocate_ != nullptr) return (*allocate_)(step.output, numbers_);
+  const OwnedTensor& output =
+      owned_[step.output] = {type,
+                             numbers_,
+                             owned_memory_.allocate(byte_size(type, numbers_)),
+                             strides_of(numbers_),
+                             false,
+                             owned_memory_.on_device};
+  return {output.memory.get(), output.on_device};
 }
 
-std::byte* Executor::find_cache(const program::Deliver& step, DType type) {
+CacheOutput Executor::find_cache(const program::Deliver& step, DType type) {
   const auto& [input, axis, kept, end, spare] = *step.growth;
   if (!has_rows_from(given_[input], axis)) without_gaps(input);
   const TensorView& past = given_[input];
-  int64_t room = numbers_[axis];
-  std::byte* memory = nullptr;
+  const int64_t length = numbers_[axis];
+  const Stretch written{kept.evaluate(binding_->symbols()), end.evaluate(binding_->symbols())};
+  const int64_t position_bytes = byte_size(type, std::span(numbers_).subspan(axis + 1));
+  const auto described = [&](Location memory, int64_t room) {
+    binding_->symbols()[spare] = room - length;
+    return CacheOutput{memory,
+                       location_of(past),
+                       rows_of_cache(past, axis, room),
+                       {written.begin * position_bytes, written.end * position_bytes},
+                       length * position_bytes};
+  };
   if (allocate_ != nullptr) {
-    memory = find_memory(step, type);
-    copy_into_cache(past, axis, memory, room);
-  } else {
-    const Stretch written{kept.evaluate(binding_->symbols()), end.evaluate(binding_->symbols())};
-    GrownCache cache = grow_cache(past, axis, numbers_[axis], written);
-    room = cache.room;
-    memory = cache.memory.get();
-    std::vector<int64_t> stored = numbers_;
-    stored[axis] = room;
-    owned_[step.output] = {type, numbers_, std::move(cache.memory), strides_of(stored), true};
+    CacheOutput cache = described(find_memory(step, type), length);
+    CallerMemory{machine_->queue(), cache.memory.on_device}.copy(cache.memory.data, cache.past,
+                                                                 cache.rows);
+    return cache;
   }
-  binding_->symbols()[spare] = room - numbers_[axis];
-  return memory;
+  auto [memory, room] = grow_cache(past, axis, length, written, owned_memory_);
+  CacheOutput cache = described({memory.get(), owned_memory_.on_device}, room);
+  cache.owner = memory;
+  std::vector<int64_t> stored = numbers_;
+  stored[axis] = room;
+  owned_[step.output] = {
+      type, numbers_, std::move(memory), strides_of(stored), true, owned_memory_.on_device};
+  return cache;
 }
 
 const TensorView& Executor::without_gaps(size_t input) {
   TensorView& tensor = given_[input];
   if (!tensor.gaps) return tensor;
-  std::byte* dense =
-      dense_copies_.emplace_back(allocate_aligned(byte_size(tensor.type, tensor.shape))).get();
-  close_gaps(tensor, dense);
-  tensor = {tensor.type, tensor.shape, dense};
-  inputs_[input] = machine_->input(input, bytes_of(tensor));
+  const CallerMemory place{machine_->queue(), tensor.on_device};
+  const Rows rows = rows_without_gaps(tensor);
+  std::byte* dense = dense_copies_.emplace_back(place.allocate(rows.total())).get();
+  place.copy(dense, location_of(tensor), rows);
+  tensor.data = dense;
+  tensor.gaps.reset();
   return tensor;
 }
 
@@ -228,9 +246,16 @@ std::byte* Executor::reserve(int64_t arena, int64_t bytes, int64_t kept) try {
   fail("cannot allocate {} bytes for intermediate tensors", bytes);
 }
 
+std::byte* Executor::address_of_input(size_t index) {
+  if (inputs_[index] != nullptr) return inputs_[index];
+  const TensorView& input = without_gaps(index);
+  return inputs_[index] =
+             machine_->input(index, location_of(input), byte_size(input.type, input.shape));
+}
+
 std::byte* Executor::address_of(const Place& place) {
   switch (place.space) {
-    case Space::Input: without_gaps(place.index); return inputs_[place.index];
+    case Space::Input: return address_of_input(place.index);
     case Space::Output: return outputs_[place.index];
     case Space::Weights: return machine_->weights();
     case Space::Arena: return slots_[place.index];
@@ -240,12 +265,11 @@ std::byte* Executor::address_of(const Place& place) {
 }
 
 std::byte* Executor::host_address_of(const Place& place, int64_t offset, int64_t bytes) {
-  switch (place.space) {
-    case Space::Input: return static_cast<std::byte*>(without_gaps(place.index).data) + offset;
-    case Space::Weights: return model_.weights.data() + offset;
-    case Space::None: return nullptr;
-    default: return machine_->on_host(address_of(place) + offset, bytes);
-  }
+  if (place.space == Space::None) return nullptr;
+  if (place.space == Space::Weights) return model_.weights.data() + offset;
+  if (place.space == Space::Input && !given_[place.index].on_device)
+    return static_cast<std::byte*>(without_gaps(place.index).data) + offset;
+  return machine_->on_host(address_of(place) + offset, bytes);
 }
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "caches.h"
 #include "model_state.h"
 
 namespace hone {
@@ -15,6 +16,18 @@ struct KernelCall {
   std::span<const int64_t> symbols;
 };
 
+/// An output that appends to an input. The caller's memory for it already starts with that input.
+struct CacheOutput {
+  Location memory, past;
+  /// From the input to the output.
+  Rows rows;
+  /// The bytes of each row that the run may change, and how many it then has.
+  Stretch written;
+  int64_t filled = 0;
+  /// Empty unless the runtime owns the memory, and so knows that nobody else writes to it.
+  std::weak_ptr<std::byte> owner;
+};
+
 /// Where a context's tensors lie and its kernels run: the CPU, or a GPU. Its addresses may be added
 /// to, but only those from `on_host` may be read through. Work may be queued until a result is
 /// needed. What finds memory throws `std::bad_alloc`.
@@ -22,13 +35,20 @@ class Machine {
  public:
   virtual ~Machine() = default;
 
-  /// Does the work that `steps` asks for, and leaves the outputs with the caller.
-  virtual void run(const std::function<void()>& steps) = 0;
+  /// Null for the CPU.
+  virtual Device* queue() = 0;
+  /// Does the work that `steps` asks for, and leaves the outputs with the caller. See
+  /// `Context::use_stream`.
+  virtual void run(void* stream, const std::function<void()>& steps) = 0;
+
+  /// The run starts again, with other outputs, so work that still waits is dropped.
+  virtual void restart() {}
 
   virtual std::byte* weights() = 0;
   /// The address for kernels of a tensor that the caller has at `memory`.
-  virtual std::byte* input(size_t index, std::span<std::byte> memory) = 0;
-  virtual std::byte* output(size_t index, std::span<std::byte> memory) = 0;
+  virtual std::byte* input(size_t index, Location memory, int64_t bytes) = 0;
+  virtual std::byte* output(size_t index, Location memory, int64_t bytes) = 0;
+  virtual std::byte* cache(size_t index, const CacheOutput& cache) = 0;
   /// Makes room for `bytes` in an arena, whose first `kept` bytes stay as they are.
   virtual std::byte* arena(size_t index, int64_t bytes, int64_t kept) = 0;
 
@@ -37,7 +57,7 @@ class Machine {
   virtual double time(const KernelCall& call) = 0;
   virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
 
-  /// Where the host can read `bytes` of an arena or an output, or as many as there are.
+  /// Where the host can read `bytes` of any tensor but a weight, or as many as there are.
   virtual std::byte* on_host(std::byte* address, int64_t bytes) = 0;
   /// Passes on to kernels what the host wrote at `on_host(address, 0)`.
   virtual void publish(std::byte* address, int64_t bytes) = 0;

@@ -49,8 +49,8 @@ namespace program {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, computed, arenas, slots, variants)
 }  // namespace program
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, target, symbols, inputs, outputs, defaults,
-                                   weights_hash, weights_bytes, calls, program, dims,
-                                   half_precision, plan, source_digests, nvrtc_version)
+                                   weights_hash, weights_bytes, calls, program, dims, precision,
+                                   plan, source_digests, nvrtc_version)
 
 namespace {
 
@@ -76,6 +76,7 @@ void migrate_version_1(Json& manifest) {
   }
   manifest["program"] = program::Program{{}, 1, std::ssize(slots), {steps}};
   manifest["defaults"] = Json::array();
+  manifest["precision"] = manifest.at("half_precision").get<bool>() ? "fp16" : "";
   manifest.emplace("nvrtc_version", 0);
 }
 

@@ -32,10 +32,10 @@ std::string read_model_library(const Descriptor& file) {
   return image;
 }
 
-void check_gpu(const Manifest::Machine& target, int nvrtc_version) {
+void check_gpu(const Manifest::Machine& target, int nvrtc_version, int device) {
   DeviceInfo gpu;
   try {
-    gpu = describe_gpu({target.device});
+    gpu = describe_gpu({target.device, device});
   } catch (const Error& error) {
     fail("it was compiled for {}, but {}", target.name, error.what());
   }
@@ -61,12 +61,15 @@ void check_machine(const Manifest::Machine& target) {
   }
 }
 
-Manifest runnable_manifest(std::string_view image) {
+Manifest runnable_manifest(std::string_view image, int device) {
   const std::optional<std::string_view> json = exported_text(image, manifest_symbol);
   if (!json) fail("it is not a model that Hone compiled");
   Manifest manifest = parse_manifest(*json);
   check_machine(manifest.target);
-  if (manifest.target.device != DeviceKind::Cpu) check_gpu(manifest.target, manifest.nvrtc_version);
+  const bool is_for_gpu = manifest.target.device != DeviceKind::Cpu;
+  if (device < 0 || (device > 0 && !is_for_gpu))
+    fail("it was compiled for {}, which has no device {}", manifest.target.name, device);
+  if (is_for_gpu) check_gpu(manifest.target, manifest.nvrtc_version, device);
   return manifest;
 }
 
@@ -91,13 +94,13 @@ bool was_replaced(const Descriptor& file, const std::filesystem::path& path) {
 }
 
 /// Starts again if a compilation replaces the model between the reading of its two files.
-std::shared_ptr<const Model::State> load(const std::filesystem::path& path) {
+std::shared_ptr<const Model::State> load(const std::filesystem::path& path, int device) {
   constexpr int most_attempts = 100;
   for (int attempt = 1;; ++attempt) {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) fail("{}", errno_text());
     try {
-      return std::make_shared<const Model::State>(path, read_model_library(file));
+      return std::make_shared<const Model::State>(path, read_model_library(file), device);
     } catch (const Error&) {
       if (attempt == most_attempts || !was_replaced(file, path)) throw;
     }
@@ -106,24 +109,30 @@ std::shared_ptr<const Model::State> load(const std::filesystem::path& path) {
 
 }  // namespace
 
-Model::State::State(const std::filesystem::path& path, std::string_view image)
-    : manifest(runnable_manifest(image)), library(image), weights(map_weights(path, manifest)) {
+Model::State::State(const std::filesystem::path& path, std::string_view image, int device_index)
+    : manifest(runnable_manifest(image, device_index)),
+      device{manifest.target.device, device_index},
+      library(image),
+      weights(map_weights(path, manifest)) {
   for (const Manifest::Call& call : manifest.calls) kernels.push_back(library.kernel(call.kernel));
   if (manifest.target.device == DeviceKind::Cpu) return;
-  gpu = std::make_unique<ModelDevice>(manifest.target.device);
-  gpu->device->upload(gpu->weights.reserve(manifest.weights_bytes),
-                      {weights.data(), static_cast<size_t>(manifest.weights_bytes)});
-  gpu->device->finish();
+  gpu = std::make_unique<ModelDevice>(device);
+  // Its pinned memory goes with it.
+  const std::unique_ptr<Device> queue = gpu->device->another_queue();
+  queue->upload(gpu->weights.reserve(manifest.weights_bytes),
+                {weights.data(), static_cast<size_t>(manifest.weights_bytes)});
+  queue->finish();
 }
 
-Model::Model(const std::filesystem::path& library) {
+Model::Model(const std::filesystem::path& library, int device) {
   try {
-    state_ = load(library);
+    state_ = load(library, device);
   } catch (const Error& error) {
     fail("cannot load {}: {}", library.string(), error.what());
   }
 }
 
 const Manifest& Model::manifest() const { return state_->manifest; }
+DeviceChoice Model::device() const { return state_->device; }
 
 }  // namespace hone

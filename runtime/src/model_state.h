@@ -1,5 +1,4 @@
 #pragma once
-#include <mutex>
 #include <vector>
 
 #include "hone/runtime/device.h"
@@ -9,19 +8,20 @@
 
 namespace hone {
 
-/// A model's GPU. Its contexts share it, and take turns.
+/// A model's GPU. Each of its contexts has another queue there.
 struct ModelDevice {
-  explicit ModelDevice(DeviceKind kind) : device(Device::open({kind})), weights(*device) {}
+  explicit ModelDevice(const DeviceChoice& choice)
+      : device(Device::open(choice)), weights(*device) {}
 
   std::unique_ptr<Device> device;
   DeviceMemory weights;
-  std::mutex turn;
 };
 
 struct Model::State {
-  State(const std::filesystem::path& path, std::string_view image);
+  State(const std::filesystem::path& path, std::string_view image, int device_index);
 
   Manifest manifest;
+  DeviceChoice device;
   SharedLibrary library;
   MappedWeights weights;
   /// One for each call.

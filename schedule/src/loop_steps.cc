@@ -31,6 +31,14 @@ void share_out(ScheduleState& state, const LoopRef& loop, LoopKind kind, std::st
   target.kind = kind;
 }
 
+Loop& block_loop(ScheduleState& state, const LoopRef& loop) {
+  StageSchedule& stage = state.stage(loop.stage);
+  Loop& target = stage.loops[stage.order.front()];
+  require(stage.position(loop) == 0 && target.kind == LoopKind::GpuBlock,
+          "loop {} is not the outermost, and bound to blocks", loop);
+  return target;
+}
+
 /// The stage of `loop`, once it is known to have room there for a prefetch of `tensor`.
 StageSchedule& prefetching_stage(ScheduleState& state, const LoopRef& loop,
                                  const std::string& tensor) {
@@ -54,7 +62,7 @@ std::vector<std::string> instructions_for(const Tensorize& step) {
     require(names.size() < row.operands.size() &&
                 row.operands[names.size()].scope == MemoryScope::Registers,
             "{} has no operand x{} in registers for {} to load", row.name, names.size() - 1, load);
-    names.push_back(instruction_named(load).name);
+    names.push_back(load.empty() ? load : instruction_named(load).name);
   }
   return names;
 }
@@ -140,6 +148,13 @@ void BindBlocks::apply(ScheduleState& state) const {
 void BindThreads::apply(ScheduleState& state) const {
   share_out(state, loop, LoopKind::GpuThread, "bind");
 }
+
+void Persist::apply(ScheduleState& state) const {
+  require(0 < blocks && blocks <= INT32_MAX, "loop {} cannot have {} blocks", loop, blocks);
+  block_loop(state, loop).blocks = blocks;
+}
+
+void LaunchEarly::apply(ScheduleState& state) const { block_loop(state, loop).is_early = true; }
 
 void Vectorize::apply(ScheduleState& state) const {
   StageSchedule& stage = state.stage(loop.stage);

@@ -5,6 +5,7 @@
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/schedule/state.h"
+#include "hone/target/gpu_facts.h"
 
 namespace hone {
 namespace {
@@ -261,47 +262,22 @@ void StoreIn::apply(ScheduleState& state) const {
   state.stage(stage).scope = scope;
 }
 
-std::string FactorReduction::apply(ScheduleState& state) const {
-  StageSchedule& target = state.stage(loop.stage);
-  state.require_plain_loops(loop.stage, "factor");
-  const Stage whole = target.stage;
-  const LoopId id = target.order[target.position(loop)];
-  require(target.loops[id].reduces, "cannot factor loop {}: it does not reduce", loop);
-  require(!is_update(whole), "cannot factor loop {}: its writes must be made in order", loop);
-  require(factor > 0, "cannot factor loop {} by {}; the factor must be positive", loop, factor);
+void Swizzle::apply(ScheduleState& state) const {
+  StageSchedule& tile = state.stage(stage);
+  require(bytes == 32 || bytes == 64 || bytes == 128,
+          "a swizzled row has 32, 64 or 128 bytes, not {}", bytes);
+  require(tile.stage.axes.size() >= 2 && tile.stage.tensor.fields().empty(),
+          "cannot swizzle stage {}: it has no rows of single values", stage);
+  StoreIn{stage, MemoryScope::Shared}.apply(state);
+  tile.swizzle = bytes;
+}
 
-  const size_t axis = id - whole.axes.size();
-  const Expr& extent = whole.reduced[axis].extent();
-  Shape shape = whole.tensor.shape();
-  shape.emplace_back(factor);
-  Shape extents = extents_of(whole.reduced);
-  extents[axis] = ceil_div(extent, factor);
-  Stage partial =
-      reduce(state.unused_name(loop.stage + "_partial"), shape, whole.reducer, extents,
-             [&](const Indices& i, Indices k) {
-               k[axis] = k[axis] * factor + i.back();
-               Substitution renamed;
-               for (size_t r = 0; r < k.size(); ++r) renamed.emplace(whole.reduced[r], k[r]);
-               return simplify(select(k[axis] < extent, substitute(whole.value_at(i), renamed),
-                                      identity(whole)));
-             });
-
-  partial.combiner = whole.combiner;
-  StageSchedule partials(partial);
-  if (target.term_limit && axis + 1 == whole.reduced.size()) {
-    Stage limit = whole;
-    limit.value = ceil_div(*target.term_limit, factor);
-    partials.term_limit = limit.value_at(as_indices(partial.axes));
-  }
-
-  Stage total = whole;
-  total.reduced = make_axes("k", {factor});
-  Indices indices = as_indices(total.axes);
-  indices.push_back(total.reduced[0]);
-  total.value = partial.tensor(indices);
-  target.restart_with(std::move(total));
-  state.insert_before(loop.stage, std::move(partials));
-  return partial.tensor.name();
+void BulkCopy::apply(ScheduleState& state) const {
+  StageSchedule& tile = state.stage(stage);
+  require(tile.swizzle == tile_row_bytes && tile.is_padded(),
+          "cannot copy stage {} in bulk: pad it, and swizzle it by {} bytes, first", stage,
+          tile_row_bytes);
+  tile.is_bulk_copy = true;
 }
 
 }  // namespace hone

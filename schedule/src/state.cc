@@ -88,6 +88,7 @@ void StageSchedule::restart_with(Stage formula) {
   fresh.location = location;
   fresh.step_loop = step_loop;
   fresh.is_carried = is_carried;
+  fresh.result_element = result_element;
   if (step_loop && step_loop->stage == name()) fresh.count_steps();
   *this = std::move(fresh);
 }
@@ -197,7 +198,11 @@ bool ScheduleState::is_independent(const StageSchedule& stage, size_t axis) cons
 }
 
 bool ScheduleState::is_result(const Tensor& tensor) const {
-  return std::ranges::count(workload_.results(), tensor) > 0;
+  const auto stands_for_one = [&](const StageSchedule& stage) {
+    return stage.result_element && stage.stage.tensor == tensor;
+  };
+  return std::ranges::count(workload_.results(), tensor) > 0 ||
+         std::ranges::any_of(stages_, stands_for_one);
 }
 
 bool ScheduleState::is_layout_free(const Tensor& tensor) const {

@@ -177,7 +177,7 @@ Tolerance tolerance_for(const Workload& workload) {
   // One term dropped from a sum of n shifts it by 1 / sqrt(n) of the RMS, and rounding in another
   // order by about sqrt(n) units in the last place. These lie well between the two.
   if (computes_in(DType::BF16)) return {4e-2, 4e-2, flips};
-  if (computes_in(DType::F16)) return {1e-2, 1e-2, flips};
+  if (computes_in(DType::F16) || computes_in(DType::TF32)) return {1e-2, 1e-2, flips};
   if (computes_in(DType::F32)) return {1e-4, 1e-4, flips};
   return {1e-10, 1e-10, flips};
 }

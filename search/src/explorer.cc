@@ -72,6 +72,15 @@ std::vector<Candidate> SpaceExplorer::expand(const std::vector<Decisions>& decis
   return candidates;
 }
 
+std::vector<Candidate> SpaceExplorer::points_at(const std::vector<Decisions>& decisions) const {
+  std::vector<Candidate> points;
+  for (const Decisions& own : decisions) {
+    auto [trace, hash, features, refusal] = run_space({own});
+    if (features) points.push_back({std::move(trace), hash, *features});
+  }
+  return points;
+}
+
 std::vector<Candidate> SpaceExplorer::enumerate(size_t count) {
   constexpr int most_fruitless_steps = 1 << 14;
   std::vector<Candidate> found;

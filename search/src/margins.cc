@@ -32,6 +32,7 @@ struct Precision {
 Precision precision_of(DType type) {
   switch (type) {
     case DType::BF16: return {1.6e-2, 2e-1, 0x1p8};
+    case DType::TF32:
     case DType::F16: return {2e-3, 2.5e-2, 0x1p11};
     case DType::F32: return {4e-6, 2.5e-4, 0x1p24};
     default: return {1e-14, 1e-10, 0x1p24};

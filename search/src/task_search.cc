@@ -136,7 +136,12 @@ std::vector<Candidate> TaskSearch::propose(int64_t count, std::vector<Decisions>
   const Observation best = best_observation_;
   std::vector<Candidate> candidates;
   context_.threads.planning([&] {
-    candidates = claim_new(explorer_, strategy_->propose(explorer_, leads, count), count);
+    candidates = claim_new(explorer_,
+                           explorer_.points_at(favoured_decisions(context_.options.target)), count);
+    if (const size_t rest = count - candidates.size(); rest > 0) {
+      std::ranges::move(claim_new(explorer_, strategy_->propose(explorer_, leads, rest), rest),
+                        std::back_inserter(candidates));
+    }
     predict_ratios(context_.model, candidates, best);
   });
   // An explorer also gives nothing once time is up.

@@ -4,6 +4,7 @@
 
 #include "hone/lower/lower.h"
 #include "hone/schedule/offload.h"
+#include "hone/target/gpu_facts.h"
 #include "spaces.h"
 
 namespace hone {
@@ -22,6 +23,15 @@ Trace default_trace(const Workload& workload, const SpaceContext& context) {
   Schedule schedule(workload);
   built_in_space(schedule, context);
   return schedule.trace();
+}
+
+std::vector<Decisions> favoured_decisions(const Target& target) {
+  std::vector<Decisions> favoured;
+  for (const int64_t option : instruction_options(target)) {
+    if (option > static_cast<int64_t>(proven_instructions))
+      favoured.insert(favoured.begin(), {{instructions_decision, option}});
+  }
+  return favoured;
 }
 
 Trace plain_trace(const Workload& workload, const SpaceContext& context) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hone/core/narrow_types.h"
 #include "hone/ir/attention.h"
 #include "hone/ir/product.h"
 
@@ -23,11 +24,26 @@ bool is_self_contained(const ScheduleState& state, const Stage& mix, const Softm
 }
 
 /// Powers of two that leave more than one block, or may.
-std::vector<int64_t> block_options(const Sizer& size, const Var& key) {
+/// Tensor cores take the scores from registers even of a single block.
+std::vector<int64_t> block_options(const Sizer& size, const Var& key, bool on_tensor_cores) {
+  if (on_tensor_cores) {
+    std::vector<int64_t> options{16, 32, 64, 128};
+    std::erase_if(options, [&](int64_t block) {
+      return block > 16 && block / 2 >= key.extent().range().max;
+    });
+    return options;
+  }
   std::vector<int64_t> options = size.target().is_gpu() ? std::vector<int64_t>{16, 32, 64}
                                                         : std::vector<int64_t>{64, 128, 256, 512};
   std::erase_if(options, [&](int64_t block) { return block >= key.extent().range().max; });
   return options;
+}
+
+int64_t usual_block(const Sizer& size, const Stage& mix, GpuInstructions unit) {
+  if (!size.target().is_gpu()) return 256;
+  if (unit == GpuInstructions::Warpgroups) return 128;
+  // Wide heads leave a warp fewer registers for its scores.
+  return unit == GpuInstructions::Warps && size.extent(mix.axes.back()) <= 64 ? 64 : 32;
 }
 
 bool pays(const Sizer& size, const Stage& mix, const Softmax& softmax) {
@@ -52,7 +68,8 @@ bool is_longer(const Var& a, const Var& b) {
 
 }  // namespace
 
-std::vector<OnlineSoftmaxStages> choose_online_softmax(Schedule& schedule, const Sizer& size) {
+std::vector<OnlineSoftmaxStages> choose_online_softmax(Schedule& schedule, const Sizer& size,
+                                                       GpuInstructions allowed) {
   // PoCL 3.1 miscompiles its nested loops with barriers, and OpenCL code must be right there too.
   if (size.target().device == DeviceKind::OpenCl) return {};
   std::vector<OnlineSoftmaxStages> rewritten;
@@ -62,11 +79,14 @@ std::vector<OnlineSoftmaxStages> choose_online_softmax(Schedule& schedule, const
         !is_self_contained(schedule.state(), mix, *attention->softmax))
       continue;
     const Softmax& softmax = *attention->softmax;
-    const std::vector<int64_t> blocks = block_options(size, softmax.key);
-    if (blocks.empty() ||
-        !schedule.sample_flag(decision_of(mix, "online"), pays(size, mix, softmax)))
+    const bool on_tensor_cores =
+        allowed != GpuInstructions::Plain && is_half(unwidened(softmax.value).type());
+    const std::vector<int64_t> blocks = block_options(size, softmax.key, on_tensor_cores);
+    if (blocks.empty() || !schedule.sample_flag(decision_of(mix, "online"),
+                                                on_tensor_cores || pays(size, mix, softmax)))
       continue;
-    const int64_t usual = size.target().is_gpu() ? 32 : 256;
+    const int64_t usual =
+        usual_block(size, mix, on_tensor_cores ? allowed : GpuInstructions::Plain);
     const int64_t block =
         schedule.sample_category(decision_of(mix, "keys"), blocks, std::min(usual, blocks.back()));
     rewritten.push_back(schedule.apply(OnlineSoftmax{mix.tensor.name(), block}));
@@ -85,10 +105,11 @@ AttentionAxes::AttentionAxes(const ScheduleState& state, const OnlineSoftmaxStag
   const Stage& running = state.stage(stages.running).stage;
   const Stage& mixes = state.stage(stages.mixes).stage;
   const Product product = as_product(mixes).value();
-  // The second product has the same axes, after the block.
+  // The second product has the same axes after the block, where a split sum has its parts.
+  const size_t skipped = mixes.axes.size() - running.axes.size();
   for (size_t axis = 0; axis < running.axes.size(); ++axis) {
-    is_column.push_back(!uses(product.factors[0], mixes.axes[axis + 1]));
-    const bool is_query = std::ranges::count(product.own_axes[0], axis + 1) > 0;
+    is_column.push_back(!uses(product.factors[0], mixes.axes[axis + skipped]));
+    const bool is_query = std::ranges::count(product.own_axes[0], axis + skipped) > 0;
     if (is_query && (!query || is_longer(running.axes[axis], running.axes[*query]))) query = axis;
   }
 }

@@ -3,11 +3,13 @@
 #include <vector>
 
 #include "groups.h"
+#include "hone/target/gpu_facts.h"
 
 namespace hone {
 
 /// Rewrites each attention for which that is chosen.
-std::vector<OnlineSoftmaxStages> choose_online_softmax(Schedule& schedule, const Sizer& size);
+std::vector<OnlineSoftmaxStages> choose_online_softmax(
+    Schedule& schedule, const Sizer& size, GpuInstructions allowed = GpuInstructions::Plain);
 
 /// The one of `rewritten` whose running tuples `group` computes; null if there is none.
 const OnlineSoftmaxStages* running_in(const Group& group,

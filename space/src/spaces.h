@@ -19,6 +19,10 @@ void cpu_space(Schedule& schedule, const SpaceContext& context, const std::vecto
 void gpu_space(Schedule& schedule, const SpaceContext& context, const std::vector<Rule>& first,
                Ambition ambition);
 
+/// The decision that says which `GpuInstructions` a schedule may take, and its options.
+inline constexpr const char* instructions_decision = "instructions";
+std::vector<int64_t> instruction_options(const Target& target);
+
 /// Replaces the schedule that the rules prefer, if the trained model knows a better one.
 void consult_trained_model(Schedule& preferred, const SpaceContext& context);
 

@@ -13,8 +13,9 @@ bool carry_over(const GpuTraits& tuned, const GpuTraits& gpu) {
   const bool generation_fits = is_tegra(tuned.capability) || is_tegra(gpu.capability)
                                    ? tuned.capability == gpu.capability
                                    : tuned.capability <= gpu.capability;
+  // A CUDA schedule seldom needs all that its card has, and one that does not fit is passed over.
   return generation_fits && tuned.threads_per_block <= gpu.threads_per_block &&
-         tuned.shared_bytes <= gpu.shared_bytes;
+         (tuned.capability > 0 || tuned.shared_bytes <= gpu.shared_bytes);
 }
 
 }  // namespace

@@ -19,21 +19,24 @@ constexpr GpuTraits usual_limits;
 struct CudaGeneration {
   int capability, processors;
   int64_t cache_mib;
+  /// The most that one block may have.
+  int64_t shared_kib;
 };
 
 // A common card of each generation. The last that is not newer than the target counts.
-constexpr std::array<CudaGeneration, 9> generations{{{75, 40, 4},
-                                                     {80, 108, 40},
-                                                     {86, 72, 6},
-                                                     {87, 16, 4},
-                                                     {89, 58, 48},
-                                                     {90, 132, 50},
-                                                     {100, 148, 126},
-                                                     {110, 20, 32},
-                                                     {120, 84, 64}}};
+constexpr std::array<CudaGeneration, 9> generations{{{75, 40, 4, 64},
+                                                     {80, 108, 40, 163},
+                                                     {86, 72, 6, 99},
+                                                     {87, 16, 4, 163},
+                                                     {89, 58, 48, 99},
+                                                     {90, 132, 50, 227},
+                                                     {100, 148, 126, 227},
+                                                     {110, 20, 32, 227},
+                                                     {120, 84, 64, 99}}};
 
 int capability_of(const std::string& spelling) {
   constexpr std::string_view prefix = "cuda:sm_";
+  if (spelling == "cuda:sm_90a") return 90;
   if (spelling == "cuda") {
     try {
       return describe_gpu({DeviceKind::Cuda}).capability;
@@ -70,7 +73,7 @@ Target cuda_target(const std::string& spelling) {
   target.name = fmt::format("cuda:sm_{}", capability);
   for (const CudaGeneration& generation : generations) {
     if (generation.capability > capability) break;
-    target.gpu = {capability, generation.processors, 1024, int64_t{48} << 10};
+    target.gpu = {capability, generation.processors, 1024, generation.shared_kib * kib};
     target.l3_bytes = generation.cache_mib << 20;
   }
   return target;

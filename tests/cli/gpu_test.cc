@@ -1,4 +1,4 @@
-// The commands on GPUs and on what stands in for them, and in half precision.
+// The commands on GPUs and on what stands in for them, and in lower precision.
 
 #include "command_fixture.h"
 #include "hone/cli/npy.h"
@@ -99,10 +99,8 @@ TEST_F(GpuCommands, CompilingForCudaNeedsNoDriverButRunningDoes) {
   const Outcome ran = tune({"run", "model.so"});
   EXPECT_EQ(ran.status, 1);
   EXPECT_THAT(ran.err, testing::ContainsRegex("compiled for cuda:sm_90, but .*CUDA"));
-  EXPECT_THAT(
-      tune({"show", "model.onnx", "--target", "cuda:sm_80", "--precision", "fp16", "--as", "asm"})
-          .out,
-      HasSubstr("mma.sync.aligned.m16n8k16"));
+  EXPECT_THAT(tune({"show", "model.onnx", "--target", "cuda:sm_90", "--as", "asm"}).out,
+              testing::AllOf(HasSubstr("0 bytes spill stores"), HasSubstr(".target sm_90a")));
 }
 
 TEST_F(GpuCommands, ABadTargetIsWrongUsage) {
@@ -125,6 +123,15 @@ TEST_F(GpuCommands, AStickyErrorCostsOneCandidate) {
   EXPECT_EQ(tuned.number("/failed"), 1);
   EXPECT_EQ(tuned.number("/wrong"), 0);
   expect_right_results(model, {"--repeat", "3"});
+}
+
+TEST_F(GpuCommands, ACandidateThatHangsIsEndedAndTheSearchGoesOn) {
+  environment = {"LD_LIBRARY_PATH=" CUDA_EMULATION, "EMULATED_HANG=griddepcontrol.wait"};
+  const Outcome tuned = tune_json({"model.onnx", "--target", "cuda", "--trials", "2", "--deadline",
+                                   "kernel=0.5s", "-o", "model.so"});
+  EXPECT_EQ(tuned.number("/trials"), 2);
+  EXPECT_EQ(tuned.number("/failed"), 1);
+  expect_right_results(model, {"--device", "1"});
 }
 
 TEST_F(GpuCommands, TuningSaysThatTheDriverIsOlderThanNvrtc) {
@@ -185,18 +192,22 @@ TEST_F(GpuCommands, RunnersWithDifferentCardsAreTunedForOneAtATime) {
 }
 #endif
 
-TEST_F(GpuCommands, HalfPrecisionRoundsOnlyWhatProductsRead) {
-  const std::string graph =
-      tune({"show", "model.onnx", "--precision", "fp16", "--as", "graph"}).out;
-  EXPECT_THAT(graph, HasSubstr("f16[24, 40]"));
-  EXPECT_THAT(graph, testing::ContainsRegex("f32.13, 40. at .i0, i1. = sum"));
-  tune_json({"compile", "model.onnx", "--precision", "fp16", "-o", "model.so"});
-  tune_json({"verify", "model.so", "model.onnx"});
+TEST_F(GpuCommands, ALowerPrecisionRoundsOnlyWhatProductsRead) {
   save_npy("x.npy", model.inputs()[0].array);
-  tune_json({"run", "model.so", "--input", model.inputs()[0].name + "=x.npy"});
-  const double error = model.error_of({read_npy(folder / "output_0.npy")});
-  EXPECT_GT(error, CheckedModel::rounding);
-  EXPECT_LT(error, 2e-3);
+  for (const auto& [precision, weight, most] : {std::tuple("fp16", " f16[24, 40]", 2e-3),
+                                                {"bf16", "bf16[24, 40]", 1.6e-2},
+                                                {"tf32", "tf32[24, 40]", 2e-3}}) {
+    const std::string graph =
+        tune({"show", "model.onnx", "--precision", precision, "--as", "graph"}).out;
+    EXPECT_THAT(graph, HasSubstr(weight));
+    EXPECT_THAT(graph, testing::ContainsRegex(" f32.13, 40. at .i0, i1. = sum"));
+    tune_json({"compile", "model.onnx", "--precision", precision, "-o", "model.so"});
+    tune_json({"verify", "model.so", "model.onnx"});
+    tune_json({"run", "model.so", "--input", model.inputs()[0].name + "=x.npy"});
+    const double error = model.error_of({read_npy(folder / "output_0.npy")});
+    EXPECT_GT(error, CheckedModel::rounding);
+    EXPECT_LT(error, most);
+  }
 }
 
 }  // namespace

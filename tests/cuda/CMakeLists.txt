@@ -7,7 +7,8 @@ endif()
 
 # Stand-ins for the driver and NVRTC, which run a kernel's text on the CPU.
 set(emulation ${PROJECT_BINARY_DIR}/tests/cuda-emulation)
-add_library(emulated_driver SHARED emulation/driver.cc emulation/block.cc emulation/ptx.cc)
+add_library(emulated_driver SHARED
+  emulation/block.cc emulation/driver.cc emulation/hopper.cc emulation/launches.cc emulation/memory.cc emulation/ptx.cc)
 add_library(emulated_nvrtc SHARED emulation/nvrtc.cc)
 set_target_properties(emulated_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(emulated_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)
@@ -25,6 +26,17 @@ target_link_options(cuda_tests PRIVATE LINKER:--no-as-needed)
 target_link_libraries(cuda_tests PRIVATE emulated_driver emulated_nvrtc)
 target_include_directories(cuda_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src ${PROJECT_SOURCE_DIR}/codegen/src/cuda)
+
+# Hone's layouts and descriptors against CuTe's, where CUTLASS's headers are at hand.
+find_path(CUTLASS_INCLUDE_DIR cute/layout.hpp)
+if(CUTLASS_INCLUDE_DIR)
+  add_executable(cute_tests EXCLUDE_FROM_ALL cute/layouts_test.cc)
+  set_target_properties(cute_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_compile_options(cute_tests PRIVATE -O0)
+  target_include_directories(cute_tests PRIVATE .)
+  target_include_directories(cute_tests SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR} ${CUDA_INCLUDE_DIR} ${CUDA_INCLUDE_DIR}/cccl)
+  target_link_libraries(cute_tests PRIVATE hone_target emulated_driver fmt::fmt GTest::gtest_main)
+endif()
 
 add_dependencies(cli_tests emulated_driver emulated_nvrtc)
 target_compile_definitions(cli_tests PRIVATE CUDA_EMULATION="${emulation}")

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "devices/cuda_api.h"
+#include "hone/runtime/device.h"
 #include "nvrtc_api.h"
 
 #define EXPANDED_NAME(name) #name
@@ -28,6 +29,24 @@ TEST(CudaDeclarations, DriverTypesAndConstantsAreTheHeaders){
 #define CHECK(name, value) EXPECT_EQ(name, value);
     HONE_CUDA_CONSTANTS(CHECK)
 #undef CHECK
+}
+
+TEST(CudaDeclarations, StructsAreLaidOutAsTheHeaders) {
+#define CHECK(type, theirs, ours)                    \
+  EXPECT_EQ(sizeof(type), sizeof(hone::cuda::type)); \
+  EXPECT_EQ(offsetof(type, theirs), offsetof(hone::cuda::type, ours))
+  CHECK(CUDA_KERNEL_NODE_PARAMS, blockDimX, blockDimX);
+  CHECK(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes, sharedMemBytes);
+  CHECK(CUDA_KERNEL_NODE_PARAMS, kernelParams, kernelParams);
+  CHECK(CUgraphEdgeData, type, type);
+  CHECK(CUDA_MEMCPY3D, srcMemoryType, from.type);
+  CHECK(CUDA_MEMCPY3D, srcDevice, from.device);
+  CHECK(CUDA_MEMCPY3D, dstPitch, to.pitch);
+  CHECK(CUDA_MEMCPY3D, Depth, Depth);
+  CHECK(CUmemPoolProps, location.id, locationId);
+#undef CHECK
+  EXPECT_EQ(hone::cuda::CUgraphEdgeData::programmatic_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  EXPECT_EQ(sizeof(CUtensorMap), sizeof(hone::TensorMap));
 }
 
 TEST(CudaDeclarations, NvrtcFunctionsAreTheHeaders) {

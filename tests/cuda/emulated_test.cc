@@ -13,8 +13,8 @@ using testing::HasSubstr;
 class EmulatedCuda : public testing::TestWithParam<samples::Sample> {};
 
 TEST_P(EmulatedCuda, GivesTheFormulasResults) {
-  const Target target = resolve_target("cuda:sm_90", 1);
-  for (uint64_t seed = 0; seed < 3; ++seed) {
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    const Target target = resolve_target(seed == 3 ? "cuda:sm_80" : "cuda:sm_90", 1);
     ASSERT_TRUE(is_right_on_gpu(GetParam(), target, point_of_space(GetParam(), target, seed)));
   }
 }
@@ -32,18 +32,24 @@ INSTANTIATE_TEST_SUITE_P(Types, CudaOperations, element_types, name_of_type);
 
 class TensorCores : public testing::TestWithParam<samples::Sample> {};
 
-TEST_P(TensorCores, AreUsedByDefaultOnEveryGeneration) {
-  for (const char* name : {"cuda:sm_75", "cuda:sm_80"}) {
+TEST_P(TensorCores, AreTriedFirstOnEveryGenerationThatHasTheType) {
+  const DType type = GetParam().workload.operands()[0].tensor.type();
+  for (const auto& [name, allowed, instruction] :
+       {std::tuple("cuda:sm_75", GpuInstructions::Warps, "mma.sync"),
+        {"cuda:sm_80", GpuInstructions::Warps, "mma.sync"},
+        {"cuda:sm_90", GpuInstructions::Warpgroups, "wgmma.mma_async"}}) {
     const Target target = resolve_target(name, 1);
-    const Trace trace = point_of_space(GetParam(), target, 0);
-    const std::string source = source_of(lower(replay(GetParam().workload, trace)), target);
-    EXPECT_THAT(source, HasSubstr("mma.sync"));
-    EXPECT_THAT(source, HasSubstr("ldmatrix"));
+    if (target.gpu.capability < 80 && (type == DType::BF16 || type == DType::TF32)) continue;
+    const Trace trace = favourite(GetParam(), target, allowed);
+    EXPECT_THAT(source_of(lower(replay(GetParam().workload, trace)), target),
+                HasSubstr(instruction));
     ASSERT_TRUE(is_right_on_gpu(GetParam(), target, trace));
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Samples, TensorCores, testing::ValuesIn(samples::for_tensor_cores()),
+INSTANTIATE_TEST_SUITE_P(Attention, TensorCores, testing::ValuesIn(samples::half_attentions()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Products, TensorCores, testing::ValuesIn(samples::for_tensor_cores()),
                          testing::PrintToStringParamName());
 
 TEST(EmulatedCudaTest, RoundsCarefully) {
@@ -53,9 +59,10 @@ TEST(EmulatedCudaTest, RoundsCarefully) {
 TEST(EmulatedCudaTest, PipelinedFetchesAreAsynchronous) {
   const samples::Sample sample{"deep", samples::half_product(32, 32, 160, true)};
   const Target target = resolve_target("cuda:sm_80", 1);
-  EXPECT_THAT(to_string(point_of_space(sample, target, 0)), HasSubstr("pipeline(loop"));
-  for (const int64_t depth : {1, 2, 3, 4}) {
-    const Trace trace = point_of_space(sample, target, 0, {{"t0.pipeline", depth}});
+  for (const int64_t depth : {1, 2, 3, 5}) {
+    const Trace trace =
+        favourite(sample, target, GpuInstructions::Warps, {{"t0.run", 2}, {"t0.pipeline", depth}});
+    EXPECT_EQ(trace.decisions().at("t0.pipeline"), depth);
     EXPECT_THAT(source_of(lower(replay(sample.workload, trace)), target),
                 HasSubstr("cp.async.cg.shared.global"));
     EXPECT_TRUE(is_right_on_gpu(sample, target, trace));

@@ -10,6 +10,7 @@
 #include "hone/ir/printer.h"
 #include "hone/lower/lower.h"
 #include "hone/lower/passes.h"
+#include "hone/space.h"
 #include "hone/target/names.h"
 #include "support/gpu_workloads.h"
 
@@ -129,7 +130,24 @@ Steps warp_product(bool on_tensor_cores) {
                Pipeline{{"t0", "k0o"}, 3}};
 }
 
+/// For `half_product` with 8 columns.
+const Steps swizzled_factor{Split{{"t0", "k0"}, 64},
+                            Reorder{{{"t0", "k0o"}, {"t0", "i1"}}},
+                            CacheFactor{"t0", 1, {"i1", "k0"}},
+                            ComputeAt{"t0_right", {"t0", "k0o"}},
+                            Pad{"t0_right", {1, 1}},
+                            Swizzle{"t0_right", 128}};
+
+/// What the search tries first on an H100.
+Steps on_warpgroups(const Workload& workload) {
+  Schedule schedule(workload, {{{"instructions", 2}}});
+  built_in_space(schedule, {resolve_target("cuda:sm_90", 1)});
+  return schedule.trace().steps;
+}
+
 std::vector<Case> all_cases() {
+  const Workload tiles = samples::half_product(2, 8, 128, true);
+  const Workload pixels = samples::residual_convolution(2, 5, 64, 32, 3, 1);
   const Workload layer = dense(6, 8, 5);
   const Workload bytes = byte_product(DType::U8, DType::I8, 2, 8, 12);
   const Workload narrow_bytes = byte_product(DType::U8, DType::I8, 2, 4, 12);
@@ -170,6 +188,15 @@ std::vector<Case> all_cases() {
       primitive(samples::attention({.queries = 2, .keys = 6, .heads = 1, .depth = 2}),
                 {OnlineSoftmax{"t6", 4}}),
       primitive(bytes, {Widen{"t0", "x0"}}),
+      primitive(convolution, {JoinAxes{{{"t1", "i0"}, {"t1", "i1"}}}}),
+      primitive(dense(2, 16, 3), {Interleave{{"t0", "i1"}, 4}}),
+      primitive(layer, {SplitReduction{{"t0", "k0"}, 3}}),
+      primitive(layer, {Replicate{"t0", 4, 2}}),
+      primitive(layer, {ThreeProducts{"t0"}}),
+      primitive(tiles, swizzled_factor),
+      primitive(tiles, swizzled_factor + Steps{BulkCopy{"t0_right"}}),
+      primitive(layer, {BindBlocks{{"t1", "i0"}}, Persist{{"t1", "i0"}, 4}}),
+      primitive(layer, {BindBlocks{{"t1", "i0"}}, LaunchEarly{{"t1", "i0"}}}),
       primitive(samples::spread(12, 2), {OnePassVariance{"t1", 4}}),
 
       source("dense.avx2.ll", "x86-64-v3", layer, register_tile),
@@ -179,6 +206,7 @@ std::vector<Case> all_cases() {
       source("dense.cu", "cuda:sm_80", layer, in_blocks),
       source("rows.cu", "cuda:sm_80", rows, {}),
       source("halves.cu", "cuda:sm_80", halves, warp_product(true)),
+      source("pixels.cu", "cuda:sm_90", pixels, on_warpgroups(pixels)),
       source("dense.cl", "opencl", layer, in_blocks),
       source("halves.cl", "opencl", halves, warp_product(false)),
   };

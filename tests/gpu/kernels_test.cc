@@ -50,22 +50,26 @@ INSTANTIATE_TEST_SUITE_P(Samples, GpuSpace, testing::ValuesIn(samples::for_gpus(
                          testing::PrintToStringParamName());
 
 TEST(GpuKernels, AProductSharesItsFactorsAndKeepsItsSumsInRegisters) {
-  const auto kernels = kernels_of({"", samples::dense(512, 512, 512)}, {{"t0.pipeline", 1}});
+  const auto kernels =
+      kernels_of({"", samples::dense(512, 512, 512)}, {{"t0.parts", 1}, {"t0.pipeline", 1}});
   ASSERT_EQ(kernels.size(), 1);
+  const auto named = [](const char* name) {
+    return testing::Field(&SharedTensor::tensor, testing::Property(&Tensor::name, name));
+  };
   EXPECT_THAT(kernels[0].shared,
-              testing::UnorderedElementsAre(testing::Property(&Tensor::name, "t0_left"),
-                                            testing::Property(&Tensor::name, "t0_right")));
+              testing::UnorderedElementsAre(named("t0_left"), named("t0_right")));
   EXPECT_EQ(count_barriers(kernels[0]), 2);
 }
 
 TEST(GpuKernels, APipelineHasOneBarrierInEachIteration) {
   const samples::Sample sample{"", samples::half_product(64, 64, 512, true)};
   for (const int64_t depth : {2, 3, 4}) {
-    const GpuKernel kernel = kernels_of(sample, {{"t0.pipeline", depth}}).at(0);
+    const GpuKernel kernel =
+        kernels_of(sample, {{"instructions", 1}, {"t0.run", 2}, {"t0.pipeline", depth}}).at(0);
     // The other is before the loop.
     EXPECT_EQ(count_barriers(kernel), 2);
     EXPECT_THAT(to_string(kernel.body), HasSubstr(fmt::format("wait {}\n", depth - 2)));
-    EXPECT_EQ(kernel.shared.at(0).dim(0), depth);
+    EXPECT_EQ(kernel.shared.at(0).tensor.dim(0), depth);
   }
 }
 
@@ -105,7 +109,7 @@ TEST(GpuKernels, ARepeatedSubexpressionIsComputedOnce) {
 }
 
 TEST(GpuKernels, WhatExceedsTheTargetIsRefused) {
-  const Workload rows = samples::rows(4, 1 << 14);
+  const Workload rows = samples::rows(4, 1 << 16);
   const auto refusal = [&](const std::function<void(Schedule&)>& steps) {
     Schedule schedule(rows);
     schedule.apply(BindBlocks{{"t3", "i0"}});
@@ -116,7 +120,7 @@ TEST(GpuKernels, WhatExceedsTheTargetIsRefused) {
     for (const char* stage : {"t2", "t1"}) schedule.apply(ComputeAt{stage, loop});
   };
   EXPECT_THAT(refusal([](Schedule& schedule) { schedule.apply(BindThreads{{"t3", "i1"}}); }),
-              HasSubstr("16384 threads"));
+              HasSubstr("65536 threads"));
   EXPECT_THAT(refusal([&](Schedule& schedule) {
                 schedule.apply(BindThreads{schedule.apply(Split{{"t3", "i1"}, 32}).second});
                 gap_at(schedule, {"t3", "i0"});
@@ -128,13 +132,18 @@ TEST(GpuKernels, WhatExceedsTheTargetIsRefused) {
 
 TEST(GpuKernels, FeaturesSeeBankConflicts) {
   const samples::Sample sample{"", samples::half_product(256, 256, 256, true)};
-  const auto wavefronts = [&](int64_t gap) {
-    const Trace trace =
-        point_of_space(sample, cuda(), 0, {{"t0_left.gap", gap}, {"t0_right.gap", gap}});
+  const auto wavefronts = [&](int64_t gap, int64_t swizzle) {
+    const Trace trace = favourite(sample, cuda(), GpuInstructions::Warps,
+                                  {{"t0.run", 2},
+                                   {"t0_left.gap", gap},
+                                   {"t0_right.gap", gap},
+                                   {"t0_left.swizzle", swizzle},
+                                   {"t0_right.swizzle", swizzle}});
     return extract_features(lower(replay(sample.workload, trace)).run, cuda())
         .events[Event::SharedWavefront];
   };
-  EXPECT_GT(wavefronts(0), 2 * wavefronts(1));
+  EXPECT_GT(wavefronts(0, 0), 2 * wavefronts(1, 0));
+  EXPECT_GT(wavefronts(0, 0), 2 * wavefronts(0, 1));
 }
 
 TEST(GpuKernels, EveryDefaultFitsASmallOpenClDevice) {
@@ -147,7 +156,7 @@ TEST(GpuKernels, EveryDefaultFitsASmallOpenClDevice) {
       for (const GpuKernel& kernel :
            gpu_kernels(fit_to_target(lowered.run, resolve_target("opencl", 1)))) {
         EXPECT_LE(kernel.threads, threads);
-        EXPECT_LE(kernel.shared_bytes(), bytes);
+        EXPECT_LE(kernel.shared_bytes, bytes);
       }
     }
   }

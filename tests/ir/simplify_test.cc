@@ -22,6 +22,7 @@ TEST(Simplify, UndoesSplitsAndFuses) {
   EXPECT_EQ(simplified(x / 4 * 4 + x % 4), "x");
   EXPECT_EQ(simplified(x / 20 * 20 + x / 4 % 5 * 4 + x % 4), "x");
   EXPECT_EQ(simplified(x / 2 / 3), "x / 6");
+  EXPECT_EQ(simplified((Var("k", 4) * 2 + j % 2 + j / 2 * 8) / 8), "j / 2");
   EXPECT_EQ(simplified(j + 3 - (i + j) + 4), "7 - i");
   EXPECT_EQ(simplified(minimum(j, 8)), "j");
 }
@@ -38,6 +39,8 @@ TEST(Simplify, ReasonsAboutSymbols) {
 
   const Var tile("tile", ceil_div(n, 8));
   const Var within("within", minimum(8, n - tile * 8));
+  EXPECT_TRUE(can_prove(tile < ceil_div(n, 8)));
+  EXPECT_FALSE(can_prove(tile + 1 < ceil_div(n, 8)));
   EXPECT_TRUE(can_prove(tile * 8 + within < n));
   EXPECT_FALSE(can_prove(tile * 8 + 7 < n));
 }

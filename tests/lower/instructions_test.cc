@@ -32,7 +32,8 @@ TEST(Instructions, HaveDistinctNamesAndLayoutsThatReachEveryElement) {
       const OperandLayout& layout = row.operands[i];
       EXPECT_EQ(layout.lane_count(), row.threads());
       std::set<int64_t> reached;
-      for (int64_t lane = 0; lane < layout.lane_count(); ++lane) {
+      // Each thread names all of a swizzled tile.
+      for (int64_t lane = 0; lane < (layout.swizzle > 0 ? 1 : layout.lane_count()); ++lane) {
         for (int64_t slot = 0; slot < layout.slot_count(); ++slot)
           reached.insert(evaluate(tensor.offset(layout.element(lane, slot, tensor.rank()))));
       }
@@ -117,10 +118,11 @@ TEST(Tensorize, IsStoredWithoutTheFieldsThatItLeavesEmpty) {
       "tensorize(loop=t0.k0, instruction=a, loads=[b])\nstore_in(stage=t0, scope=registers)\n");
 }
 
-/// The default schedule for tensor cores, after `edit` has been applied to each step.
+/// The first schedule for tensor cores, after `edit` has been applied to each step.
 Trace edited(const samples::Sample& sample, const Target& target,
              const std::function<void(Step&)>& edit) {
-  Trace trace = point_of_space(sample, target, 0);
+  Trace trace = favourite(sample, target, GpuInstructions::Warps,
+                          {{"t0_left.lanes", 1}, {"t0_left.swizzle", 0}, {"t0_right.swizzle", 0}});
   std::ranges::for_each(trace.steps, edit);
   return trace;
 }
@@ -153,10 +155,14 @@ TEST(Tensorize, RefusesOperandsThatAWarpCannotTake) {
         kept->scope = scope;
     };
   };
-  EXPECT_THAT(refusal(keeping("t0", MemoryScope::Shared)), HasSubstr("t0 must lie in registers"));
+  Trace plain = favourite(sample, target, GpuInstructions::Plain, {{"t0_left.swizzle", 0}});
+  std::ranges::for_each(plain.steps, keeping("t0_left", MemoryScope::Registers));
   EXPECT_THAT(
-      refusal(keeping("t0_left", MemoryScope::Registers)),
+      error_of([&] { fitted(replay(sample.workload, plain), "cuda:sm_80"); }),
       testing::ContainsRegex("t0_left cannot lie in registers: thread .* belongs to thread"));
+  EXPECT_THAT(refusal(keeping("t0", MemoryScope::Shared)), HasSubstr("t0 must lie in registers"));
+  EXPECT_THAT(refusal(keeping("t0_left", MemoryScope::Registers)),
+              HasSubstr("the threads that pass t0_left do not have it in their own registers"));
   EXPECT_THAT(refusal([](Step& step) {
                 if (auto* rows = std::get_if<SpaceRows>(&step)) rows->gap = 1;
               }),
@@ -190,7 +196,10 @@ TEST(Tensorize, TheSpacesNameTheirInstructions) {
     for (const samples::Sample& sample : samples::for_tensor_cores()) {
       const bool has_bytes = size_of(sample.workload.operands()[0].tensor.type()) == 1;
       if (!target.is_gpu() && !has_bytes) continue;
-      EXPECT_THAT(to_string(point_of_space(sample, target, 0)), HasSubstr("instruction="))
+      const DType type = sample.workload.operands()[0].tensor.type();
+      if (target.gpu.capability < 80 && (type == DType::BF16 || type == DType::TF32)) continue;
+      EXPECT_THAT(to_string(favourite(sample, target, GpuInstructions::Warps)),
+                  HasSubstr("instruction="))
           << name << sample.name;
     }
   }
@@ -207,7 +216,8 @@ TEST(Tensorize, FetchesAsynchronouslyBesideAZeroPoint) {
                cast(DType::I32, w(i[2], k[0], k[1], k[2]));
       });
   const Workload workload({{x}, {zero}, {w, true}}, {pad, sum}, {sum.tensor});
-  const Trace trace = point_of_space({"", workload}, resolve_target("cuda:sm_80", 1), 0);
+  const Trace trace =
+      favourite({"", workload}, resolve_target("cuda:sm_80", 1), GpuInstructions::Warps);
   EXPECT_THAT(to_string(trace), HasSubstr("instruction=cp.async.16.u8"));
   EXPECT_THAT(fitted(replay(workload, trace), "cuda:sm_80"), HasSubstr("call cp.async.16.u8"));
 }

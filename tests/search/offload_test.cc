@@ -29,7 +29,7 @@ const char* hone_call(float** p, const long* n, void* stream) {
   return 0;
 })",
                               {"cc", "-shared", "-fPIC", "{source}", "-o", "{library}", "-lm"},
-                              {{{"PATTERN", {"attention"}}}}};
+                              {{{"PATTERN", {"attention"}}, {"INPUT", {"f32"}}}}};
 
 /// The patterns that `backend` is given, once the results are known to be right.
 std::vector<std::string> offloaded(const samples::Sample& sample, const Backend& backend) {

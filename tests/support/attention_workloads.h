@@ -16,20 +16,23 @@ struct AttentionForm {
   /// How many heads share their keys and values.
   int64_t sharing = 1;
   int64_t depth = 8;
+  /// Of the operands, and of the weights.
+  DType type = DType::F32;
 };
 
 /// Its operands are the queries, the keys, the values and, if it is given, the mask.
 inline Workload attention(const AttentionForm& form) {
-  const auto& [queries, keys, symbols, mask, bad_row, heads, sharing, depth] = form;
-  const Tensor q = f32({heads, queries, depth});
-  const Tensor k = f32({heads / sharing, keys, depth});
-  const Tensor v = f32({heads / sharing, keys, depth});
+  const auto& [queries, keys, symbols, mask, bad_row, heads, sharing, depth, type] = form;
+  const Tensor q("x", type, {heads, queries, depth});
+  const Tensor k("x", type, {heads / sharing, keys, depth});
+  const Tensor v("x", type, {heads / sharing, keys, depth});
+  const auto wide = [](const Expr& value) { return cast(DType::F32, value); };
   const Tensor given("mask", DType::Bool, {queries, keys});
   const Shape square{heads, queries, keys};
   const Shape rows{heads, queries};
   const Stage dots =
       reduce("dots", square, Reducer::Sum, {depth}, [&](const Indices& i, const Indices& r) {
-        return q(i[0], i[1], r[0]) * k(i[0] / form.sharing, i[2], r[0]);
+        return wide(q(i[0], i[1], r[0])) * wide(k(i[0] / form.sharing, i[2], r[0]));
       });
   const Stage scores = compute("scores", square, [&](const Indices& i) {
     const Expr own = i[1] + form.keys - form.queries;
@@ -60,7 +63,8 @@ inline Workload attention(const AttentionForm& form) {
   });
   const Stage out =
       reduce("out", q.shape(), Reducer::Sum, {keys}, [&](const Indices& i, const Indices& r) {
-        return weights.tensor(i[0], i[1], r[0]) * v(i[0] / form.sharing, r[0], i[2]);
+        return wide(cast(form.type, weights.tensor(i[0], i[1], r[0]))) *
+               wide(v(i[0] / form.sharing, r[0], i[2]));
       });
   std::vector<Operand> operands{{q}, {k}, {v}};
   if (mask == Mask::Given) operands.push_back({given});

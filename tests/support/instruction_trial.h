@@ -25,7 +25,16 @@ class InstructionTrial {
       const Var slot("s", layout.slot_count());
       const Load element{whole, layout.element(lane_, slot, whole.rank())};
       Load passed = element;
-      if (layout.scope != MemoryScope::Global) {
+      if (layout.swizzle > 0) {
+        const int64_t length = layout.row_length();
+        const int64_t pitch = layout.swizzle / size_of(whole.type());
+        passed = {whole.alike(whole.name() + "_near", {layout.slot_count() / length, pitch}),
+                  {slot / length, slot % length}};
+        copies.push_back({passed.tensor, {}, layout.scope, std::nullopt, layout.swizzle});
+        const Store fill{passed.tensor, passed.indices,
+                         whole(layout.element(0, slot, whole.rank()))};
+        statements.emplace_back(For{slot, LoopKind::Serial, fill});
+      } else if (layout.scope != MemoryScope::Global) {
         const bool is_own = layout.scope == MemoryScope::Registers;
         const Shape shape = is_own ? extents_of({lane_, slot}) : whole.shape();
         passed = {whole.alike(whole.name() + "_near", shape),
@@ -47,15 +56,17 @@ class InstructionTrial {
       nest.buffers.insert(nest.buffers.end() - (i == 0 ? 0 : 1),
                           is_in_slot_order ? passed.tensor : whole);
     }
-    // A sum is added twice, to show that it adds.
+    // A reduction starts from zeros, and is done twice, to show that it keeps what it had.
     statements.push_back(
         in_threads(row.formula().is_reduction() ? Stmt(Block{{call, call}}) : call));
-    for (int64_t i = 0; row.formula().is_reduction() && i < results[0].size(); ++i)
-      results[0].set(i, 2 * to_double(results[0].get(i)));
+    for (int64_t i = 0; row.formula().is_reduction() && i < results[0].size(); ++i) {
+      const double once = to_double(results[0].get(i));
+      results[0].set(i, row.formula().reducer == Reducer::Sum ? 2 * once : std::max(0.0, once));
+    }
     statements.push_back(store_result);
     nest.body = sequence(statements);
     for (const Allocate& near : copies)
-      nest.body = Allocate{near.tensor, nest.body, near.scope, near.map};
+      nest.body = Allocate{near.tensor, nest.body, near.scope, near.map, near.swizzle};
     if (row.needs.device != DeviceKind::Cpu)
       nest.body = For{Var("block", 1), LoopKind::GpuBlock, nest.body};
   }
@@ -86,7 +97,9 @@ class InstructionTrial {
 inline std::vector<const Instruction*> instructions_on(DeviceKind device) {
   std::vector<const Instruction*> rows;
   for (const Instruction& row : all_instructions()) {
-    if (row.needs.device == device) rows.push_back(&row);
+    // A box is no slice, and has tests of its own.
+    if (row.needs.device == device && row.source == Instruction::Source::Slice)
+      rows.push_back(&row);
   }
   return rows;
 }

@@ -49,7 +49,7 @@ class RandomSteps {
     const Tensor input = random_.pick(inputs);
     const Tail tail = random_.chance(0.5) ? Tail::Peel : Tail::Clamp;
     if (target_.is_gpu() && random_.chance(0.35)) return bind(stage, loop, input);
-    constexpr size_t cases = 28;  // a new one takes the next number
+    constexpr size_t cases = 34;  // a new one takes the next number
     switch (random_.below(cases)) {
       case 0:
         schedule_.apply(Split{loop, schedule_.sample_tile(to_string(loop), 20, 4), tail});
@@ -103,6 +103,18 @@ class RandomSteps {
             PrefetchAhead{loop, is_update(stage.stage) ? stage.name() : input.name(), 1000, 2});
         break;
       case 27: schedule_.apply(Widen{stage.name(), input.name()}); break;
+      case 28:
+        schedule_.apply(JoinAxes{{loop, stage.ref(stage.order[(place + 1) % stage.order.size()])}});
+        break;
+      case 29: schedule_.apply(Interleave{loop, 2 * random_.between(1, 2)}); break;
+      case 30: schedule_.apply(SplitReduction{loop, random_.between(1, 6)}); break;
+      case 31:
+        schedule_.apply(Replicate{stage.name(), random_.between(1, 3), random_.between(1, 2)});
+        break;
+      case 32:
+        schedule_.apply(FactorReduction{loop, random_.between(1, 4), random_.between(1, 3)});
+        break;
+      case 33: schedule_.apply(ThreeProducts{stage.name()}); break;
       default: fail<Bug>("a case is missing");
     }
   }
@@ -110,7 +122,7 @@ class RandomSteps {
   /// What makes threads share memory.
   void bind(const StageSchedule& stage, const LoopRef& loop, const Tensor& input) {
     const LoopRef outermost = stage.ref(stage.order[0]);
-    switch (random_.below(5)) {
+    switch (random_.below(6)) {
       case 0:
         schedule_.apply(BindBlocks{schedule_.apply(Split{outermost, random_.between(2, 5)}).first});
         break;
@@ -119,6 +131,7 @@ class RandomSteps {
         schedule_.apply(StoreIn{
             input.name(), random_.chance(0.5) ? MemoryScope::Shared : MemoryScope::Registers});
         break;
+      case 3: schedule_.apply(Persist{outermost, random_.between(1, 3)}); break;
       default: schedule_.apply(BindThreads{loop});
     }
   }

@@ -3,6 +3,7 @@
 #include "hone/lower/passes.h"
 #include "hone/runtime/device_host.h"
 #include "hone/space/defaults.h"
+#include "hone/target/gpu_facts.h"
 #include "support/exact_operations.h"
 #include "support/rounding_cases.h"
 
@@ -33,7 +34,14 @@ class GpuKernelRunner {
                                     : copy);
           }
           DeviceHost host(*device_, 1);
-          KernelStatus status = library_.kernel("run")(addresses.data(), values.data(), &host);
+          KernelStatus status = KernelStatus::Done;
+          const auto run = [&] {
+            status = library_.kernel("run")(addresses.data(), values.data(), &host);
+          };
+          // Only in a replay does a kernel start early.
+          const std::unique_ptr<Replay> replay = device_->make_replay();
+          replay->record(run);
+          replay->queue();
           if (status == KernelStatus::Done && host.finish()) status = KernelStatus::IndexOutOfRange;
           if (status != KernelStatus::Done) fail("the kernel {}", host.explain(status));
           for (size_t i = 0; i < buffers.size(); ++i)
@@ -78,6 +86,13 @@ inline Trace point_of_space(const samples::Sample& sample, const Target& target,
       if (seed == 0 || attempt == most_attempts) throw;
     }
   }
+}
+
+/// The point that the search tries first among those with such instructions.
+inline Trace favourite(const samples::Sample& sample, const Target& target, GpuInstructions allowed,
+                       Decisions fixed = {}) {
+  fixed.emplace("instructions", static_cast<int64_t>(allowed));
+  return point_of_space(sample, target, 0, fixed);
 }
 
 /// Whether the default schedules, and a few others, pass the cases of careless rounding.

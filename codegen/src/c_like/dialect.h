@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,24 @@ namespace hone {
 /// A function that a kernel's text needs.
 struct Helper {
   std::string name, parameters, body;
+};
+
+/// How instructions are called and waited for, and how a producer works. Only CUDA has these.
+struct InstructionDialect {
+  Helper (*helper)(const Instruction& row);
+  /// By `Queue`. A wait takes the groups that may be pending.
+  std::array<std::string_view, 2> commit, wait;
+  std::string_view shared_fence, register_fence;
+  /// Keeps the uses of a register on their side of a fence or a wait. It takes the letter of the
+  /// register's kind, and the register.
+  std::string_view pin;
+
+  /// The definitions of `TensorMap` and `Ring`, and what a map comes as; that takes its name.
+  std::string_view map_type, ring_type, map_parameter;
+  std::string_view consumers_barrier;  // their number
+  /// Each takes how many registers a thread is to have.
+  std::string_view give_registers, take_registers;
+  std::string_view start_early;
 };
 
 /// All that differs between CUDA C++ and OpenCL C. Where a text has `{}`, a comment says for what.
@@ -24,8 +43,10 @@ struct Dialect {
   std::string_view no_alias;
   /// What qualifies a pointer into each scope.
   std::string_view in_global, in_shared;
-  std::string_view shared_array;  // its declarator and its alignment
-  std::string_view aligned;       // the bytes
+  /// What declares all of a block's shared memory, if it comes in one piece, and what one array:
+  /// that takes the type of its elements, its name, its length, and its offset in bytes.
+  std::string_view shared_memory, shared_array;
+  std::string_view aligned;  // the bytes
 
   std::string_view block_index, thread_index, barrier;
   /// Whether the optimiser must not see that two tests of a thread's index agree. PoCL 3.1 would
@@ -37,10 +58,7 @@ struct Dialect {
   /// The bodies of conversions of `x`.
   std::string_view float_from_half, half_from_float, half_from_double;
 
-  // Only for a dialect that has instructions.
-  Helper (*instruction)(const Instruction& row) = nullptr;
-  std::string_view commit;
-  std::string_view wait;  // the groups that may be pending
+  const InstructionDialect* instructions = nullptr;
 };
 
 extern const Dialect cuda_dialect;

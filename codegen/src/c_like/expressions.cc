@@ -83,10 +83,10 @@ std::string ExpressionWriter::place(const Load& element) {
 
 Expr ExpressionWriter::lowered(const Expr& expr) {
   Expr node = map_children(expr, lowered);
-  if (const auto* one = node.as<Unary>(); one != nullptr && is_half(node.type())) {
+  if (const auto* one = node.as<Unary>(); one != nullptr && is_coarse(node.type())) {
     return cast(node.type(), unary(one->op, as_single(one->a)));
   }
-  if (const auto* two = node.as<Binary>(); two != nullptr && is_half(two->a.type())) {
+  if (const auto* two = node.as<Binary>(); two != nullptr && is_coarse(two->a.type())) {
     return cast(node.type(), binary(two->op, as_single(two->a), as_single(two->b)));
   }
   return node;
@@ -244,11 +244,11 @@ ExpressionWriter::Text ExpressionWriter::choose(const Select& choice, const Expr
 
 ExpressionWriter::Text ExpressionWriter::convert(const Expr& from, DType to) {
   const DType type = from.type();
-  const bool is_direct = is_half(type) ? to == DType::F32 : to != DType::F16 || is_float(type);
+  const bool is_direct = is_coarse(type) ? to == DType::F32 : to != DType::F16 || is_float(type);
   if (!is_direct) return convert(as_single(from), to);
   if (to == DType::Bool) return {value(from).within(sum) + " != 0", comparison};
   const auto stored = [](DType own) { return own == DType::Index ? DType::I64 : own; };
-  if (is_half(type) || is_half(to) || (is_float(type) && !is_float(to))) {
+  if (is_coarse(type) || is_coarse(to) || (is_float(type) && !is_float(to))) {
     return call(prelude_.conversion(stored(type), stored(to)), {from});
   }
   return {fmt::format("({}){}", prelude_.type(to), value(from).within(prefix)), prefix};

@@ -23,7 +23,7 @@ std::string c_type(DType type, std::string_view long_type) {
                                  : size == 2 ? "short"
                                  : size == 4 ? "int"
                                              : long_type;
-  return fmt::format("{} {}", is_unsigned(type) || is_half(type) ? "unsigned" : "signed", width);
+  return fmt::format("{} {}", is_unsigned(type) || is_coarse(type) ? "unsigned" : "signed", width);
 }
 
 }  // namespace
@@ -65,8 +65,8 @@ std::string Prelude::pack(DType stored, int64_t lanes) {
 }
 
 std::string Prelude::literal(DType type, Scalar value) {
-  if (is_half(type)) {
-    uint16_t bits = 0;
+  if (is_coarse(type)) {
+    uint32_t bits = 0;
     write_scalar(reinterpret_cast<std::byte*>(&bits), type, value);
     return fmt::format("({}){:#x}", this->type(type), bits);
   }
@@ -124,9 +124,9 @@ std::string Prelude::operation(BinaryOp op, DType type) {
                                    this->type(DType::U64), floors ? " - " + rounded_up : ""));
 }
 
-// A bfloat16 is the upper half of a float. Rounding to a float first could make a tie where there
-// was none, so an inexact float is replaced by whichever neighbour has an odd last bit.
-std::string Prelude::rounding_to_bfloat16(DType from) {
+// Rounding to a float first could make a tie where there was none, so an inexact float is replaced
+// by whichever neighbour has an odd last bit.
+std::string Prelude::dropping_bits(DType from, DType to) {
   std::string body = fmt::format("const float y = (float)x;\n  unsigned bits = {}(y);\n  ",
                                  dialect_.bits_from_float);
   if (from != DType::F32 && bits_of(from) > 16) {
@@ -135,7 +135,12 @@ std::string Prelude::rounding_to_bfloat16(DType from) {
         "if (back != x) bits = (bits - (x > 0 ? back > x : back < x)) | 1;\n  ",
         type(from), is_float(from) ? "" : conversion(DType::F32, from));
   }
-  return body + "return y != y ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;";
+  const int dropped = dropped_bits(to);
+  const std::string upper =
+      fmt::format("y != y ? {0:#x} : (bits + {1:#x} + (bits >> {2} & 1)) >> {2}",
+                  0x7fc00000 >> dropped, (1 << (dropped - 1)) - 1, dropped);
+  return body + (is_half(to) ? fmt::format("return {};", upper)
+                             : fmt::format("return ({}) << {};", upper, dropped));
 }
 
 std::string Prelude::conversion(DType from, DType to) {
@@ -144,8 +149,10 @@ std::string Prelude::conversion(DType from, DType to) {
   std::string body;
   if (from == DType::BF16) {
     body = fmt::format("return {}((int)((unsigned)x << 16));", dialect_.float_from_bits);
-  } else if (to == DType::BF16) {
-    body = rounding_to_bfloat16(from);
+  } else if (from == DType::TF32) {
+    body = fmt::format("return {}((int)x);", dialect_.float_from_bits);
+  } else if (dropped_bits(to) > 0) {
+    body = dropping_bits(from, to);
   } else if (from == DType::F16) {
     body = dialect_.float_from_half;
   } else if (to == DType::F16) {
@@ -164,7 +171,7 @@ std::string Prelude::conversion(DType from, DType to) {
 }
 
 std::string Prelude::instruction(const Instruction& row) {
-  const Helper helper = dialect_.instruction(row);
+  const Helper helper = dialect_.instructions->helper(row);
   return function("void", helper.name, helper.parameters, helper.body);
 }
 

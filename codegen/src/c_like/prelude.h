@@ -17,7 +17,7 @@ class Prelude {
   [[nodiscard]] const Dialect& dialect() const { return dialect_; }
   [[nodiscard]] std::string text() const;
 
-  /// Halves are their bits. In memory a Bool is a byte.
+  /// Coarse floats are their bits. In memory a Bool is a byte.
   std::string type(DType type);
   std::string memory_type(DType stored) { return type(stored == DType::Bool ? DType::U8 : stored); }
   /// `lanes` elements, as the array `lane`, that move by the widest accesses.
@@ -26,14 +26,15 @@ class Prelude {
 
   /// Min or Max; Div, Mod or a shift of integers; Checked, which takes the status word too.
   std::string operation(BinaryOp op, DType type);
-  /// From F16 or BF16 to F32; from F32 or F64 to F16 or to an integer; or from any other to BF16.
+  /// From a coarse float to F32; from F32 or F64 to F16 or to an integer; or from any other to BF16
+  /// or TF32.
   std::string conversion(DType from, DType to);
 
   std::string instruction(const Instruction& row);
+  std::string define(const std::string& name, const std::string& definition);
 
  private:
-  std::string rounding_to_bfloat16(DType from);
-  std::string define(const std::string& name, const std::string& definition);
+  std::string dropping_bits(DType from, DType to);
   std::string function(std::string_view result, const std::string& name,
                        std::string_view parameters, std::string_view body);
 

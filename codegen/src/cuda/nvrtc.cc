@@ -63,20 +63,26 @@ int nvrtc_version() { return loaded_nvrtc().version; }
 
 std::string compile_cuda(const std::string& source, const Target& target, CudaForm form) {
   const Nvrtc& api = loaded_nvrtc();
-  const std::string architecture = fmt::format("--gpu-architecture=sm_{}", target.gpu.capability);
+  // Code with Hopper's own instructions runs on no other GPU, but neither does any for sm_90.
+  const std::string architecture = fmt::format("--gpu-architecture=sm_{}{}", target.gpu.capability,
+                                               target.gpu.capability == 90 ? "a" : "");
   // Only the products that a kernel hands to fma() may skip their rounding.
-  std::vector<const char*> options{architecture.c_str(), "--fmad=false"};
+  std::vector<const char*> options{architecture.c_str(), "--fmad=false", "--disable-warnings"};
   // NVRTC's cache calls cuInit, and compiling must work on a machine with no GPU driver.
   if (api.version >= cuda_version(12, 9)) options.push_back("--no-cache");
+
+  if (form == CudaForm::Report) options.push_back("--ptxas-options=-v");
 
   nvrtcProgram program = nullptr;
   api.check(api.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram*)> owner(
       &program, api.nvrtcDestroyProgram);
-  if (api.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data()) != 0) {
-    fail("NVRTC cannot compile for {}: {}", target.name,
-         up_to_nul(api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)));
-  }
+  const auto log = [&] {
+    return up_to_nul(api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
+  };
+  if (api.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data()) != 0)
+    fail("NVRTC cannot compile for {}: {}", target.name, log());
+  if (form == CudaForm::Report) return log();
   if (form == CudaForm::Ptx)
     return up_to_nul(api.fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
   return api.fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);

@@ -87,6 +87,7 @@ class FunctionEmitter {
                           [&](const Intrinsic& call) { emit(call); },
                           // These order the threads of a GPU.
                           [](const Barrier&) {}, [](const Commit&) {}, [](const Wait&) {},
+                          [](const Fence&) {}, [](const Roles&) {}, [](const Turn&) {},
                           [&](const Block& list) {
                             for (const Stmt& child : list.statements) emit(child);
                           },

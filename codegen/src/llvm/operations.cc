@@ -16,8 +16,9 @@ namespace intrinsic = llvm::Intrinsic;
 
 /// Halves travel as their bits, since LLVM moves and selects vectors of its own half type lane by
 /// lane. The fences keep it from narrowing the arithmetic around them to that type.
-Value* from_half(Builder& builder, DType type, Value* bits) {
+Value* from_coarse(Builder& builder, DType type, Value* bits) {
   llvm::Type* single = bits->getType()->getWithNewType(builder.getFloatTy());
+  if (type == DType::TF32) return builder.CreateBitCast(bits, single);
   if (type == DType::BF16) {
     Value* word = builder.CreateZExt(bits, bits->getType()->getWithNewBitWidth(32));
     return builder.CreateBitCast(builder.CreateShl(word, 16), single);
@@ -52,15 +53,17 @@ Value* single_rounded_to_odd(Builder& builder, DType from, Value* value) {
                           builder.CreateZExt(builder.CreateOr(below, above), word));
 }
 
-/// The upper half of a float, rounded to nearest even.
-Value* to_bfloat16(Builder& builder, DType from, Value* value) {
+/// To BF16 or TF32, by rounding to nearest even.
+Value* drop_bits(Builder& builder, DType from, DType to, Value* value) {
+  const int dropped = dropped_bits(to);
   Value* bits = single_rounded_to_odd(builder, from, value);
   const auto number = [&](uint32_t n) { return llvm::ConstantInt::get(bits->getType(), n); };
-  Value* bias =
-      builder.CreateAdd(builder.CreateAnd(builder.CreateLShr(bits, 16), 1), number(0x7fff));
+  Value* bias = builder.CreateAdd(builder.CreateAnd(builder.CreateLShr(bits, dropped), 1),
+                                  number((1U << (dropped - 1)) - 1));
   Value* is_nan = builder.CreateICmpUGT(builder.CreateAnd(bits, 0x7fffffff), number(0x7f800000));
-  Value* upper = builder.CreateSelect(is_nan, number(0x7fc0),
-                                      builder.CreateLShr(builder.CreateAdd(bits, bias), 16));
+  Value* upper = builder.CreateSelect(is_nan, number(0x7fc00000 >> dropped),
+                                      builder.CreateLShr(builder.CreateAdd(bits, bias), dropped));
+  if (to == DType::TF32) return builder.CreateShl(upper, dropped);
   return builder.CreateTrunc(upper, bits->getType()->getWithNewBitWidth(16));
 }
 
@@ -218,10 +221,10 @@ Value* widen_like(Builder& builder, Value* value, const Value* like) {
 }
 
 llvm::Constant* emit_constant(Builder& builder, DType type, Scalar value) {
-  if (is_half(type)) {
-    uint16_t bits = 0;
+  if (is_coarse(type)) {
+    uint32_t bits = 0;
     write_scalar(reinterpret_cast<std::byte*>(&bits), type, value);
-    return builder.getInt16(bits);
+    return builder.getIntN(bits_of(type), bits);
   }
   if (is_float(type))
     return llvm::ConstantFP::get(value_type(builder, type), std::get<double>(value));
@@ -230,8 +233,8 @@ llvm::Constant* emit_constant(Builder& builder, DType type, Scalar value) {
 }
 
 Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
-  if (is_half(type)) {
-    Value* result = emit_unary(builder, op, DType::F32, from_half(builder, type, a));
+  if (is_coarse(type)) {
+    Value* result = emit_unary(builder, op, DType::F32, from_coarse(builder, type, a));
     return emit_cast(builder, DType::F32, type, result);
   }
   const auto call = [&](intrinsic::ID id) { return builder.CreateUnaryIntrinsic(id, a); };
@@ -260,9 +263,9 @@ Value* emit_unary(Builder& builder, UnaryOp op, DType type, Value* a) {
 Value* emit_binary(Builder& builder, const Binary& node, Value* a, Value* b) {
   a = widen_like(builder, a, b);
   b = widen_like(builder, b, a);
-  if (const DType type = node.a.type(); is_half(type)) {
-    Value* left = from_half(builder, type, a);
-    Value* result = on_floats(builder, node.op, left, from_half(builder, type, b));
+  if (const DType type = node.a.type(); is_coarse(type)) {
+    Value* left = from_coarse(builder, type, a);
+    Value* result = on_floats(builder, node.op, left, from_coarse(builder, type, b));
     return is_comparison(node.op) ? result : emit_cast(builder, DType::F32, type, result);
   }
   return is_float(node.a.type()) ? on_floats(builder, node.op, a, b)
@@ -270,8 +273,8 @@ Value* emit_binary(Builder& builder, const Binary& node, Value* a, Value* b) {
 }
 
 Value* emit_cast(Builder& builder, DType from, DType to, Value* value) {
-  if (is_half(from)) return emit_cast(builder, DType::F32, to, from_half(builder, from, value));
-  if (to == DType::BF16) return to_bfloat16(builder, from, value);
+  if (is_coarse(from)) return emit_cast(builder, DType::F32, to, from_coarse(builder, from, value));
+  if (dropped_bits(to) > 0) return drop_bits(builder, from, to, value);
   if (to == DType::F16) {
     return to_float16(builder,
                       is_float(from) ? value : emit_cast(builder, from, DType::F32, value));

@@ -8,7 +8,7 @@ namespace hone {
 
 using Builder = llvm::IRBuilder<>;
 
-/// A Bool is an i1 in registers, and a byte in memory. An F16 or a BF16 is an i16 in both.
+/// A Bool is an i1 in registers, and a byte in memory. A coarse float is its bits in both.
 llvm::Type* value_type(Builder& builder, DType type);
 llvm::Type* memory_type(Builder& builder, DType type);
 

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "hone/codegen/gpu_source.h"
 #include "hone/core/fail.h"
@@ -43,12 +44,14 @@ llvm::Constant* routine(llvm::Module& module, const std::string& code, const std
                                                text(symbol), number(threads), text(parameters)}));
 }
 
-std::string parameters_of(const GpuKernel& kernel) {
+std::string parameters_of(const GpuKernel& kernel, const Target& target) {
   std::string letters;
   for (const KernelBuffer& buffer : kernel.buffers) {
     letters += buffer.by_value ? std::to_string(size_of(buffer.tensor.type())) : "b";
   }
-  return letters + std::string(kernel.symbols.size(), 'n') + (kernel.checks ? "s" : "");
+  for (const KernelMap& map : kernel.maps) letters += map.has_pixels ? 'p' : 't';
+  return letters + std::string(kernel.symbols.size(), 'n') + (kernel.checks ? "s" : "") +
+         (target.device == DeviceKind::Cuda ? "m" : "") + (kernel.is_early ? "e" : "");
 }
 
 /// The kernels of all a unit's functions share one file.
@@ -87,7 +90,10 @@ std::string Routines::listing(CodeForm form) const {
   if (form == CodeForm::Source) return source;
   if (target_.device != DeviceKind::Cuda)
     fail<UsageError>("OpenCL's driver compiles the kernels, so there is only their source");
-  return compile_cuda(source, target_, CudaForm::Ptx);
+  std::istringstream report(compile_cuda(source, target_, CudaForm::Report));
+  std::string text;
+  for (std::string line; std::getline(report, line);) text += "// " + line + "\n";
+  return text + compile_cuda(source, target_, CudaForm::Ptx);
 }
 
 llvm::Constant* Routines::describe(const Invoke& call, llvm::Module& module) {
@@ -103,7 +109,8 @@ llvm::Constant* Routines::describe(const Invoke& call, llvm::Module& module) {
     kernel_code_ = target_.device == DeviceKind::Cuda ? compile_cuda(source, target_) : source;
   }
   const GpuKernel& kernel = *std::ranges::find(kernels_, call.routine, &GpuKernel::name);
-  return routine(module, kernel_code_, kernel.name, kernel.threads, parameters_of(kernel));
+  return routine(module, kernel_code_, kernel.name, kernel.launched_threads(),
+                 parameters_of(kernel, target_));
 }
 
 }  // namespace hone

@@ -14,7 +14,7 @@ constexpr Dialect opencl_dialect{
     .no_alias = "restrict ",
     .in_global = "__global ",
     .in_shared = "__local ",
-    .shared_array = "__local {} __attribute__((aligned({})));",
+    .shared_array = "__local {} {}[{}] __attribute__((aligned(16)));",
     .aligned = "__attribute__((aligned({})))",
     .block_index = "get_group_id(0)",
     .thread_index = "get_local_id(0)",

@@ -13,13 +13,24 @@ namespace hone {
 /// - `Index`, for extents and subscripts, is a 64-bit integer that is assumed never to overflow and
 ///   whose division rounds down. The other integers wrap and truncate.
 /// - `Tuple` is several values that are computed together.
+///
+/// `TF32`, which tensor cores multiply, is a float whose last 13 bits are zero.
 // clang-format off
 enum class DType : uint8_t {
-  Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, Index, BF16, I4, U4, Tuple
+  Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, Index, BF16, I4, U4, Tuple, TF32
 };
 // clang-format on
 
-enum class TypeKind : uint8_t { Bool, Signed, Unsigned, Float, BrainFloat, Index, Tuple };
+enum class TypeKind : uint8_t {
+  Bool,
+  Signed,
+  Unsigned,
+  Float,
+  BrainFloat,
+  Index,
+  Tuple,
+  TensorFloat
+};
 
 /// A type is a kind and a number of bits.
 struct TypeInfo {
@@ -47,12 +58,14 @@ inline constexpr auto type_infos = std::to_array<TypeInfo>({
     {"i4", TypeKind::Signed, 4},
     {"u4", TypeKind::Unsigned, 4},
     {"tuple", TypeKind::Tuple, 0},
+    {"tf32", TypeKind::TensorFloat, 32},
 });
 
 constexpr TypeKind kind_of(DType type) { return type_infos.at(static_cast<size_t>(type)).kind; }
 constexpr int bits_of(DType type) { return type_infos.at(static_cast<size_t>(type)).bits; }
 constexpr bool is_float(DType type) {
-  return kind_of(type) == TypeKind::Float || kind_of(type) == TypeKind::BrainFloat;
+  return kind_of(type) == TypeKind::Float || kind_of(type) == TypeKind::BrainFloat ||
+         kind_of(type) == TypeKind::TensorFloat;
 }
 constexpr bool is_unsigned(DType type) {
   return kind_of(type) == TypeKind::Bool || kind_of(type) == TypeKind::Unsigned;

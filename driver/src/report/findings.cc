@@ -126,7 +126,7 @@ TaskFindings findings_of(const Database& database, const std::string& key, const
     task.formulas = entry->second.text;
     const Workload workload = parse_workload(task.formulas);
     const auto remark = [&](const std::string& notice) { task.remark = notice; };
-    add_records(task, workload, group, best_that_replays(workload, group, remark));
+    add_records(task, workload, group, best_that_replays(workload, group, group.target, remark));
   } catch (const Error& error) {
     task.remark = error.what();
   }

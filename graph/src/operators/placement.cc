@@ -125,8 +125,7 @@ Tensors define_tensor_scatter(const Node& node, GraphBuilder& graph) {
     const Expr& token = batch_and_token[1];
     return wraps ? (start % room + token) % room : binary(BinaryOp::Checked, start + token, room);
   };
-  // A GPU would have to be waited for to tell the stretch.
-  if (graph.is_input(cache) && node.has_input(2) && !graph.for_gpu())
+  if (graph.is_input(cache) && node.has_input(2))
     return {with_stretch_replaced(graph, cache, news, axis, position)};
   const auto write = [&](const Indices& i, const Indices& k) {
     return Write{with(i, axis, position({i[0], k[0]})), news(with(i, axis, k[0]))};

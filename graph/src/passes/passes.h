@@ -38,7 +38,7 @@ void fold_scales_and_shifts(Graph& graph);
 /// Rounds the operands of each f32 product to f16, where they are computed, so that they are stored
 /// and moved as such. Sums stay in f32, as does all that anything else reads.
 ///   sum(x * w)   ->   h = f16(x);  v = f16(w);  sum(f32(h) * f32(v))
-void halve_product_operands(Graph& graph);
+void round_product_operands(Graph& graph, DType type);
 
 /// Puts the formula that dequantises a 4-bit constant into its readers, through any constant steps
 /// between them, so that the floats are neither prepared nor stored. A gather does so for any
@@ -85,6 +85,7 @@ void choose_layouts(Graph& graph);
 void inline_views(Graph& graph);
 
 /// Marks the convolutions whose results are later compared or rounded, to be summed term by term.
-void mark_exact_convolutions(Graph& graph);
+/// For a GPU, it marks such matrix products too.
+void mark_exact_products(Graph& graph, bool for_gpu);
 
 }  // namespace hone

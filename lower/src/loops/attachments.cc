@@ -8,10 +8,25 @@
 #include "prefetch.h"
 
 namespace hone {
+namespace {
+
+/// Whether it fills shared memory from stages that are complete. Those come first in their loop, so
+/// that a pipeline can run them ahead of the rest.
+bool is_fetch(const ScheduleState& state, const StageSchedule& stage) {
+  const auto is_complete = [&](const Tensor& input) {
+    const StageSchedule* source = state.producer(input);
+    return source == nullptr || (!source->location && !source->step_loop);
+  };
+  return stage.scope == MemoryScope::Shared &&
+         std::ranges::all_of(stage.stage.inputs(), is_complete);
+}
+
+}  // namespace
 
 Stmt LoopBuilder::with_attachments(const Cursor& at, LoopId loop,
                                    const std::function<Stmt()>& rest) {
   const LoopRef here = at.schedule().ref(loop);
+  std::vector<Stmt> fetches;
   std::vector<Stmt> statements;
   std::vector<Allocate> allocations;
   std::unordered_map<Tensor, Region> regions;
@@ -28,14 +43,17 @@ Stmt LoopBuilder::with_attachments(const Cursor& at, LoopId loop,
     const Scratch part = scratch_for(producer, regions.at(tensor), tensor.name());
     scratch_.insert_or_assign(tensor, part);
     Allocate& allocation = allocations.emplace_back(Allocate{part.tensor, {}, producer.scope});
+    allocation.swizzle = producer.swizzle;
     if (producer.scope != MemoryScope::Shared)
       allocation.map = ownership(Cursor(producer, regions.at(tensor)), part.tensor);
     if (fallback == nullptr && can_skip(producer, at.schedule(), here)) {
       fallback = &producer;
     } else {
-      statements.push_back(produce(producer, regions.at(tensor)));
+      (is_fetch(state_, producer) ? fetches : statements)
+          .push_back(produce(producer, regions.at(tensor)));
     }
   }
+  statements.insert(statements.begin(), fetches.begin(), fetches.end());
   statements.push_back(hints(at, here));
   statements.push_back(
       fallback == nullptr ? rest()
@@ -70,7 +88,7 @@ Stmt LoopBuilder::with_shortcut(const Cursor& at, const Body& iteration) {
 
 bool LoopBuilder::can_skip(const StageSchedule& producer, const StageSchedule& host,
                            const LoopRef& loop) const {
-  if (!producer.read_only_if || in_gpu_block_ || host.is_padded() ||
+  if (!producer.read_only_if || (in_gpu_block_ && !in_gpu_thread_) || host.is_padded() ||
       state_.readers(producer.stage.tensor) != std::vector{&host} ||
       !host.reads(*producer.read_only_if)) {
     return false;

@@ -54,6 +54,7 @@ std::vector<Tensor> LoopBuilder::reserve_whole_stages() {
   std::vector<Tensor> temporaries;
   for (const StageSchedule& schedule : state_.stages()) {
     const Tensor& tensor = schedule.stage.tensor;
+    if (schedule.result_element) scratch_.emplace(tensor, result_scratch(schedule));
     if ((schedule.location && !schedule.is_carried) || schedule.prepared || schedule.initialises ||
         state_.is_result(tensor))
       continue;
@@ -98,6 +99,7 @@ Stmt LoopBuilder::library_call(const Offload& offload, Stmt definition) const {
 }
 
 Stmt LoopBuilder::produce(const StageSchedule& schedule, const Region& region) {
+  if (schedule.is_bulk_copy) return bulk_copies(schedule, region);
   const Cursor start(schedule, region);
   const Loops order = schedule.order;
   if (is_update(schedule.stage))
@@ -127,33 +129,39 @@ Stmt LoopBuilder::nest(const Cursor& at, Loops loops, Reads reads, const Body& b
   in_parallel_ |= parallel;
   const bool was_in_block =
       std::exchange(in_gpu_block_, in_gpu_block_ || self.kind == LoopKind::GpuBlock);
+  const bool was_in_thread =
+      std::exchange(in_gpu_thread_, in_gpu_thread_ || self.kind == LoopKind::GpuThread);
   const std::optional<Runs> runs = self.reduces ? runs_of(at.schedule()) : std::nullopt;
   const bool is_cut = runs && runs->loop == loop;
   // Most fused loops need no counter of their own, and so no division.
-  const bool by_parts =
-      !self.parts.empty() && self.kind != LoopKind::Vectorized && self.depth == 1 && !is_cut;
+  const bool by_parts = !self.parts.empty() && self.kind != LoopKind::Vectorized &&
+                        self.depth == 1 && !is_cut && !self.blocks;
   if (by_parts) (void)at.extent(loop);
-  Stmt result =
-      enter(at, by_parts ? Loops(self.parts) : loops.first(1), self.kind, [&](Cursor entered) {
-        if (by_parts) entered.enter(loop, fused_value(entered, self.parts));
-        const Body iteration = [&](const Cursor& inside) {
-          const auto rest = [&] { return nest(inside, loops.subspan(1), reads, body); };
-          if (reads == Reads::No) return rest();
-          const Stmt whole = with_attachments(inside, loop, rest);
-          return self.specialized ? with_unguarded_interior(whole) : whole;
-        };
-        return fork(entered, [&](const Cursor& inside) {
-          return self.reduces ? with_shortcut(inside, iteration) : iteration(inside);
-        });
-      });
+  const Body iteration = [&](const Cursor& inside) {
+    const auto rest = [&] { return nest(inside, loops.subspan(1), reads, body); };
+    if (reads == Reads::No) return rest();
+    const Stmt whole = with_attachments(inside, loop, rest);
+    return self.specialized ? with_unguarded_interior(whole) : whole;
+  };
+  const Body each = [&](Cursor entered) {
+    if (by_parts) entered.enter(loop, fused_value(entered, self.parts));
+    return fork(entered, [&](const Cursor& inside) {
+      return self.reduces ? with_shortcut(inside, iteration) : iteration(inside);
+    });
+  };
+  Stmt result = self.blocks
+                    ? enter_in_turns(at, loop, *self.blocks, each)
+                    : enter(at, by_parts ? Loops(self.parts) : loops.first(1), self.kind, each);
   in_parallel_ &= !parallel;
   in_gpu_block_ = was_in_block;
+  in_gpu_thread_ = was_in_thread;
 
   // An extent of 1 leaves no loop, and `result` may then be an inner one.
   const auto* made = result.as<For>();
-  if (made != nullptr && !self.instructions.empty() && at.extent(loop) != 1) {
+  if (made != nullptr && (self.is_early || (!self.instructions.empty() && at.extent(loop) != 1))) {
     For named = *made;
     named.instructions = self.instructions;
+    named.is_early = self.is_early;
     return named;
   }
   if (made == nullptr || made->kind != LoopKind::Serial || by_parts || at.extent(loop) == 1)
@@ -204,6 +212,15 @@ Stmt LoopBuilder::enter(Cursor at, Loops loops, LoopKind kind, const Body& body)
   serial_loops_ = around;
   unrolled_copies_ = outside;
   return For{var, kind, inside};
+}
+
+Stmt LoopBuilder::enter_in_turns(Cursor at, LoopId loop, int64_t blocks, const Body& body) {
+  const LoopRef own = at.schedule().ref(loop);
+  const Expr extent = at.extent(loop);
+  const Var block(own.stage + "_" + own.name, simplify(minimum(extent, blocks)));
+  const Var turn(block.name() + "_turn", simplify(ceil_div(extent - block, blocks)));
+  at.enter(loop, turn * blocks + block);
+  return For{block, LoopKind::GpuBlock, For{turn, LoopKind::Serial, body(at)}};
 }
 
 Stmt LoopBuilder::branch(const Expr& condition, const std::function<Stmt()>& then,

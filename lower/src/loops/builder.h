@@ -39,10 +39,15 @@ class LoopBuilder {
   Stmt nest(const Cursor& at, Loops loops, Reads reads, const Body& body);
   static Expr fused_value(const Cursor& at, Loops parts);
   Stmt enter(Cursor at, Loops loops, LoopKind kind, const Body& body);
+  /// For a loop whose iterations are taken in turn by at most so many `blocks`.
+  static Stmt enter_in_turns(Cursor at, LoopId loop, int64_t blocks, const Body& body);
   static Stmt branch(const Expr& condition, const std::function<Stmt()>& then,
                      const std::function<Stmt()>& otherwise);
   /// Lowers `body` once for full tiles and once for the last, of each split that is peeled here.
   static Stmt fork(const Cursor& at, const Body& body);
+
+  // bulk_copies.cc: what stands in for the loops of a stage that the copy engine fetches.
+  [[nodiscard]] Stmt bulk_copies(const StageSchedule& schedule, const Region& region) const;
 
   // reductions.cc: accumulators.
   /// A reduction whose accumulators are carried over into a total between its runs.
@@ -62,7 +67,7 @@ class LoopBuilder {
   /// by whether its condition can hold anywhere from here.
   static Stmt with_shortcut(const Cursor& at, const Body& iteration);
   /// Whether the flags that say where `host` reads `producer` are ready at `loop`. A GPU's threads
-  /// cannot branch on what one of them has found.
+  /// cannot branch on what another has found.
   [[nodiscard]] bool can_skip(const StageSchedule& producer, const StageSchedule& host,
                               const LoopRef& loop) const;
   /// Computes `fallback` before `rest` if any of its flags is set here. Otherwise `rest` runs
@@ -92,8 +97,11 @@ class LoopBuilder {
   /// One write of an update.
   [[nodiscard]] Stmt write(const Cursor& at) const;
   static Expr load_from(const Scratch& tile, const Cursor& at);
-  static Stmt store_in(const Scratch& tile, const Cursor& at, const Expr& value,
-                       std::optional<Reducer> reducer = {});
+  [[nodiscard]] Stmt store_in(const Scratch& tile, const Cursor& at, const Expr& value,
+                              std::optional<Reducer> reducer = {}) const;
+  /// A `Store` knows the four built-in reducers. Any other is written out.
+  [[nodiscard]] Store make_store(const Cursor& at, const Load& target, const Expr& value,
+                                 std::optional<Reducer> reducer) const;
   [[nodiscard]] Stmt store(const Cursor& at, const Expr& value,
                            std::optional<Reducer> reducer = {}) const;
 
@@ -103,6 +111,7 @@ class LoopBuilder {
   std::map<std::string, Scratch> tiles_, totals_;
   bool in_parallel_ = false;
   bool in_gpu_block_ = false;
+  bool in_gpu_thread_ = false;
   int64_t unrolled_copies_ = 1;
   /// Those around the statement that is being built, within its task.
   std::vector<Var> serial_loops_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "builder.h"
 #include "hone/ir/simplify.h"
 #include "padding.h"
@@ -5,23 +7,66 @@
 namespace hone {
 namespace {
 
-/// A `Store` knows the four built-in reducers. Any other is written out.
-Store make_store(const Stage& stage, const Load& target, const Expr& value,
-                 std::optional<Reducer> reducer) {
-  if (reducer != Reducer::Custom && reducer != Reducer::Last)
-    return {target.tensor, target.indices, value, reducer};
-  return {target.tensor, target.indices, combine(stage, target.tensor(target.indices), value)};
-}
-
-}  // namespace
-
-Expr LoopBuilder::at_start(const Cursor& at, const Expr& expr) {
+/// The first value of each axis and reduced axis.
+Substitution start_of(const Cursor& at) {
   const Stage& stage = at.schedule().stage;
   const Region domain = at.domain();
   Substitution values;
   for (const Var& axis : stage.axes) values.emplace(axis, domain[values.size()].min);
   for (const Var& axis : stage.reduced) values.emplace(axis, domain[values.size()].min);
-  return substitute(expr, values);
+  return values;
+}
+
+/// The variables of the innermost loops, from the inside, as far as those are unrolled and whole.
+std::vector<Var> unrolled_axes(const Cursor& at) {
+  const StageSchedule& schedule = at.schedule();
+  std::vector<Var> loops;
+  for (size_t place = schedule.order.size(); place-- > 0;) {
+    const LoopId loop = schedule.order[place];
+    const std::optional<Var> var = Var::from(at.value(loop).value_or(0));
+    if (schedule.loops[loop].kind != LoopKind::Unrolled || schedule.loops[loop].reduces || !var ||
+        !var->extent().as_int())
+      break;
+    loops.push_back(*var);
+  }
+  return loops;
+}
+
+/// The tuple at `target`, with which a term is about to be combined. A field that is the same in
+/// all iterations of the innermost loops, as a row's maximum is for its columns, is read where the
+/// last of them keeps it. A GPU's compiler then sees one value, and not one for each iteration.
+Expr tuple_so_far(const ScheduleState& state, const Cursor& at, const Load& target) {
+  // It must be so for every term, since a shortcut or a peeled step may have code of its own.
+  Substitution element = start_of(at);
+  for (const Var& axis : at.schedule().stage.reduced) element.erase(axis);
+  const Expr term = simplify(guarded_formula(state, state.stage(at.schedule().name()), element));
+  const Expr own = target.tensor(target.indices);
+  const auto with = [&](const std::vector<bool>& alike, const Expr& last) {
+    std::vector<Expr> fields;
+    for (const bool is_alike : alike) fields.push_back(field(is_alike ? last : own, fields.size()));
+    return tuple_of(fields);
+  };
+  std::vector<bool> alike(target.tensor.fields().size(), true);
+  Expr last = own;
+  for (const Var& loop : unrolled_axes(at)) {
+    const Expr further = simplify(substitute(last, {{loop, loop.extent() - 1}}));
+    std::vector<bool> still = alike;
+    for (std::vector<bool> before; before != still;) {
+      before = still;
+      const Expr next = combine(at.schedule().stage, with(before, further), term);
+      for (size_t k = 0; k < still.size(); ++k) still[k] = before[k] && !uses(field(next, k), loop);
+    }
+    if (std::ranges::count(still, true) == 0) break;
+    alike = still;
+    last = further;
+  }
+  return with(alike, last);
+}
+
+}  // namespace
+
+Expr LoopBuilder::at_start(const Cursor& at, const Expr& expr) {
+  return substitute(expr, start_of(at));
 }
 
 Indices LoopBuilder::element(const Cursor& at) {
@@ -42,16 +87,7 @@ Expr LoopBuilder::localise(const Expr& expr) const {
 }
 
 Expr LoopBuilder::formula(const Cursor& at) const {
-  const Stage& stage = at.schedule().stage;
-  Expr value = at_start(at, stage.value);
-  if (needs_guard(state_, at.schedule())) {
-    Indices terms;
-    for (const Var& axis : stage.reduced) terms.push_back(at_start(at, axis));
-    const Expr inside =
-        in_bounds(element(at), stage.tensor.shape()) && in_bounds(terms, extents_of(stage.reduced));
-    value = select(inside, value, identity(stage));
-  }
-  return localise(simplify(value));
+  return localise(simplify(guarded_formula(state_, at.schedule(), start_of(at))));
 }
 
 Expr LoopBuilder::is_stored(const Cursor& at) {
@@ -73,8 +109,21 @@ Stmt LoopBuilder::write(const Cursor& at) const {
   const Expr target = localise(stage.tensor(indices));
   return branch(
       is_reached,
-      [&] { return Stmt(make_store(stage, *target.as<Load>(), update.term, stage.reducer)); },
+      [&] { return Stmt(make_store(at, *target.as<Load>(), update.term, stage.reducer)); },
       [] { return Stmt(); });
+}
+
+Store LoopBuilder::make_store(const Cursor& at, const Load& target, const Expr& value,
+                              std::optional<Reducer> reducer) const {
+  if (reducer != Reducer::Custom && reducer != Reducer::Last)
+    return {target.tensor, target.indices, value, reducer};
+  const StageSchedule& schedule = at.schedule();
+  const bool shares_fields = in_gpu_block_ && value.type() == DType::Tuple &&
+                             !is_update(schedule.stage) &&
+                             (schedule.location || schedule.cache_write);
+  const Expr so_far =
+      shares_fields ? tuple_so_far(state_, at, target) : target.tensor(target.indices);
+  return {target.tensor, target.indices, combine(schedule.stage, so_far, value)};
 }
 
 Expr LoopBuilder::load_from(const Scratch& tile, const Cursor& at) {
@@ -82,14 +131,13 @@ Expr LoopBuilder::load_from(const Scratch& tile, const Cursor& at) {
 }
 
 Stmt LoopBuilder::store_in(const Scratch& tile, const Cursor& at, const Expr& value,
-                           std::optional<Reducer> reducer) {
-  return make_store(at.schedule().stage, {tile.tensor, relative(element(at), tile)}, value,
-                    reducer);
+                           std::optional<Reducer> reducer) const {
+  return make_store(at, {tile.tensor, relative(element(at), tile)}, value, reducer);
 }
 
 Stmt LoopBuilder::store(const Cursor& at, const Expr& value, std::optional<Reducer> reducer) const {
   const Expr target = localise(at.schedule().stage.tensor(element(at)));
-  const Store store = make_store(at.schedule().stage, *target.as<Load>(), value, reducer);
+  const Store store = make_store(at, *target.as<Load>(), value, reducer);
   return branch(is_stored(at), [&] { return Stmt(store); }, [] { return Stmt(); });
 }
 

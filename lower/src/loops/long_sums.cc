@@ -17,7 +17,9 @@ int64_t longest_run(const Stage& stage) {
   const auto varies = [&](const Expr& factor) {
     return std::ranges::any_of(stage.reduced, [&](const Var& axis) { return uses(factor, axis); });
   };
-  return term != nullptr && term->a != term->b && varies(term->a) && varies(term->b) ? 4096 : 256;
+  return term != nullptr && term->a != term->b && varies(term->a) && varies(term->b)
+             ? longest_run_of_products
+             : 256;
 }
 
 }  // namespace
@@ -26,7 +28,7 @@ std::optional<Runs> runs_of(const StageSchedule& schedule) {
   const Stage& stage = schedule.stage;
   if (stage.reducer != Reducer::Sum || !is_float(stage.tensor.type()) || is_update(stage))
     return std::nullopt;
-  const int64_t longest = longest_run(stage);
+  const int64_t longest = schedule.longest_run.value_or(longest_run(stage));
   int64_t terms = 1;  // that one iteration adds to an accumulator
   for (size_t place = schedule.order.size(); place-- > 0;) {
     const LoopId id = schedule.order[place];

@@ -8,18 +8,22 @@
 namespace hone {
 namespace {
 
+/// Whether `load` can be read anywhere in its reader's padding.
+bool reads_padded_part(const ScheduleState& state, const Load& load) {
+  const StageSchedule* source = state.producer(load.tensor);
+  const auto is_axis = [](const Expr& index) { return index.as_int() || Var::from(index); };
+  return source != nullptr && source->is_padded() && source->location &&
+         std::ranges::all_of(load.indices, is_axis);
+}
+
 /// Whether `factor` can be read anywhere in the padding of `product`, and is zero in that of a
 /// reduced axis.
 bool is_zero_filled(const ScheduleState& state, const StageSchedule& product, const Expr& factor) {
   const Expr stored = unwidened(factor);
   const auto* load = stored.as<Load>();
-  if (load == nullptr) return false;
-  const StageSchedule* source = state.producer(load->tensor);
-  const auto is_axis = [](const Expr& index) { return index.as_int() || Var::from(index); };
-  if (source == nullptr || !source->is_padded() || !source->location ||
-      source->stage.is_reduction() || !std::ranges::all_of(load->indices, is_axis)) {
+  if (load == nullptr || !reads_padded_part(state, *load) ||
+      state.producer(load->tensor)->stage.is_reduction())
     return false;
-  }
   const Stage& stage = product.stage;
   for (size_t k = 0; k < stage.reduced.size(); ++k) {
     if (product.multiples[stage.axes.size() + k] == 1) continue;
@@ -30,6 +34,34 @@ bool is_zero_filled(const ScheduleState& state, const StageSchedule& product, co
     }
   }
   return true;
+}
+
+/// Nothing counts on what a reduction leaves in its padding. If it has no padded terms, and reads
+/// other padded parts, it is enough that its remaining loads stay in bounds.
+bool guards_only_loads(const ScheduleState& state, const StageSchedule& schedule) {
+  const Stage& stage = schedule.stage;
+  const std::vector<Load> loads = loads_in(stage.value);
+  bool is_plain = !has_fixed_axes(stage) && stage.is_reduction();
+  visit(stage.value, [&](const Expr& part) {
+    is_plain = is_plain && as_binary(part, BinaryOp::Checked) == nullptr &&
+               (part.as<Load>() == nullptr || part.type() != DType::Tuple);
+  });
+  return is_plain &&
+         std::ranges::any_of(loads, std::bind_front(reads_padded_part, std::cref(state))) &&
+         std::all_of(schedule.multiples.begin() + std::ssize(stage.axes), schedule.multiples.end(),
+                     [](int64_t multiple) { return multiple == 1; });
+}
+
+/// A product needs none if its factors are padded with zeros.
+bool needs_guard(const ScheduleState& state, const StageSchedule& schedule) {
+  const Stage& stage = schedule.stage;
+  if (!schedule.is_padded()) return false;
+  // A stage that is computed whole has its stores guarded.
+  if (!stage.is_reduction()) return schedule.location.has_value();
+  const std::optional<Product> product = as_product(stage);
+  return !product || !std::ranges::all_of(
+                         product->factors,
+                         std::bind_front(is_zero_filled, std::cref(state), std::cref(schedule)));
 }
 
 /// How many terms along the last reduced axis matter anywhere in `domain`.
@@ -72,15 +104,31 @@ Expr in_bounds(const Indices& indices, const Shape& shape) {
   return simplify(inside);
 }
 
-bool needs_guard(const ScheduleState& state, const StageSchedule& schedule) {
+Expr guarded_formula(const ScheduleState& state, const StageSchedule& schedule,
+                     const Substitution& at) {
   const Stage& stage = schedule.stage;
-  if (!schedule.is_padded()) return false;
-  // A stage that is computed whole has its stores guarded.
-  if (!stage.is_reduction()) return schedule.location.has_value();
-  const std::optional<Product> product = as_product(stage);
-  return !product || !std::ranges::all_of(
-                         product->factors,
-                         std::bind_front(is_zero_filled, std::cref(state), std::cref(schedule)));
+  const Expr value = substitute(stage.value, at);
+  if (!needs_guard(state, schedule)) return value;
+  // Both sides of a shortcut must leave the same in the padding.
+  if (guards_only_loads(state, state.stage(schedule.name()))) {
+    const std::function<Expr(const Expr&)> guarded = [&](const Expr& part) {
+      const auto* load = part.as<Load>();
+      if (load == nullptr)
+        return Var::from(part) ? substitute(part, at) : map_children(part, guarded);
+      const Expr own = map_children(part, guarded);
+      if (reads_padded_part(state, *load)) return own;
+      return select(in_bounds(own.as<Load>()->indices, load->tensor.shape()), own,
+                    constant(own.type(), int64_t{0}));
+    };
+    return guarded(stage.value);
+  }
+  Indices indices;
+  Shape extents;
+  for (const auto* axes : {&stage.axes, &stage.reduced}) {
+    for (const Var& axis : *axes) indices.push_back(substitute(axis, at));
+    std::ranges::copy(extents_of(*axes), std::back_inserter(extents));
+  }
+  return select(in_bounds(indices, extents), value, identity(stage));
 }
 
 }  // namespace hone

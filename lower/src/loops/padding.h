@@ -13,8 +13,8 @@ Clamping clamping_between(const StageSchedule& reader, const StageSchedule& prod
 /// Whether `indices` lie within `shape`, simplified.
 Expr in_bounds(const Indices& indices, const Shape& shape);
 
-/// Whether the stage's formula must be kept from being evaluated in its padding. A product need not
-/// be, if its factors are padded with zeros.
-bool needs_guard(const ScheduleState& state, const StageSchedule& schedule);
+/// The stage's formula with the values `at` for its axes, in a form that is safe in its padding.
+Expr guarded_formula(const ScheduleState& state, const StageSchedule& schedule,
+                     const Substitution& at);
 
 }  // namespace hone

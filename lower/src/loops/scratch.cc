@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "hone/core/cache_line.h"
 #include "hone/core/fail.h"
+#include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 
 namespace hone {
@@ -51,6 +53,25 @@ bool forgets_its_steps(const ScheduleState& state, const StageSchedule& scan) {
   });
 }
 
+/// Room for a part of `shape` in panels, each of which has one swizzled row's worth of columns.
+Scratch in_panels(const StageSchedule& producer, const std::string& name, Shape shape,
+                  const Indices& origin) {
+  const Tensor& tensor = producer.stage.tensor;
+  const int64_t width = producer.swizzle / size_of(tensor.type());
+  const Expr columns = std::exchange(shape.back(), width);
+  require(
+      columns.as_int() && *columns.as_int() % width == 0 && shape.end()[-2].as_int() &&
+          *shape.end()[-2].as_int() % 8 == 0,
+      "the part of swizzled stage {} must have a multiple of 8 rows and {} columns, not {} and {}",
+      producer.name(), width, shape.end()[-2], columns);
+  shape.insert(shape.begin(), columns / width);
+  return {tensor.alike(name, shape), origin, [width](Indices indices) {
+            const Expr column = std::exchange(indices.back(), indices.back() % width);
+            indices.insert(indices.begin(), column / width);
+            return indices;
+          }};
+}
+
 }  // namespace
 
 Scratch scratch_for(const StageSchedule& producer, const Region& region, const std::string& name) {
@@ -63,6 +84,8 @@ Scratch scratch_for(const StageSchedule& producer, const Region& region, const s
                                          : upper_bound(extent, tensor.dim(dim)));
     origin.push_back(region[dim].min);
   }
+  if (producer.swizzle > 0 && name == producer.name())
+    return in_panels(producer, name, shape, origin);
   const std::vector<size_t> order = stored_order(producer);
   std::vector<Expr> strides(shape.size());
   Expr next = 1;
@@ -87,14 +110,29 @@ Scratch whole_scratch(const ScheduleState& state, const StageSchedule& producer)
     region[*ring].extent = 2;
   }
   Scratch scratch = scratch_for(producer, region, producer.name());
-  scratch.ring = ring;
+  if (ring) {
+    scratch.place = [dim = *ring](Indices indices) {
+      indices[dim] = indices[dim] % 2;
+      return indices;
+    };
+  }
   return scratch;
+}
+
+Scratch result_scratch(const StageSchedule& producer) {
+  const auto& [tensor, indices] = producer.result_element.value();
+  Stage element = producer.stage;
+  element.value = tensor(indices);
+  return {tensor, Indices(element.axes.size()),
+          [element](const Indices& at) { return element.value_at(at).as<Load>()->indices; }};
 }
 
 Indices relative(Indices indices, const Scratch& scratch) {
   for (size_t dim = 0; dim < indices.size(); ++dim)
     indices[dim] = simplify(indices[dim] - scratch.origin[dim]);
-  if (scratch.ring) indices[*scratch.ring] = simplify(indices[*scratch.ring] % 2);
+  if (!scratch.place) return indices;
+  indices = scratch.place(std::move(indices));
+  std::ranges::transform(indices, indices.begin(), simplify);
   return indices;
 }
 

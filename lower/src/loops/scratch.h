@@ -1,5 +1,7 @@
 #pragma once
 // How a kernel's own tensors lie in its scratch memory.
+#include <functional>
+
 #include "hone/schedule/state.h"
 #include "regions.h"
 
@@ -9,8 +11,8 @@ namespace hone {
 struct Scratch {
   Tensor tensor;
   Indices origin;
-  /// The dimension of a scan's steps, if only the latest two are kept.
-  std::optional<size_t> ring;
+  /// From an element's indices, which count from the origin, to those of `tensor`, if they differ.
+  std::function<Indices(Indices)> place;
 };
 
 /// Room for any `region` of the stage that the loops further out may ask for.
@@ -18,6 +20,9 @@ Scratch scratch_for(const StageSchedule& producer, const Region& region, const s
 
 /// Room for all that is read of a stage that is kept whole.
 Scratch whole_scratch(const ScheduleState& state, const StageSchedule& producer);
+
+/// The memory of a result whose axes have been joined.
+Scratch result_scratch(const StageSchedule& producer);
 
 /// The place in `scratch` of the tensor's element at `indices`.
 Indices relative(Indices indices, const Scratch& scratch);

@@ -72,7 +72,8 @@ class AccessSet {
 
 class BarrierPlacer {
  public:
-  explicit BarrierPlacer(const Stmt& kernel) {
+  explicit BarrierPlacer(const Stmt& kernel)
+      : needs_fence_(contains(kernel, is_asynchronous_product)) {
     visit(kernel, [&](const Stmt& stmt) {
       if (const auto* allocation = stmt.as<Allocate>())
         scopes_.emplace(allocation->tensor, allocation->scope);
@@ -90,7 +91,10 @@ class BarrierPlacer {
       return sequence({barrier, map_children(stmt, inside)});
     }
     // To other threads, a copy is as good as made when it has been waited for.
-    if (stmt.as<Wait>() != nullptr) pending.add(landing_);
+    if (const auto* wait = stmt.as<Wait>(); wait != nullptr && wait->queue == Queue::Copies)
+      pending.add(landing_);
+    if (const auto* roles = stmt.as<Roles>())
+      return Roles{roles->producer, inside(roles->consumers)};
     const auto* branch = stmt.as<If>();
     const auto* loop = stmt.as<For>();
     if ((branch == nullptr && loop == nullptr) || as_loop(stmt, LoopKind::GpuBlock) != nullptr)
@@ -120,10 +124,10 @@ class BarrierPlacer {
   }
 
  private:
-  static Stmt barrier_if(bool needed, AccessSet& pending) {
+  Stmt barrier_if(bool needed, AccessSet& pending) const {
     if (!needed) return {};
     pending = {};
-    return Barrier{};
+    return sequence({needs_fence_ ? Fence{MemoryScope::Shared} : Stmt(), Barrier{}});
   }
 
   /// Those that other threads could meet.
@@ -139,6 +143,7 @@ class BarrierPlacer {
     });
     for_each_child(stmt, [&](const Stmt& child) { found.add(accesses_in(child)); });
     if (const auto* loop = stmt.as<For>()) found.forget(loop->var);
+    if (const auto* turn = stmt.as<Turn>()) found.forget(turn->slot);
     if (const auto* allocation = stmt.as<Allocate>()) found.erase(allocation->tensor);
     if (const auto* call = stmt.as<Intrinsic>()) {
       for (const Slice& operand : call->operands) found.forget(operand.slot);
@@ -146,6 +151,8 @@ class BarrierPlacer {
     return found;
   }
 
+  /// Asynchronous products read shared memory by another path than threads write it.
+  bool needs_fence_;
   std::unordered_map<Tensor, MemoryScope> scopes_;
   AccessSet landing_;
 };

@@ -1,6 +1,7 @@
 #include "instruction_match.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hone/core/fail.h"
 #include "hone/core/narrow_types.h"
@@ -36,8 +37,46 @@ Stmt unrolled_over(const std::vector<Var>& loops, Stmt body) {
 }
 
 MemoryScope scope_of(const Tensor& tensor, const InstructionSite& site) {
-  const auto found = site.scopes.find(tensor);
-  return found == site.scopes.end() ? MemoryScope::Global : found->second;
+  const auto found = site.allocations.find(tensor);
+  return found == site.allocations.end() ? MemoryScope::Global : found->second.scope;
+}
+
+bool uses_any_of(const Expr& expr, const Expr& other) {
+  return std::ranges::any_of(variables_in(other), [&](const Var& var) { return uses(expr, var); });
+}
+
+// In these two, `slot` is a sum of digits.
+
+/// Each thread must have computed just the elements that it passes, and in whole words.
+void require_own(const Load& element, const Expr& thread, const Expr& slot,
+                 const InstructionSite& site) {
+  const std::optional<IndexMap>& map = site.allocations.at(element.tensor).map;
+  require(map && map->owner && simplify(map->at(*map->owner, element.indices) - thread) == 0,
+          "the threads that pass {} do not have it in their own registers", element.tensor.name());
+  const int64_t packed = word_bytes / size_of(element.tensor.type());
+  const Expr word = simplify(map->at(map->slot, element.indices) - slot % packed);
+  require(
+      packed <= 1 || (simplify(word % packed) == 0 && !uses_any_of(word, simplify(slot % packed))),
+      "the elements of {} that share a register are not neighbours", element.tensor.name());
+}
+
+/// A tile's rows must be neighbours in their panel, from one at which the swizzle starts again.
+void require_tile(Load element, const OperandLayout& layout, const Expr& slot,
+                  const InstructionSite& site) {
+  const Tensor& tensor = element.tensor;
+  const auto allocation = site.allocations.find(tensor);
+  const int64_t size = size_of(tensor.type());
+  const int64_t pitch = layout.swizzle / size;
+  require(allocation != site.allocations.end() && allocation->second.swizzle == layout.swizzle &&
+              tensor.is_dense() && tensor.shape().back() == pitch,
+          "{} must be swizzled by {} bytes", tensor.name(), layout.swizzle);
+  const Expr column =
+      simplify(std::exchange(element.indices.back(), 0) - slot % layout.row_length());
+  const Expr rows = simplify(tensor.offset(element.indices) - slot / layout.row_length() * pitch);
+  require(!uses_any_of(column, slot) && !uses_any_of(rows, slot) &&
+              simplify(column * size % widest_access_bytes) == 0 &&
+              simplify(rows % (8 * pitch)) == 0,
+          "the part of {} that it takes is no aligned tile", tensor.name());
 }
 
 /// The lane or slot number with those of `digits` that are `chosen`, for the element at `indices`.
@@ -147,6 +186,8 @@ Stmt InstructionMatch::build(InstructionSite& site, const FragmentLoader& load) 
       require_layout(operand, slice, site);
       continue;
     }
+    if (is_held(operand, site)) continue;
+    require(!row_->asynchronous, "{} must lie in registers already", slice.element.tensor.name());
     // Each fragment is loaded once, for all the instructions that use it.
     std::vector<Var> loops;
     for (size_t dim = 0; dim < formal_[operand].indices.size(); ++dim) {
@@ -156,7 +197,7 @@ Stmt InstructionMatch::build(InstructionSite& site, const FragmentLoader& load) 
     const auto [source, indices] = slice.element;
     const Tensor& fragment = fragments.emplace_back(
         source.alike(fmt::format("{}_fragment{}", source.name(), operand - 1), extents_of(loops)));
-    site.scopes.emplace(fragment, MemoryScope::Registers);
+    site.allocations.emplace(fragment, Allocate{fragment, {}, MemoryScope::Registers});
     slice.element = {fragment, as_indices(loops)};
     const Stmt copy = unrolled_over(loops, Store{fragment, as_indices(loops), source(indices)});
     statements.push_back(load(operand, *copy.as<For>()));
@@ -208,18 +249,26 @@ Slice InstructionMatch::slice_of(size_t operand, const InstructionSite& site) co
   }
   Load element = actual_[operand];
   if (operand > 0 && threads > 1) {
-    require(scope_of(element.tensor, site) != MemoryScope::Registers &&
-                loads_in(element.tensor(element.indices)).size() == 1,
+    require(loads_in(element.tensor(element.indices)).size() == 1,
             "the threads of a warp cannot read {} for one another", element);
     const Expr lane = number_of(in_result, result.lanes, [](const Digit&) { return true; });
     values.merge(site.threads->at(thread / threads * threads + lane));
   }
-  for (Expr& index : element.indices) index = with_values(with_values(index, values), digits);
+  for (Expr& index : element.indices) index = with_values(index, values);
   for (const Axis& axis : axes_) {
     require(!depends_on(element, axis.var), "{} differs between threads that must share it as {}",
             actual_[operand], formal);
   }
+  if (layout.swizzle > 0) require_tile(element, layout, own_slot, site);
+  if (is_held(operand, site))
+    require_own(element, thread / threads * threads + own_lane, own_slot, site);
+  for (Expr& index : element.indices) index = with_values(index, digits);
   return {slot, element};
+}
+
+bool InstructionMatch::is_held(size_t operand, const InstructionSite& site) const {
+  return operand > 0 && row_->threads() > 1 &&
+         scope_of(actual_[operand].tensor, site) == MemoryScope::Registers;
 }
 
 Expr InstructionMatch::slots_passed(size_t operand) const {
@@ -239,6 +288,10 @@ void InstructionMatch::require_layout(size_t operand, const Slice& slice,
           element.tensor.name(), scope, scope_of(element.tensor, site));
   // Registers can be named in any order, unless several elements share one.
   if (scope == MemoryScope::Registers && size_of(element.tensor.type()) >= word_bytes) return;
+  const auto allocation = site.allocations.find(element.tensor);
+  require(allocation == site.allocations.end() || !allocation->second.map,
+          "the elements of {} lie by an index map", element.tensor.name());
+  if (row_->operands[operand].swizzle > 0) return;
   Expr moving = 0;  // the part of the offset that changes from slot to slot
   for (size_t dim = 0; dim < element.indices.size(); ++dim) {
     if (uses(element.indices[dim], slot))

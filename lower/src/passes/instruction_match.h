@@ -13,7 +13,7 @@ namespace hone {
 /// What surrounds a tensorized loop.
 struct InstructionSite {
   /// A tensor that is not listed is Global.
-  std::unordered_map<Tensor, MemoryScope> scopes;
+  std::unordered_map<Tensor, Allocate> allocations;
   /// The thread loops, if all their threads reach it together.
   std::optional<ThreadNest> threads;
   /// What the kernel writes. Its 4-bit elements have a byte each meanwhile.
@@ -55,6 +55,8 @@ class InstructionMatch {
   void cut_into_tiles(Axis& axis) const;
 
   [[nodiscard]] Slice slice_of(size_t operand, const InstructionSite& site) const;
+  /// Whether the threads of the instruction have the operand in their registers already.
+  [[nodiscard]] bool is_held(size_t operand, const InstructionSite& site) const;
   [[nodiscard]] Expr slots_passed(size_t operand) const;
   void require_layout(size_t operand, const Slice& slice, const InstructionSite& site) const;
   void require_whole_groups(size_t operand, const Slice& slice) const;

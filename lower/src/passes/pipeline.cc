@@ -12,53 +12,63 @@
 namespace hone {
 namespace {
 
-/// Each slot is aligned as the tensor was.
-Tensor ring_of(const Tensor& tensor, int64_t depth) {
-  const int64_t aligned = widest_access_bytes / std::max<int64_t>(1, size_of(tensor.type()));
-  Shape shape = tensor.shape();
-  std::vector<Expr> strides = tensor.strides();
-  shape.insert(shape.begin(), depth);
-  strides.insert(strides.begin(), ceil_div(tensor.span(), aligned) * aligned);
-  return tensor.alike(tensor.name(), shape, strides);
+bool awaits_copies(const Stmt& stmt) {
+  const auto* commit = stmt.as<Commit>();
+  const auto* wait = stmt.as<Wait>();
+  return (commit != nullptr && commit->queue == Queue::Copies) ||
+         (wait != nullptr && wait->queue == Queue::Copies);
 }
 
-bool is_commit_or_wait(const Stmt& stmt) {
-  return stmt.as<Commit>() != nullptr || stmt.as<Wait>() != nullptr;
+Stmt with_allocations(const std::vector<Allocate>& allocations, Stmt body) {
+  for (size_t i = allocations.size(); i-- > 0;) {
+    Allocate allocation = allocations[i];
+    allocation.body = body;
+    body = allocation;
+  }
+  return body;
+}
+
+/// How many of `statements` it takes to fill the shared ones of `allocations`, or with none, all.
+ptrdiff_t length_of_fill(const std::vector<Stmt>& statements, std::vector<Allocate> allocations) {
+  const auto is_unshared = [](const Allocate& one) { return one.scope != MemoryScope::Shared; };
+  if (!std::ranges::all_of(allocations, is_unshared)) std::erase_if(allocations, is_unshared);
+  const auto fills = [&](const Stmt& stmt) {
+    return std::ranges::any_of(accesses_of(stmt).written, [&](const Tensor& tensor) {
+      return std::ranges::count(allocations, tensor, &Allocate::tensor) > 0;
+    });
+  };
+  return statements.rend() - std::find_if(statements.rbegin(), statements.rend(), fills);
 }
 
 Stmt expand(For loop) {
   const int64_t depth = std::exchange(loop.depth, 1);
   std::vector<Allocate> allocations;
-  std::unordered_map<Tensor, Tensor> rings;
   Stmt body = loop.body;
-  while (const auto* allocation = body.as<Allocate>()) {
-    rings.emplace(allocation->tensor, ring_of(allocation->tensor, depth));
+  while (const auto* allocation = body.as<Allocate>())
     body = allocations.emplace_back(*allocation).body;
-  }
   const auto* block = body.as<Block>();
-  if (rings.empty() || block == nullptr) return loop;
+  if (allocations.empty() || block == nullptr) return loop;
 
-  const auto fills = [&](const Stmt& stmt) {
-    return std::ranges::any_of(accesses_of(stmt).written,
-                               [&](const Tensor& tensor) { return rings.contains(tensor); });
-  };
   const std::vector<Stmt>& statements = block->statements;
-  const auto boundary = std::find_if(statements.rbegin(), statements.rend(), fills).base();
+  const auto boundary = statements.begin() + length_of_fill(statements, allocations);
   const Stmt fill = sequence({statements.begin(), boundary});
   std::vector<Stmt> uses(boundary, statements.end());
-  if (Accesses{.read = accesses_of(fill).read}.must_follow(accesses_of(sequence(uses))))
-    return loop;
+  const Accesses filling = accesses_of(fill);
+  if (Accesses{.read = filling.read}.must_follow(accesses_of(sequence(uses)))) return loop;
   const bool is_asynchronous = !written_asynchronously(fill).empty();
-  if (is_asynchronous) std::erase_if(uses, is_commit_or_wait);
+  // A copy among the uses has a group of its own, which would upset the count of those pending.
+  if (is_asynchronous && !written_asynchronously(sequence(uses)).empty()) return loop;
+  if (is_asynchronous) std::erase_if(uses, awaits_copies);
 
+  Rings rings;
+  std::vector<Allocate> ahead;
+  std::vector<Allocate> within;
+  for (const Allocate& own : allocations) {
+    const bool is_filled = filling.written.contains(own.tensor);
+    (is_filled ? ahead : within).push_back(is_filled ? rings.add(own, depth) : own);
+  }
   const auto at = [&](const Stmt& part, const Expr& iteration) {
-    const auto in_ring = [&](Load element) {
-      const auto ring = rings.find(element.tensor);
-      if (ring == rings.end()) return element;
-      element.indices.insert(element.indices.begin(), iteration % depth);
-      return Load{ring->second, element.indices};
-    };
-    return restate(part, {{{loop.var, iteration}}, in_ring});
+    return rings.at(iteration % depth, part, {{loop.var, iteration}});
   };
   // A group is committed even when it is empty, so that the count of those pending stays the same.
   const auto fill_for = [&](const Expr& iteration) {
@@ -69,13 +79,11 @@ Stmt expand(For loop) {
   };
   std::vector<Stmt> whole;
   for (int64_t first = 0; first + 1 < depth; ++first) whole.push_back(fill_for(first));
-  loop.body = sequence({is_asynchronous ? Wait{depth - 2} : Stmt(),
-                        fill_for(loop.var + (depth - 1)), at(sequence(uses), loop.var)});
+  loop.body =
+      sequence({is_asynchronous ? Wait{depth - 2} : Stmt(), fill_for(loop.var + (depth - 1)),
+                at(with_allocations(within, sequence(uses)), loop.var)});
   whole.emplace_back(loop);
-  Stmt result = sequence(whole);
-  for (size_t i = allocations.size(); i-- > 0;)
-    result = Allocate{rings.at(allocations[i].tensor), result, allocations[i].scope};
-  return result;
+  return with_allocations(ahead, sequence(whole));
 }
 
 bool is_pipelined(const Stmt& stmt) {
@@ -88,6 +96,29 @@ Stmt expand_pipelines(const Stmt& body) {
   if (!contains(body, is_pipelined)) return body;
   const Stmt result = map_children(body, expand_pipelines);
   return is_pipelined(result) ? expand(*result.as<For>()) : result;
+}
+
+// Each slot is aligned as the tensor was.
+Allocate Rings::add(Allocate allocation, int64_t depth) {
+  const Tensor tensor = allocation.tensor;
+  const int64_t aligned = widest_access_bytes / std::max<int64_t>(1, size_of(tensor.type()));
+  Shape shape = tensor.shape();
+  std::vector<Expr> strides = tensor.strides();
+  shape.insert(shape.begin(), depth);
+  strides.insert(strides.begin(), ceil_div(tensor.span(), aligned) * aligned);
+  allocation.tensor =
+      rings_.emplace(tensor, tensor.alike(tensor.name(), shape, strides)).first->second;
+  return allocation;
+}
+
+Stmt Rings::at(const Expr& slot, const Stmt& stmt, Substitution values) const {
+  const auto in_ring = [&](Load element) {
+    const auto ring = rings_.find(element.tensor);
+    if (ring == rings_.end()) return element;
+    element.indices.insert(element.indices.begin(), slot);
+    return Load{ring->second, element.indices};
+  };
+  return restate(stmt, {std::move(values), in_ring});
 }
 
 }  // namespace hone

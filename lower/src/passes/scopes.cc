@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "hone/core/fail.h"
+#include "hone/ir/accesses.h"
 #include "hone/ir/printer.h"
 #include "hone/ir/simplify.h"
 #include "hone/lower/gpu_kernel.h"
+#include "hone/target/instructions.h"
 
 namespace hone {
 namespace {
@@ -30,6 +32,12 @@ class OwnerCheck {
       thread_ = nest.thread();
       return walk(nest.body);
     }
+    // The threads of a named instruction may read for one another. The matcher checks those.
+    const For* named = as_loop(stmt, LoopKind::Tensorized);
+    if (named != nullptr && allocation_.scope == MemoryScope::Registers &&
+        !named->instructions.empty() && instruction_named(named->instructions[0]).threads() > 1 &&
+        !accesses_of(stmt).written.contains(allocation_.tensor))
+      return;
     for_each_access(stmt, [&](const Load& element, bool /*writes*/) {
       if (element.tensor == allocation_.tensor) check(element);
     });

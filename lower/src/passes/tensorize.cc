@@ -33,7 +33,7 @@ class Tensorizer {
     if (stmt.as<Invoke>() != nullptr || !contains(stmt, is_tensorized)) return stmt;
     if (const auto* allocation = stmt.as<Allocate>()) {
       // A CPU's instructions take their operands from wherever those lie.
-      if (target_.is_gpu()) site_.scopes.insert_or_assign(allocation->tensor, allocation->scope);
+      if (target_.is_gpu()) site_.allocations.insert_or_assign(allocation->tensor, *allocation);
     }
     const std::optional<ThreadNest> outside = site_.threads;
     if (diverges(stmt)) site_.threads.reset();
@@ -82,7 +82,7 @@ class Tensorizer {
     require(row.needs.are_met_by(target_), "the target {} does not have it", target_.name);
     const Store& store = store_in(loop);
     const auto load = [&](size_t operand, const For& copy) -> Stmt {
-      if (operand >= names.size()) return copy;
+      if (operand >= names.size() || names[operand].empty()) return copy;
       try {
         return by_name(copy, names.subspan(operand, 1));
       } catch (const Refusal& refusal) {
@@ -108,6 +108,8 @@ class Tensorizer {
     unless_refused([&] {
       const Store& store = store_in(loop);
       for (const Instruction* row : instructions_of(target_)) {
+        // A warpgroup's have conditions that are checked only later.
+        if (row->threads() > warp_size) continue;
         for (const std::vector<Load>& loads : row->unify(store.value, store.reducer))
           unless_refused([&] { matches.emplace_back(*row, loop, loads); });
       }
@@ -143,6 +145,10 @@ bool is_tensorized_copy(const For& loop) {
 }
 
 LoopNest tensorize(const LoopNest& nest, const Target& target) {
+  visit(nest.body, [&](const Stmt& stmt) {
+    require(!is_bulk_copy(stmt) || stmt.as<Intrinsic>()->instruction->needs.are_met_by(target),
+            "the target {} has no copy engine", target.name);
+  });
   LoopNest result = nest;
   result.body = insert_waits(Tensorizer(target, nest.body).rewrite(nest.body));
   return result;

@@ -1,5 +1,6 @@
 #include "waits.h"
 
+#include "hone/core/fail.h"
 #include "hone/ir/accesses.h"
 #include "hone/ir/instruction.h"
 
@@ -32,22 +33,38 @@ Stmt place(const Stmt& stmt, Accesses& in_flight) {
   return sequence({wait, placed});
 }
 
+/// The fence must come after every other use of the registers, and the wait before any.
+Stmt in_batches(const Stmt& stmt) {
+  if (!contains(stmt, is_asynchronous_product)) return stmt;
+  if (as_loop(stmt, LoopKind::GpuThread) == nullptr) return map_children(stmt, in_batches);
+  require(!contains(stmt, [](const Stmt& inner) { return inner.as<Store>() != nullptr; }),
+          "threads that start asynchronous products may do nothing else; move a loop of the sum "
+          "outside them");
+  return sequence(
+      {Fence{MemoryScope::Registers}, stmt, Commit{Queue::Products}, Wait{0, Queue::Products}});
+}
+
 }  // namespace
+
+bool is_asynchronous_product(const Stmt& stmt) {
+  const auto* call = stmt.as<Intrinsic>();
+  return call != nullptr && call->instruction->asynchronous &&
+         call->instruction->queue() == Queue::Products;
+}
 
 std::unordered_set<Tensor> written_asynchronously(const Stmt& stmt) {
   std::unordered_set<Tensor> written;
   visit(stmt, [&](const Stmt& inner) {
     const auto* call = inner.as<Intrinsic>();
-    if (call != nullptr && call->instruction->asynchronous)
+    if (call != nullptr && call->instruction->asynchronous && !is_asynchronous_product(inner))
       written.insert(call->operands.front().element.tensor);
   });
   return written;
 }
 
 Stmt insert_waits(const Stmt& body) {
-  if (written_asynchronously(body).empty()) return body;
   Accesses in_flight;
-  return place(body, in_flight);
+  return in_batches(written_asynchronously(body).empty() ? body : place(body, in_flight));
 }
 
 }  // namespace hone

@@ -1,8 +1,8 @@
 /* Loads and runs models that Hone compiled. Link with -lhone_runtime.
  *
- * A function that fails returns null or -1, and hone_last_error() says why. Tensors are dense,
- * row-major and on the CPU, and come in the model's order. Threads may share a model; a context
- * serves one thread at a time. */
+ * A function that fails returns null or -1, and hone_last_error() says why. Tensors are dense and
+ * row-major, lie on the CPU or on the model's CUDA device, and come in the model's order. Threads
+ * may share a model; a context serves one thread at a time. */
 #ifndef HONE_RUNTIME_H
 #define HONE_RUNTIME_H
 
@@ -30,6 +30,8 @@ const char* hone_last_error(void);
 
 /* Loads X.so, and X.weights from beside it. */
 HoneModel* hone_model_load(const char* path);
+/* The same, for the GPU with this index among those of the model's kind. */
+HoneModel* hone_model_load_on(const char* path, int32_t device);
 void hone_model_free(HoneModel* model);
 
 int32_t hone_model_input_count(const HoneModel* model);
@@ -69,6 +71,14 @@ const DLTensor* hone_infer(HoneContext* context, const DLTensor* inputs, int32_t
  * time. It may come back any number of times, and never changes. */
 int hone_infer_owned(HoneContext* context, const DLTensor* inputs, int32_t input_count,
                      DLManagedTensor** outputs, int32_t output_count);
+
+/* Whether the outputs of hone_infer_owned lie on the model's CUDA device. At first they do not. */
+int hone_keep_outputs_on_device(HoneContext* context, int keep);
+
+/* Queues later runs on a CUDA stream, which must outlast the outputs that they make. A run then
+ * returns without waiting, unless the host needs something of it. With null, runs take the
+ * context's own stream again, and are waited for. */
+int hone_use_stream(HoneContext* context, void* stream);
 
 /* Makes the context's current run fail before its next kernel or iteration. Any thread or signal
  * handler may call it. */

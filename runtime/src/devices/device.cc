@@ -41,6 +41,15 @@ std::unique_ptr<Device> Device::open(const DeviceChoice& choice) {
                                          : open_opencl_device(choice.index);
 }
 
+void Device::upload(std::byte* to, std::span<const std::byte> from) {
+  transfer(Direction::ToDevice, to, from.data(), {std::ssize(from)});
+}
+
+void Device::download(std::span<std::byte> to, const std::byte* from) {
+  transfer(Direction::ToHost, to.data(), from, {std::ssize(to)});
+  finish();
+}
+
 std::byte* DeviceMemory::reserve(int64_t bytes) {
   if (memory_ && bytes <= capacity_) return data();
   memory_.reset();

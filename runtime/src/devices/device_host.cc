@@ -1,10 +1,26 @@
 #include "hone/runtime/device_host.h"
 
 #include <algorithm>
+#include <list>
+#include <utility>
 
 #include "hone/core/fail.h"
 
 namespace hone {
+namespace {
+
+/// Moves `numbers` past those that `Routine::parameters` lists for it.
+BoxSource take_box_source(const void* address, bool has_pixels, const int64_t*& numbers) {
+  const auto take = [&](size_t count) {
+    return std::span(std::exchange(numbers, numbers + count), count);
+  };
+  const size_t rank = has_pixels ? 4 : 3;
+  const size_t window = has_pixels ? 2 : 0;
+  return {address,        take(1)[0],   take(1)[0],   take(rank),
+          take(rank - 1), take(window), take(window), take(window)};
+}
+
+}  // namespace
 
 DeviceHost::DeviceHost(Device& device, size_t calls)
     : device_(device), scratch_(device), statuses_(device), seen_statuses_(calls) {
@@ -44,21 +60,29 @@ void DeviceHost::run(const Routine& routine, void* const* addresses, const int64
     device_.with_stream([&](void* stream) { call_library(routine, addresses, numbers, stream); });
     return;
   }
-  const int64_t blocks = *numbers++;
-  if (blocks > INT32_MAX) fail("{} blocks are more than a GPU can launch", blocks);
-  arguments_.clear();
-  for (const char parameter : std::string_view(routine.parameters)) {
-    if (parameter == 'n') {
-      arguments_.push_back({numbers++, sizeof(int64_t)});
-    } else if (parameter == 's') {
-      arguments_.push_back({statuses_.data() + call_ * sizeof(int32_t)});
-      checks_ = true;
-    } else {
-      arguments_.push_back(
-          {*addresses++, parameter == 'b' ? 0 : static_cast<size_t>(parameter - '0')});
+  Launch launch{.blocks = *numbers++};
+  if (launch.blocks > INT32_MAX) fail("{} blocks are more than a GPU can launch", launch.blocks);
+  if (launch.blocks <= 0) return;
+  std::list<TensorMap> maps;
+  for (const char letter : std::string_view(routine.parameters)) {
+    switch (letter) {
+      case 'm': launch.shared_bytes = *numbers++; break;
+      case 'e': launch.is_early = true; break;
+      case 'b': launch.arguments.push_back({*addresses++}); break;
+      case 'n': launch.arguments.push_back({numbers++, sizeof(int64_t)}); break;
+      case 's':
+        launch.arguments.push_back({statuses_.data() + call_ * sizeof(int32_t)});
+        checks_ = true;
+        break;
+      case 't':
+      case 'p':
+        maps.push_back(device_.map_of(take_box_source(*addresses++, letter == 'p', numbers)));
+        launch.arguments.push_back({&maps.back(), sizeof(TensorMap)});
+        break;
+      default: launch.arguments.push_back({*addresses++, static_cast<size_t>(letter - '0')});
     }
   }
-  if (blocks > 0) device_.launch(routine, blocks, arguments_);
+  device_.launch(routine, launch);
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <map>
+#include <mutex>
 #include <new>
 #include <vector>
 
@@ -108,15 +109,48 @@ cl_device_id find_opencl_device(int index) {
 /// OpenCL's buffers have no addresses, so each is given a range of made-up ones.
 constexpr int offset_bits = 44;
 
+struct Program {
+  Owned<cl_program> handle;
+  std::map<std::string, Owned<cl_kernel>> kernels;
+};
+
+/// What all the queues on one device have in common.
+struct OpenClContext {
+  explicit OpenClContext(cl_device_id own)
+      : device(own),
+        handle(make("open a device", loader().clReleaseContext, loader().clCreateContext, nullptr,
+                    1, &device, nullptr, nullptr)) {}
+
+  cl_device_id device;
+  Owned<cl_context> handle;
+  /// For the two maps, and for a kernel's arguments until it is queued.
+  std::recursive_mutex mutex;
+  std::map<uintptr_t, Owned<cl_mem>> buffers;
+  std::map<std::string, Program> programs;  // by digest
+};
+
+/// OpenCL has no quicker way to queue the same work again.
+class RepeatedWork final : public Replay {
+ public:
+  void record(Device::Work work) override { work_ = std::move(work); }
+  void queue() override { work_(); }
+
+ private:
+  Device::Work work_;
+};
+
 class OpenClDevice final : public Device {
  public:
-  explicit OpenClDevice(cl_device_id device)
-      : device_(device),
-        context_(make("open a device", cl_.clReleaseContext, cl_.clCreateContext, nullptr, 1,
-                      &device, nullptr, nullptr)),
+  explicit OpenClDevice(std::shared_ptr<OpenClContext> context)
+      : context_(std::move(context)),
+        device_(context_->device),
         queue_(make("make a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
-                    context_.get(), device, 0)) {}
+                    context_->handle.get(), device_, 0)) {}
   ~OpenClDevice() override { cl_.clFinish(queue_.get()); }
+
+  [[nodiscard]] std::unique_ptr<Device> another_queue() const override {
+    return std::make_unique<OpenClDevice>(context_);
+  }
 
   std::byte* allocate(int64_t bytes) override {
     const auto most = info_of<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -124,40 +158,23 @@ class OpenClDevice final : public Device {
       fail("{} bytes are needed in one piece, but {} allows an allocation of at most {}", bytes,
            describe(device_).name, most);
     }
+    const std::scoped_lock lock(context_->mutex);
     uintptr_t number = 1;
-    while (buffers_.contains(number)) ++number;
-    buffers_[number] = make("allocate", cl_.clReleaseMemObject, cl_.clCreateBuffer, context_.get(),
-                            CL_MEM_READ_WRITE, bytes, nullptr);
+    while (context_->buffers.contains(number)) ++number;
+    context_->buffers[number] = make("allocate", cl_.clReleaseMemObject, cl_.clCreateBuffer,
+                                     context_->handle.get(), CL_MEM_READ_WRITE, bytes, nullptr);
     return reinterpret_cast<std::byte*>(number << offset_bits);
   }
 
   void release(std::byte* memory) noexcept override {
-    buffers_.erase(reinterpret_cast<uintptr_t>(memory) >> offset_bits);
+    const std::scoped_lock lock(context_->mutex);
+    context_->buffers.erase(reinterpret_cast<uintptr_t>(memory) >> offset_bits);
   }
 
-  void upload(std::byte* to, std::span<const std::byte> from) override {
-    if (from.empty()) return;
-    const auto [buffer, offset] = locate(to);
-    check(cl_.clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, offset, from.size(), from.data(),
-                                   0, nullptr, nullptr),
-          "copy to the device");
-  }
-
-  void download(std::span<std::byte> to, const std::byte* from) override {
-    if (to.empty()) return finish();
-    const auto [buffer, offset] = locate(from);
-    check(cl_.clEnqueueReadBuffer(queue_.get(), buffer, CL_TRUE, offset, to.size(), to.data(), 0,
-                                  nullptr, nullptr),
-          "copy from the device");
-  }
-
-  void copy(std::byte* to, const std::byte* from, int64_t bytes) override {
-    if (bytes == 0) return;
-    const auto [source, source_offset] = locate(from);
-    const auto [buffer, offset] = locate(to);
-    check(cl_.clEnqueueCopyBuffer(queue_.get(), source, buffer, source_offset, offset, bytes, 0,
-                                  nullptr, nullptr),
-          "copy within the device");
+  void transfer(Direction direction, std::byte* to, const std::byte* from,
+                const Rows& rows) override {
+    for (int64_t row = 0; rows.bytes > 0 && row < rows.count; ++row)
+      transfer_row(direction, to + row * rows.to_pitch, from + row * rows.from_pitch, rows.bytes);
   }
 
   void fill(std::byte* to, int64_t bytes, std::byte value) override {
@@ -168,14 +185,14 @@ class OpenClDevice final : public Device {
           "fill memory");
   }
 
-  void launch(const Routine& routine, int64_t blocks,
-              std::span<const LaunchArgument> arguments) override {
+  void launch(const Routine& routine, const Launch& launch) override {
+    const std::scoped_lock lock(context_->mutex);
     cl_kernel kernel = kernel_of(routine);
     cl_uint position = 0;
     const auto pass = [&](const void* value, size_t bytes) {
       check(cl_.clSetKernelArg(kernel, position++, bytes, value), "pass an argument");
     };
-    for (const auto& [data, bytes] : arguments) {
+    for (const auto& [data, bytes] : launch.arguments) {
       if (bytes > 0) {
         pass(data, bytes);
         continue;
@@ -185,18 +202,27 @@ class OpenClDevice final : public Device {
       pass(&location.offset, sizeof location.offset);
     }
     const auto group = static_cast<size_t>(routine.threads);
-    const size_t all = group * blocks;
+    const size_t all = group * launch.blocks;
     check(cl_.clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &all, &group, 0, nullptr,
                                      nullptr),
           "launch a kernel");
   }
 
+  // Nothing asks these of an OpenCL device.
+  std::shared_ptr<std::byte> allocate_for_caller(int64_t /*bytes*/) override { needs_cuda(); }
+  TensorMap map_of(const BoxSource& /*source*/) override { needs_cuda(); }
+  [[nodiscard]] Lender lender() const override { needs_cuda(); }
+
   void with_stream(const std::function<void(void*)>& /*work*/) override {
     fail("libraries cannot run on OpenCL");
   }
+  void on_stream(void* /*stream*/, const Work& work) override { work(); }
   void finish() override { check(cl_.clFinish(queue_.get()), "finish its work"); }
-  void unload() override { programs_.clear(); }
-  Work record(Work work) override { return work; }
+  void unload() override {
+    const std::scoped_lock lock(context_->mutex);
+    context_->programs.clear();
+  }
+  std::unique_ptr<Replay> make_replay() override { return std::make_unique<RepeatedWork>(); }
 
   double time(const Work& work) override {
     finish();
@@ -215,20 +241,37 @@ class OpenClDevice final : public Device {
     cl_mem buffer;
     cl_ulong offset;
   };
-  struct Program {
-    Owned<cl_program> handle;
-    std::map<std::string, Owned<cl_kernel>> kernels;
-  };
+
+  [[noreturn]] static void needs_cuda() { fail<Bug>("OpenCL was asked for what only CUDA has"); }
+
+  void transfer_row(Direction direction, std::byte* to, const std::byte* from, size_t bytes) {
+    const auto [buffer, offset] = locate(direction == Direction::ToDevice ? to : from);
+    if (direction == Direction::ToDevice) {
+      check(cl_.clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, offset, bytes, from, 0, nullptr,
+                                     nullptr),
+            "copy to the device");
+    } else if (direction == Direction::ToHost) {
+      check(cl_.clEnqueueReadBuffer(queue_.get(), buffer, CL_FALSE, offset, bytes, to, 0, nullptr,
+                                    nullptr),
+            "copy from the device");
+    } else {
+      const Location target = locate(to);
+      check(cl_.clEnqueueCopyBuffer(queue_.get(), buffer, target.buffer, offset, target.offset,
+                                    bytes, 0, nullptr, nullptr),
+            "copy within the device");
+    }
+  }
 
   [[nodiscard]] Location locate(const void* address) const {
+    const std::scoped_lock lock(context_->mutex);
     const auto bits = reinterpret_cast<uintptr_t>(address);
-    const auto found = buffers_.find(bits >> offset_bits);
-    ensure(found != buffers_.end(), "an address is not the device's");
+    const auto found = context_->buffers.find(bits >> offset_bits);
+    ensure(found != context_->buffers.end(), "an address is not the device's");
     return {found->second.get(), bits & ((uintptr_t{1} << offset_bits) - 1)};
   }
 
   cl_kernel kernel_of(const Routine& routine) {
-    Program& program = programs_[routine.digest];
+    Program& program = context_->programs[routine.digest];
     if (!program.handle) program.handle = build(routine);
     Owned<cl_kernel>& kernel = program.kernels[routine.symbol];
     if (!kernel) {
@@ -270,7 +313,7 @@ class OpenClDevice final : public Device {
     const char* source = routine.code;
     const auto length = static_cast<size_t>(routine.code_bytes);
     auto program = make("read a kernel", cl_.clReleaseProgram, cl_.clCreateProgramWithSource,
-                        context_.get(), 1, &source, &length);
+                        context_->handle.get(), 1, &source, &length);
     // Quantising rounds a quotient, so its last bit matters.
     const bool divides_exactly =
         (info_of<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) &
@@ -287,11 +330,9 @@ class OpenClDevice final : public Device {
   }
 
   const Loader& cl_ = loader();
+  std::shared_ptr<OpenClContext> context_;
   cl_device_id device_;
-  Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;
-  std::map<uintptr_t, Owned<cl_mem>> buffers_;
-  std::map<std::string, Program> programs_;  // by digest
 };
 
 }  // namespace
@@ -299,7 +340,7 @@ class OpenClDevice final : public Device {
 DeviceInfo describe_opencl_device(int index) { return describe(find_opencl_device(index)); }
 
 std::unique_ptr<Device> open_opencl_device(int index) {
-  return std::make_unique<OpenClDevice>(find_opencl_device(index));
+  return std::make_unique<OpenClDevice>(std::make_shared<OpenClContext>(find_opencl_device(index)));
 }
 
 }  // namespace hone

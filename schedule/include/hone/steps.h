@@ -108,14 +108,15 @@ struct Unroll {
 /// table. `loop` is a step of a sum, or the innermost loop of a copy.
 /// - A CPU's dot products take a few steps of a sum, as many as the row says: four, of bytes. One
 ///   operand is contiguous along the sum, and the other is packed as [..., lane, steps].
-/// - A GPU's tensor cores take 32 bytes' worth of steps, of 8-bit or 16-bit products.
+/// - A GPU's tensor cores take 32 bytes' worth of steps, of 8-bit, 16-bit or TF32 products.
+/// - A GPU's shuffles take four steps of a sum or a maximum that `Replicate` has given four copies.
 /// - A GPU's asynchronous copies take 4, 8 or 16 bytes from global to shared memory.
 ///
 /// With no `instruction`, it takes the quickest that match, and if none does, the loop is merely
 /// unrolled, or as a copy vectorized. With one, loops that differ from it are refused when they are
 /// lowered for a target. `loads` then names, for each operand that the instruction takes in
-/// registers, the one that brings it there; otherwise plain loads do. A loop of one iteration
-/// is left plain.
+/// registers, the one that brings it there; where that is missing or empty, plain loads do, unless
+/// it lies there already. A loop of one iteration is left plain.
 struct Tensorize {
   static constexpr std::string_view name = "tensorize";
   static constexpr size_t required_fields = 1;
@@ -185,11 +186,14 @@ struct CacheWrite {
 /// Turns a reduction axis into `factor` interleaved partial results, which can be vector lanes or
 /// threads. Returns the new stage that holds them along its last axis.
 ///   t[i] = sum(k) v(k)   ->   p[i, j] = sum(k) v(k * f + j);  t[i] = sum(j) p[i, j]
+/// With a `run`, each takes that many neighbouring terms at a time, along a last reduced axis.
 struct FactorReduction {
   static constexpr std::string_view name = "factor_reduction";
+  static constexpr size_t required_fields = 2;
   LoopRef loop;
   int64_t factor = 1;
-  HONE_FIELDS(loop, factor)
+  int64_t run = 0;
+  HONE_FIELDS(loop, factor, run)
   std::string apply(ScheduleState& state) const;
 };
 
@@ -398,12 +402,119 @@ struct Widen {
   std::string apply(ScheduleState& state) const;
 };
 
+/// Makes one axis of several neighbouring ones of a stage, or of reduced ones in any order. Unlike
+/// `Fuse`, it changes the formula, so a tile of the new axis needs no more than a tile of its
+/// factors. The stage's axes are named anew.
+///   t[h, w, c] = v(h, w, c)   ->   t[p, c] = v(p / W, p % W, c)
+struct JoinAxes {
+  static constexpr std::string_view name = "join_axes";
+  std::vector<LoopRef> loops;
+  HONE_FIELDS(loops)
+  void apply(ScheduleState& state) const;
+};
+
+/// Computes a stage in another order along one axis, in a new stage that it returns. Tensor cores
+/// give each of four threads in turn a pair of columns; in this order, each thread's pairs are
+/// `run` neighbours, which it can store at once.
+struct Interleave {
+  static constexpr std::string_view name = "interleave";
+  LoopRef loop;
+  int64_t run = 2;
+  HONE_FIELDS(loop, run)
+  std::string apply(ScheduleState& state) const;
+};
+
+/// Cuts a reduction axis into parts of `length` terms, for different blocks of a GPU. Returns the
+/// new stage that holds their results along its first axis. Those are combined in order, so the
+/// result is the same in every run.
+///   t[i] = sum(k) v(k)   ->   p[j, i] = sum(k < length) v(j * length + k);  t[i] = sum(j) p[j, i]
+struct SplitReduction {
+  static constexpr std::string_view name = "split_reduction";
+  LoopRef loop;
+  int64_t length = 1;
+  HONE_FIELDS(loop, length)
+  std::string apply(ScheduleState& state) const;
+};
+
+/// Gives a stage a last axis of `copies` equal values, so that each of several threads can hold its
+/// own. Along a reader's last axis, each `run` of elements reads the next copy.
+struct Replicate {
+  static constexpr std::string_view name = "replicate";
+  std::string stage;
+  int64_t copies = 1;
+  int64_t run = 1;
+  HONE_FIELDS(stage, copies, run)
+  void apply(ScheduleState& state) const;
+};
+
+/// The stages that `ThreeProducts` adds.
+struct ThreeProductsStages {
+  std::string left, right;  // each factor's source, in a high and a low part
+  std::string sums;
+  std::string doubts;  // whether a sum is not finite
+  std::string direct;  // the stage's old formula, which is read where there is doubt
+};
+
+/// Computes a product of floats by three of TF32, which tensor cores take: the factors' high parts
+/// with each other, and each with the other's low part. An element that is not finite, or so small
+/// that its low part would be lost, sends the results that it reaches to the direct sum. Compute
+/// `doubts` and `direct` within a thread of their reader, and the latter runs only there.
+/// It refuses sums that are later compared or rounded.
+struct ThreeProducts {
+  static constexpr std::string_view name = "three_products";
+  std::string stage;
+  HONE_FIELDS(stage)
+  ThreeProductsStages apply(ScheduleState& state) const;
+};
+
+/// Keeps a stage in a GPU block's shared memory, in panels whose rows have 32, 64 or 128 `bytes`.
+/// The chunks of each row change places, so that a column of them lies in different banks.
+struct Swizzle {
+  static constexpr std::string_view name = "swizzle";
+  std::string stage;
+  int64_t bytes = 128;
+  HONE_FIELDS(stage, bytes)
+  void apply(ScheduleState& state) const;
+};
+
+/// Has a GPU's copy engine fetch a padded stage that is swizzled by 128 bytes, in place of its
+/// loops. The stage must only move elements: rows of a tensor, or the pixels under one tap of a
+/// convolution, along an axis that `JoinAxes` made. One more warp starts the copies, and runs as
+/// far ahead of the others as the depth of the loop's `Pipeline`.
+struct BulkCopy {
+  static constexpr std::string_view name = "bulk_copy";
+  std::string stage;
+  HONE_FIELDS(stage)
+  void apply(ScheduleState& state) const;
+};
+
+/// Launches at most so many `blocks` for a loop that is bound to them, which take its iterations in
+/// turn. A block can then fetch for its next iteration while it finishes this one.
+struct Persist {
+  static constexpr std::string_view name = "persist";
+  LoopRef loop;
+  int64_t blocks = 1;
+  HONE_FIELDS(loop, blocks)
+  void apply(ScheduleState& state) const;
+};
+
+/// Lets the kernel of a loop that is bound to blocks start while the one before it still runs. It
+/// waits for that one before it touches global memory.
+struct LaunchEarly {
+  static constexpr std::string_view name = "launch_early";
+  LoopRef loop;
+  HONE_FIELDS(loop)
+  void apply(ScheduleState& state) const;
+};
+
 /// Later releases may add to these.
-using Step = std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline,
-                          ComputeAt, CacheRead, RewriteLayout, CacheWrite, FactorReduction,
-                          PrefetchAhead, Tensorize, PrefetchNext, Specialize, Winograd, BindBlocks,
-                          BindThreads, Pad, CacheFactor, SpaceRows, DoubleBuffer, Offload,
-                          OnlineSoftmax, OnePassVariance, StoreIn, Pipeline, Widen>;
+using Step =
+    std::variant<Sample, Split, Fuse, Reorder, Parallel, Vectorize, Unroll, Inline, ComputeAt,
+                 CacheRead, RewriteLayout, CacheWrite, FactorReduction, PrefetchAhead, Tensorize,
+                 PrefetchNext, Specialize, Winograd, BindBlocks, BindThreads, Pad, CacheFactor,
+                 SpaceRows, DoubleBuffer, Offload, OnlineSoftmax, OnePassVariance, StoreIn,
+                 Pipeline, Widen, JoinAxes, Interleave, SplitReduction, Replicate, ThreeProducts,
+                 Swizzle, BulkCopy, Persist, LaunchEarly>;
 
 }  // namespace hone
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "hone/core/fail.h"
+#include "hone/core/narrow_types.h"
 #include "hone/ir/attention.h"
 #include "hone/ir/simplify.h"
 #include "new_stages.h"
@@ -122,11 +123,11 @@ class SoftmaxRewriter {
     const Expr shift = select(equal(maximum, like(score, -HUGE_VAL)), zero_, maximum);
     const Expr exact = unary(UnaryOp::Exp, score - shift);
     const DType stored = unwidened(softmax_.weight).type();
-    // Halves have no range to spare, and no sum of them overflows a float.
-    const bool mixes_halves =
-        stored == DType::F16 && unwidened(softmax_.value).type() == DType::F16;
-    return mixes_halves ? cast(stored, exact)
-                        : exact * headroom(softmax_.key.extent(), exact.type());
+    const bool mixes_halves = is_half(stored) && unwidened(softmax_.value).type() == stored;
+    // F16 has no range to spare, and no sum of its products overflows a float.
+    if (mixes_halves && stored == DType::F16) return cast(stored, exact);
+    const Expr scaled = exact * headroom(softmax_.key.extent(), exact.type());
+    return mixes_halves ? cast(stored, scaled) : scaled;
   }
 
   /// What a block mixes under weights of zero: 0, or NaN if it has a value that is not finite.

@@ -26,7 +26,7 @@ int64_t choose_queries(Schedule& schedule, const Sizer& size, const Group& group
       (2 * size.extent(mixes.reduced.front()) + columns) * size_of(mixes.tensor.type());
   const int64_t most =
       std::min<int64_t>(64, power_above(size.extent(group.core.axes[roles.query.value()])));
-  const int64_t fitting = power_above(size.target().gpu.shared_bytes * 2 / 5 / row_bytes + 1) / 2;
+  const int64_t fitting = power_above(usual_shared_bytes(size) * 2 / 5 / row_bytes + 1) / 2;
   return sample_near(schedule, decision_of(group.head, "queries"), powers_of_two(1, most),
                      std::min<int64_t>(fitting, 32));
 }
@@ -55,8 +55,37 @@ Blocks schedule_online_softmax_on_gpu(Schedule& schedule, const Sizer& size, con
   }
   schedule.apply(Reorder{joined({{step}, axes})});
   schedule.apply(Unroll{take_turns(schedule, axes, threads).turn});
+  if (!group.has_epilogue()) schedule.apply(CacheWrite{step});
   site.loop = step;
   return {site, threads};
+}
+
+std::optional<std::string> split_keys(Schedule& schedule, const Sizer& size, const Group& group,
+                                      const OnlineSoftmaxStages& stages) {
+  constexpr int64_t most_queries = 16;
+  constexpr int64_t usual_length = 8;
+  const auto& [head, running] = group;
+  const AttentionAxes roles(schedule.state(), stages);
+  double heads = 1;
+  for (size_t axis = 0; axis < running.axes.size(); ++axis) {
+    if (!roles.is_column[axis] && axis != roles.query)
+      heads *= static_cast<double>(size.extent(running.axes[axis]));
+  }
+  if (roles.query && size.extent(running.axes[*roles.query]) > most_queries) return std::nullopt;
+  // The decision is how many blocks of keys a part has; with 0, there are no parts.
+  const Var& step = running.reduced.front();
+  std::vector<int64_t> options{1, 2, 4, 8, 16, 32};
+  std::erase_if(options, [&](int64_t length) { return length >= step.extent().range().max; });
+  options.push_back(0);
+  const bool pays = heads < size.target().gpu.processors && size.extent(step) >= 2 * usual_length;
+  const int64_t length =
+      schedule.sample_category(decision_of(head, "key_parts"), options, pays ? usual_length : 0);
+  if (length == 0) return std::nullopt;
+  std::string parts = schedule.apply(SplitReduction{loop_of(running, step), length});
+  schedule_elements(schedule, size,
+                    {schedule.state().stage(head.tensor.name()).stage,
+                     schedule.state().stage(stages.running).stage});
+  return parts;
 }
 
 }  // namespace hone

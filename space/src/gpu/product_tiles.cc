@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gpu/instructions.h"
 #include "hone/core/arithmetic.h"
 #include "hone/cost_model/estimates.h"
 #include "hone/ir/product.h"
@@ -20,23 +19,17 @@ std::vector<size_t> axes_of_side(const Stage& core, int64_t factor) {
 class TileChooser {
  public:
   TileChooser(Schedule& schedule, const Sizer& size, const Group& group,
-              const std::optional<BlockPart>& part)
-      : schedule_(schedule), size_(size), head_(group.head), core_(group.core), part_(part) {
-    // The columns are the side along which the result lies in memory.
-    const auto least_stride = [&](int64_t factor) {
-      return size(head_.tensor.strides()[axes_of_side(core_, factor).back()]);
-    };
-    const int64_t across = least_stride(0) < least_stride(1) ? 0 : 1;
+              const std::optional<BlockPart>& part, GpuInstructions unit, int64_t run)
+      : schedule_(schedule),
+        size_(size),
+        core_(group.core),
+        part_(part),
+        run_(run),
+        hosts_product_(!part && hosts_product(schedule.state(), size, group)) {
+    const int64_t across = column_factor(size, group);
     tiles_.rows = {1 - across, axes_of_side(core_, 1 - across), 8};
     tiles_.columns = {across, axes_of_side(core_, across), 4};
-    tiles_.on_tensor_cores = suits_tensor_cores(size.target(), core_) &&
-                             schedule.sample_category(decision_of(core_, "tensor_cores"), {0, 1}, 1,
-                                                      std::array{0.1, 1.0}) != 0;
-    for (const Tensor& earlier : earlier_reductions(schedule.state(), group)) {
-      hosts_product_ =
-          hosts_product_ ||
-          (!part && is_tiled_product(size, schedule.state().stage(earlier.name()).stage));
-    }
+    tiles_.unit = unit;
   }
 
   ProductTiles choose() && {
@@ -50,7 +43,7 @@ class TileChooser {
     }
     ProductSide& columns = tiles_.columns;
     columns.neighbours =
-        tiles_.on_tensor_cores
+        tiles_.on_tensor_cores()
             ? 2
             : sample_near(schedule_, decision_of(core_, "neighbours"),
                           powers_of_two(1, std::min<int64_t>(4, columns.registers)), 4);
@@ -68,10 +61,25 @@ class TileChooser {
     return elements;
   }
   [[nodiscard]] std::vector<int64_t> register_options(const ProductSide& side) const {
-    const int64_t most = tiles_.on_tensor_cores ? 64 / side.lanes : 8;
-    return powers_of_two(tiles_.on_tensor_cores ? 2 : 1, std::min(most, reach(side) / side.lanes));
+    const int64_t needed = reach(side) / side.lanes;
+    const bool is_across = side.factor == tiles_.columns.factor;
+    if (tiles_.unit == GpuInstructions::Warpgroups) {
+      if (!is_across) return {2};
+      std::vector<int64_t> options =
+          powers_of_two(std::max<int64_t>(8, run_), std::min<int64_t>(64, needed));
+      // 192 columns often fill the last wave of blocks better.
+      if (options.back() == 64 && side.axes.size() == 1) options.insert(options.end() - 1, 48);
+      return options;
+    }
+    if (!tiles_.on_tensor_cores()) return powers_of_two(1, std::min<int64_t>(8, needed));
+    return powers_of_two(is_across ? run_ : 2, std::min(64 / side.lanes, needed));
   }
   [[nodiscard]] std::vector<int64_t> warp_options(const ProductSide& side) const {
+    // One or two warpgroups lie below each other.
+    if (tiles_.unit == GpuInstructions::Warpgroups)
+      return side.factor == tiles_.columns.factor
+                 ? std::vector<int64_t>{1}
+                 : powers_of_two(4, std::min<int64_t>(8, reach(side) / 16));
     return powers_of_two(1, std::min<int64_t>(4, reach(side) / side.lanes / side.registers));
   }
 
@@ -94,13 +102,24 @@ class TileChooser {
     return shape;
   }
 
+  /// A long sum keeps a total beside each accumulator.
+  [[nodiscard]] bool is_long_sum() const {
+    const int64_t run =
+        schedule_.state().stage(core_.tensor.name()).longest_run.value_or(longest_run_of_products);
+    return is_float(core_.tensor.type()) &&
+           element_count(extents_of(core_.reduced)).range().max > run;
+  }
+
   [[nodiscard]] double cost(const ProductTiles& tiles) const {
+    constexpr int64_t most_long_sums = 64;
+    if (is_long_sum() && tiles.rows.registers * tiles.columns.registers > most_long_sums)
+      return HUGE_VAL;
     const auto side = [](const ProductSide& of) {
       return GpuProductEstimate::Side{of.warps, of.registers, of.tile()};
     };
     GpuProductEstimate estimate{.rows = side(tiles.rows),
                                 .columns = side(tiles.columns),
-                                .on_tensor_cores = tiles.on_tensor_cores,
+                                .unit = tiles.unit,
                                 .prevents_fusion = hosts_product_ && !has_room_for_scores(tiles)};
     if (part_) estimate.enclosing_threads = part_->threads;
     const std::vector<int64_t> shape = shape_of(tiles);
@@ -114,7 +133,7 @@ class TileChooser {
   [[nodiscard]] bool has_room_for_scores(const ProductTiles& tiles) const {
     const double scores =
         static_cast<double>(tiles.rows.tile()) * size_.volume(core_.reduced) * sizeof(float);
-    return 2 * scores <= static_cast<double>(size_.target().gpu.shared_bytes) &&
+    return 2 * scores <= static_cast<double>(usual_shared_bytes(size_)) &&
            tiles.columns.tile() >= reach(tiles.columns);
   }
 
@@ -132,7 +151,7 @@ class TileChooser {
     double least = HUGE_VAL;
     for (const ProductSide& rows : choices(tiles_.rows)) {
       for (const ProductSide& columns : choices(tiles_.columns)) {
-        const ProductTiles tiles{rows, columns, tiles_.on_tensor_cores};
+        const ProductTiles tiles{rows, columns, tiles_.unit};
         if (tiles.threads() > most_threads || cost(tiles) >= least) continue;
         least = cost(tiles);
         best = tiles;
@@ -149,18 +168,26 @@ class TileChooser {
         core_.reduced, {}, [&](const Var& axis) { return size_.extent(axis); });
     tiles_.depth_axis = longest - core_.reduced.begin();
     const int64_t whole = size_.extent(*longest);
-    const int64_t least = tiles_.on_tensor_cores ? warp_product_bytes / element : 4;
+    if (tiles_.unit == GpuInstructions::Warpgroups) {
+      tiles_.shape[core_.axes.size() + tiles_.depth_axis] = tile_row_bytes / element;
+      return;
+    }
+    const int64_t least = tiles_.on_tensor_cores() ? warp_product_bytes / element : 4;
     std::vector<int64_t> options =
         powers_of_two(least, std::min(4 * usual_bytes / element, power_above(whole)));
-    const bool is_short = !tiles_.on_tensor_cores && longest->extent().as_int() && whole < 8;
+    const bool is_short = !tiles_.on_tensor_cores() && longest->extent().as_int() && whole < 8;
     if (is_short) options = {whole};
 
     // Both factors, with their gaps, must fit twice over; within another's block, in a part of it.
-    const int64_t room = size_.target().gpu.shared_bytes / (part_ || hosts_product_ ? 5 : 2);
+    const int64_t room = usual_shared_bytes(size_) / (part_ || hosts_product_ ? 5 : 2);
     const int64_t most_bytes =
         room / (tiles_.rows.tile() + tiles_.columns.tile()) - widest_access_bytes;
+    // Plain threads load the terms of a step ahead, and more of those would not fit their
+    // registers.
+    const int64_t step_bytes =
+        tiles_.on_tensor_cores() ? usual_bytes : std::min(usual_bytes, 32 * element);
     const int64_t preferred =
-        power_above(std::clamp<int64_t>(most_bytes, 1, usual_bytes) + 1) / 2 / element;
+        power_above(std::clamp<int64_t>(most_bytes, 1, step_bytes) + 1) / 2 / element;
     int64_t depth = sample_near(schedule_, decision_of(core_, "depth"), options, preferred);
     tiles_.shape[core_.axes.size() + tiles_.depth_axis] = depth;
     for (size_t k = core_.reduced.size(); is_short && k-- > 0;) {
@@ -172,11 +199,11 @@ class TileChooser {
 
   Schedule& schedule_;
   const Sizer& size_;
-  const Stage& head_;
   const Stage& core_;
   const std::optional<BlockPart>& part_;
+  int64_t run_;
+  bool hosts_product_;
   ProductTiles tiles_;
-  bool hosts_product_ = false;
 };
 
 }  // namespace
@@ -193,9 +220,23 @@ bool is_tiled_product(const Sizer& size, const Stage& core) {
          std::ranges::any_of(axes_of_side(core, 1), is_long);
 }
 
+int64_t column_factor(const Sizer& size, const Group& group) {
+  const auto least_stride = [&](int64_t factor) {
+    return size(group.head.tensor.strides()[axes_of_side(group.core, factor).back()]);
+  };
+  return least_stride(0) < least_stride(1) ? 0 : 1;
+}
+
+bool hosts_product(const ScheduleState& state, const Sizer& size, const Group& group) {
+  return std::ranges::any_of(earlier_reductions(state, group), [&](const Tensor& earlier) {
+    return is_tiled_product(size, state.stage(earlier.name()).stage);
+  });
+}
+
 ProductTiles choose_product_tiles(Schedule& schedule, const Sizer& size, const Group& group,
-                                  const std::optional<BlockPart>& part) {
-  return TileChooser(schedule, size, group, part).choose();
+                                  const std::optional<BlockPart>& part, GpuInstructions unit,
+                                  int64_t run) {
+  return TileChooser(schedule, size, group, part, unit, run).choose();
 }
 
 }  // namespace hone

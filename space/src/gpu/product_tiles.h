@@ -28,12 +28,13 @@ struct ProductSide {
 
 struct ProductTiles {
   ProductSide rows, columns;
-  bool on_tensor_cores = false;
+  GpuInstructions unit = GpuInstructions::Plain;
   /// Of a block, along each axis and then each reduced axis.
   std::vector<int64_t> shape;
   /// The reduced axis that is innermost.
   size_t depth_axis = 0;
 
+  [[nodiscard]] bool on_tensor_cores() const { return unit != GpuInstructions::Plain; }
   [[nodiscard]] int64_t threads() const {
     return rows.warps * rows.lanes * columns.warps * columns.lanes;
   }
@@ -42,8 +43,16 @@ struct ProductTiles {
 /// A factor of a sum of products, as it is stored.
 Expr factor_of(const Stage& core, int64_t factor);
 
-/// `size` is narrowed to the group's `part`, if it has one.
+/// The factor, 0 or 1, that moves along the columns: the side along which the result lies in
+/// memory.
+int64_t column_factor(const Sizer& size, const Group& group);
+
+/// Whether an earlier product could be computed in the blocks of `group`, as attention's first is.
+bool hosts_product(const ScheduleState& state, const Sizer& size, const Group& group);
+
+/// `size` is narrowed to the group's `part`, if it has one. Each thread has at least `run` columns.
 ProductTiles choose_product_tiles(Schedule& schedule, const Sizer& size, const Group& group,
-                                  const std::optional<BlockPart>& part);
+                                  const std::optional<BlockPart>& part, GpuInstructions unit,
+                                  int64_t run);
 
 }  // namespace hone

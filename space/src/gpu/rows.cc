@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "gpu/rules.h"
+#include "hone/ir/product.h"
+#include "hone/ir/simplify.h"
 
 namespace hone {
 namespace {
@@ -16,11 +18,13 @@ Var axis_to_share(const Sizer& size, const Stage& core) {
 }
 
 /// The stages of partial results for `lanes` threads to each element of `core`, the last first.
+/// Each takes a `run` of neighbouring terms at a time.
 std::vector<std::string> factor(Schedule& schedule, const Sizer& size, const Stage& core,
-                                int64_t lanes) {
+                                int64_t lanes, int64_t run = 1) {
   if (lanes == 1) return {};
-  const std::string first =
-      schedule.apply(FactorReduction{loop_of(core, axis_to_share(size, core)), lanes});
+  const std::string first = schedule.apply(
+      FactorReduction{loop_of(core, axis_to_share(size, core)), lanes, run > 1 ? run : 0});
+  if (run > 1) schedule.apply(Vectorize{schedule.loops(first).back()});
   if (lanes <= warp_size) return {first};
   // One thread would take too long over so many.
   return {schedule.apply(FactorReduction{{core.tensor.name(), "k0"}, warp_size / 2}), first};
@@ -50,6 +54,26 @@ void fill_block(Schedule& schedule, const Group& group, const Loops& loops,
 
 bool is_summed_contiguously(const Sizer& size, const Stage& core) {
   return core.is_reduction() && runs_along(size, core.value, axis_to_share(size, core));
+}
+
+/// How many neighbouring terms of a product each of `lanes` threads reads at once. Streaming a
+/// decoder's weights takes wide loads, above all if they have 4 bits.
+int64_t choose_run(Schedule& schedule, const Sizer& size, const Stage& core, int64_t lanes) {
+  const std::optional<Product> product = as_product(core);
+  const int64_t terms = element_count(extents_of(core.reduced)).range().max;
+  // A run's terms all go to one accumulator, which only a short sum allows.
+  if (!product || product->factors[0] == product->factors[1] || !product->contracts ||
+      !is_summed_contiguously(size, core) || terms > lanes * longest_run_of_products)
+    return 1;
+  const Var axis = axis_to_share(size, core);
+  std::vector<int64_t> options =
+      powers_of_two(1, std::min(widest_access_bytes, size.extent(axis) / lanes));
+  std::erase_if(options, [&](int64_t run) { return simplify(axis.extent() % run) != 0; });
+  int64_t narrowest = 64;
+  for (const Load& load : loads_in(core.value))
+    narrowest = std::min<int64_t>(narrowest, bits_of(load.tensor.type()));
+  return sample_near(schedule, decision_of(core, "run"), options,
+                     8 * widest_access_bytes / narrowest);
 }
 
 /// A block takes one element along some axes, and the whole of those that are 0.
@@ -122,7 +146,8 @@ std::optional<Blocks> schedule_rows(Schedule& schedule, const Sizer& size, const
     *last_cut = sample_near(schedule, decision_of(head, "rows"), powers_of_two(1, most),
                             2 * threads / static_cast<int64_t>(row));
   }
-  const std::vector<std::string> partials = factor(schedule, size, core, lanes);
+  const std::vector<std::string> partials =
+      factor(schedule, size, core, lanes, lanes > 1 ? choose_run(schedule, size, core, lanes) : 1);
   Loops loops;
   const TaskLoop blocks = cut_into_blocks(schedule, size, head, shape, loops);
   fill_block(schedule, group, loops, partials, is_summed_contiguously(size, core),

@@ -38,11 +38,27 @@ void schedule_sequence_on_gpu(Schedule& schedule, const Sizer& size, const Stage
 Blocks schedule_online_softmax_on_gpu(Schedule& schedule, const Sizer& size, const Group& group,
                                       const OnlineSoftmaxStages& stages);
 
+/// The same with the scores in registers. Returns false if it does not suit tensor cores, or the
+/// decision is against them.
+bool schedule_attention_on_tensor_cores(Schedule& schedule, const Sizer& size, const Group& group,
+                                        const OnlineSoftmaxStages& stages, GpuInstructions allowed);
+/// Where a few queries have many keys, it may leave those to several blocks, and schedule only what
+/// combines their tuples. It then returns the stage that has those.
+std::optional<std::string> split_keys(Schedule& schedule, const Sizer& size, const Group& group,
+                                      const OnlineSoftmaxStages& stages);
+
 /// Whether each factor of `core` is used for several of its elements, as in a matrix product.
 bool is_tiled_product(const Sizer& size, const Stage& core);
 /// Tiles in shared memory and in registers, on tensor cores if it can. `part` is none for a group
 /// that is computed whole.
-std::optional<Blocks> schedule_product(Schedule& schedule, const Sizer& whole, const Group& group,
-                                       const std::optional<BlockPart>& part);
+std::optional<Blocks> schedule_product(Schedule& schedule, const Sizer& whole, Group group,
+                                       const std::optional<BlockPart>& part,
+                                       GpuInstructions allowed);
+// Each of these may leave the sums of a product to a new stage, and schedule only what remains.
+/// Returns whether it has.
+bool schedule_by_three_products(Schedule& schedule, const Sizer& size, const Group& group,
+                                GpuInstructions allowed);
+/// For a product with too few tiles to fill the GPU. Returns the new stage, if there is one.
+std::optional<std::string> split_sum(Schedule& schedule, const Sizer& size, const Group& group);
 
 }  // namespace hone

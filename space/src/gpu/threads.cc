@@ -21,6 +21,10 @@ int64_t sample_near(Schedule& schedule, const std::string& decision,
   return schedule.sample_category(decision, options, std::ranges::min(options, {}, distance));
 }
 
+int64_t usual_shared_bytes(const Sizer& size) {
+  return std::min<int64_t>(size.target().gpu.shared_bytes, 48 << 10);
+}
+
 std::vector<int64_t> block_sizes(const Sizer& size, int64_t most) {
   const int64_t allowed = powers_of_two(1, size.target().gpu.threads_per_block).back();
   return powers_of_two(std::min(warp_size, allowed), std::min(most, allowed));

@@ -13,6 +13,9 @@ int64_t power_above(int64_t value);
 /// Chooses among `options`, with the nearest to `preferred` as the default.
 int64_t sample_near(Schedule& schedule, const std::string& decision,
                     const std::vector<int64_t>& options, int64_t preferred);
+/// What a default may take. More would leave few blocks on a multiprocessor, and not every GPU that
+/// runs the target's code has it.
+int64_t usual_shared_bytes(const Sizer& size);
 /// The counts of threads, up to `most`, that a block may have on the target.
 std::vector<int64_t> block_sizes(const Sizer& size, int64_t most);
 int64_t sample_threads(Schedule& schedule, const Sizer& size, const Stage& stage,

@@ -8,6 +8,7 @@ namespace hone {
 
 std::vector<Instruction> cpu_instructions();
 std::vector<Instruction> nibble_dot_instructions();
-std::vector<Instruction> cuda_instructions();
+std::vector<Instruction> warp_instructions();
+std::vector<Instruction> warpgroup_instructions();
 
 }  // namespace hone

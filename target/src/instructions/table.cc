@@ -11,7 +11,8 @@ std::span<const Instruction> all_instructions() {
   static const std::vector<Instruction> table = [] {
     std::vector<Instruction> rows = cpu_instructions();
     std::ranges::move(nibble_dot_instructions(), std::back_inserter(rows));
-    std::ranges::move(cuda_instructions(), std::back_inserter(rows));
+    std::ranges::move(warp_instructions(), std::back_inserter(rows));
+    std::ranges::move(warpgroup_instructions(), std::back_inserter(rows));
     return rows;
   }();
   return table;

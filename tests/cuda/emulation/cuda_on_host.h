@@ -10,14 +10,16 @@
 static emulation::Machine* machine;
 
 #define __global__
-#define __device__ static
+#define __device__
+#define __grid_constant__
 #define __forceinline__ inline
-#define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define threadIdx (machine->thread_index())
 #define blockIdx (machine->block_index())
 #define __syncthreads() machine->synchronise()
+#define __syncwarp() machine->synchronise_warp()
+#define __shfl_xor_sync(lanes, value, mask) machine->shuffle(value, mask)
 #define __cvta_generic_to_shared(address) machine->shared_address(address)
 #define __cvta_generic_to_global(address) reinterpret_cast<size_t>(address)
 #define __int_as_float(bits) __builtin_bit_cast(float, bits)

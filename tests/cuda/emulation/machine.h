@@ -21,6 +21,10 @@ class Machine {
   [[nodiscard]] virtual Position thread_index() const = 0;
   [[nodiscard]] virtual Position block_index() const = 0;
   virtual void synchronise() = 0;
+  virtual void synchronise_warp() = 0;
+  /// The value of the lane whose number differs from this one's in the bits of `mask`.
+  virtual float shuffle(float value, int mask) = 0;
+  [[nodiscard]] virtual unsigned char* shared_memory() const = 0;
   virtual void execute(const char* instruction, std::initializer_list<Operand> operands) = 0;
   [[nodiscard]] virtual size_t shared_address(const void* generic) const = 0;
 

@@ -1,5 +1,6 @@
 // NVRTC's stand-in. Its "cubin" is a length, then a shared library for the host. The text changes
-// in one way only: each `asm` statement becomes a call that hands its parts to the machine.
+// in two ways only: each `asm` statement becomes a call that hands its parts to the machine, and
+// shared memory is asked of that.
 #include <fmt/core.h>
 #include <nvrtc.h>
 
@@ -19,7 +20,9 @@ namespace {
 std::string for_host(const std::string& source) {
   static const std::regex statement(R"x(asm(?: volatile)?\(("[^"]*")([^;]*)\);)x");
   static const std::regex operand(R"x(("[=+]?[a-z]")\(((?:[^()]|\([^()]*\))*)\))x");
-  static const std::regex kernel(R"x(__launch_bounds__\((\d+)\) (\w+))x");
+  static const std::regex kernel(R"x(__launch_bounds__\((\d+)(?:, 1)?\) (\w+))x");
+  static const std::regex shared(
+      R"x(extern __shared__ __align__\(1024\) unsigned char (\w+)\[\];)x");
   const std::sregex_iterator end;
   std::string text;
   auto copied = source.begin();
@@ -33,6 +36,7 @@ std::string for_host(const std::string& source) {
     copied = (*found)[0].second;
   }
   text.append(copied, source.end());
+  text = std::regex_replace(text, shared, "unsigned char* const $1 = machine->shared_memory();");
   for (std::sregex_iterator found(source.begin(), source.end(), kernel); found != end; ++found) {
     text +=
         fmt::format("extern \"C\" const emulation::Entry {0}_entry = entry_of<{0}>({0}, {1});\n",

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/array.h"
 #include "machine.h"
 
 namespace emulation {
@@ -24,14 +25,28 @@ struct Instruction {
   std::string opcode;
   /// In the order in which the text names them.
   std::vector<Operand> operands;
-  /// A number that ends the text.
-  int literal = 0;
+  /// The numbers that the text spells out.
+  std::vector<int> literals;
+  /// Those of the opcode, between its dots.
+  [[nodiscard]] std::vector<std::string> parts() const;
 
  private:
   [[nodiscard]] void* checked(size_t position, size_t size) const;
 };
 
 using Warp = std::array<const Instruction*, lanes>;
+
+hone::DType type_named(const std::string& name);
+
+struct Place {
+  int row, column;
+};
+/// Where element `i` of a lane's fragment of sums lies.
+Place place_of_sum(int lane, int i);
+
+using Matrix = std::array<std::array<double, 32>, 32>;
+/// The 16 x `k` left factor whose registers start at operand `first`.
+Matrix left_factor(const Warp& warp, int first, hone::DType type, int k);
 
 void convert(const Instruction& instruction);
 /// Shared addresses count from `shared`.

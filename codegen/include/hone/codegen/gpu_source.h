@@ -10,7 +10,8 @@ namespace hone {
 /// The kernels as CUDA C++ or OpenCL C, whichever `target` takes. It includes no header.
 [[nodiscard]] std::string gpu_source(const std::vector<GpuKernel>& kernels, const Target& target);
 
-enum class CudaForm : uint8_t { Cubin, Ptx };
+/// A report is what the assembler says of each kernel's registers and spills.
+enum class CudaForm : uint8_t { Cubin, Ptx, Report };
 
 /// Compiles with NVRTC, which is loaded when it is first needed, and needs no GPU or driver.
 /// Throws `Error` if it is missing or fails.

@@ -7,6 +7,7 @@
 
 #include "hone/expr.h"
 #include "hone/target.h"
+#include "hone/target/gpu_facts.h"
 
 namespace hone {
 
@@ -109,7 +110,7 @@ struct GpuProductEstimate {
 
   Side rows, columns;
   double blocks = 1;
-  bool on_tensor_cores = false;
+  GpuInstructions unit = GpuInstructions::Plain;
   /// If all the tiles are computed inside one block of a later stage, that block's threads.
   std::optional<int64_t> enclosing_threads;
   /// Whether these tiles force an earlier product through global memory, which others would not.

@@ -24,8 +24,8 @@ struct PlanOptions {
   bool check_passes = false;
   /// Whether kernels take scalars by value, and need their other operands aligned to 16 bytes.
   bool for_gpu = false;
-  /// Whether the operands of f32 products are stored as f16.
-  bool half_precision = false;
+  /// The type, if any, in which the operands of f32 products are stored.
+  std::optional<DType> precision;
 };
 
 /// An extent that is known only when the model runs. It is a whole dimension of some input.

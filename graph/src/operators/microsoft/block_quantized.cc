@@ -168,7 +168,9 @@ Tensors define_matmul_nbits(const Node& node, GraphBuilder& graph) {
   const auto weight = [&](const Indices& i) {
     const Expr& k = i[i.size() - 2];
     const Indices own{i.back(), groups ? checked_position((*groups)(k), blocks[1]) : k / block};
-    return dequantized(values(i.back(), k), zeros(own), scales(own));
+    const Expr exact = dequantized(values(i.back(), k), zeros(own), scales(own));
+    // Tensor cores take it in the type of the activations.
+    return graph.for_gpu() ? widen(cast(a.type(), exact)) : exact;
   };
   const Tensor sum = matrix_product(graph, a.shape(), {depth, columns}, widened(a), weight);
   return {plus_bias(node, 5, converted(graph, sum, a.type()), graph)};

@@ -109,10 +109,9 @@ class CachePositions {
     });
   }
 
-  /// Up to here, the cache of every sequence stays as it is, and so need not be written. A GPU
-  /// would have to be waited for to tell.
+  /// Up to here, the cache of every sequence stays as it is, and so need not be written.
   Expr earliest_start() {
-    if (graph_.for_gpu() || past_ == 0 || is_empty(starts_.shape())) return 0;
+    if (past_ == 0 || is_empty(starts_.shape())) return 0;
     const Tensor earliest =
         graph_.reduce({}, Reducer::Min, starts_.shape(),
                       [&](const Indices&, const Indices& k) { return starts_(k); });

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hone/ir/stage.h"
-#include "hone/memory_scope.h"
+#include "hone/ir/stmt.h"
 #include "hone/target.h"
 
 namespace hone {
@@ -17,6 +16,7 @@ struct Requirements {
   std::optional<Architecture> architecture;
   std::vector<std::string> features;  // as in `Target`
   int capability = 0;                 // the least that will do
+  bool is_exclusive = false;          // no later one has it
 
   [[nodiscard]] bool are_met_by(const Target& target) const;
 };
@@ -39,9 +39,14 @@ struct Digit {
 struct OperandLayout {
   MemoryScope scope = MemoryScope::Global;
   std::vector<Digit> lanes, slots;
+  /// If not 0, it is a *tile* in shared memory with this `Allocate::swizzle`, and every lane passes
+  /// the same. The digits of its last slot's dimension count neighbours, and the others rows.
+  int64_t swizzle = 0;
 
   [[nodiscard]] int64_t lane_count() const;
   [[nodiscard]] int64_t slot_count() const;
+  /// Of a tile: the slots in one row.
+  [[nodiscard]] int64_t row_length() const;
   /// The indices, in an operand of `rank` dimensions, of one slot of one lane.
   [[nodiscard]] Indices element(const Expr& lane, const Expr& slot, size_t rank) const;
 };
@@ -64,13 +69,23 @@ struct Instruction {
   /// - For a CPU it is one block of LLVM IR. It takes %t0, %x0, ... as vectors, and returns t0.
   ///   Intrinsics need no declaration. A 4-bit operand comes as bytes, with the low half first.
   /// - For CUDA it is C++. An operand in registers comes as the 32-bit words t0_0, t0_1, ..., which
-  ///   are floats only if its elements are. Any other comes as its address within its scope.
+  ///   are floats only if its elements are. A tile that is read comes as its descriptor, and any
+  ///   other as its address within its scope. A copy of a box also takes the address of its
+  ///   `barrier`, the coordinates corner_0, corner_1, ..., and for pixels tap_0 and tap_1; its x0
+  ///   is the map.
   std::string spelling;
   /// From its issue to that of the next, on one core or multiprocessor.
   double cycles = 1;
   /// Its result is there only after a `Commit` and a `Wait`.
   bool asynchronous = false;
+  /// What the copy engine takes for x0, if it runs there. See `Box`.
+  enum class Source : uint8_t { Slice, Rows, Pixels };
+  Source source = Source::Slice;
 
+  /// In which an asynchronous instruction is waited for.
+  [[nodiscard]] Queue queue() const {
+    return operands.front().scope == MemoryScope::Registers ? Queue::Products : Queue::Copies;
+  }
   [[nodiscard]] const Stage& formula() const { return meaning.stages().front(); }
   /// The element that the formula writes, or reads, of each operand.
   [[nodiscard]] std::vector<Load> elements() const;

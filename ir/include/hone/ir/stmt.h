@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "hone/ir/box.h"
 #include "hone/ir/stage.h"
 #include "hone/memory_scope.h"
 
@@ -61,6 +62,9 @@ struct For {
   /// For a Tensorized loop, the instruction and then those that load its operands. With none named,
   /// any will do.
   std::vector<std::string> instructions;
+  /// For a GpuBlock loop: its kernel may start while the one before still runs, and waits for that
+  /// before it touches global memory.
+  bool is_early = false;
 };
 /// `tensor[indices] = value`, or with a reducer, `tensor[indices] += value` and the like.
 struct Store {
@@ -101,7 +105,13 @@ struct Allocate {
   Stmt body;
   MemoryScope scope = MemoryScope::Global;
   std::optional<IndexMap> map;
+  /// For shared memory, 0 or the bytes of a row. See `swizzled`.
+  int64_t swizzle = 0;
 };
+/// Where a swizzle puts the element at `offset`: the 16-byte chunks of each row change places, by
+/// the number of its 128-byte line, so that a column of them lies in different banks.
+Expr swizzled(const Expr& offset, int64_t element_bytes, int64_t swizzle);
+
 /// A hint that an element will be read soon. It may be out of bounds.
 struct Prefetch {
   static constexpr bool is_statement = true;
@@ -128,16 +138,46 @@ struct Intrinsic {
   static constexpr bool is_statement = true;
   const Instruction* instruction;
   std::vector<Slice> operands;
+  /// For the copy engine: what it reads of the tensor that x0 names. Unless a `Turn` is around it,
+  /// the copy is complete at once.
+  std::optional<Box> box;
 };
-/// Makes a group, which may be empty, of the asynchronous instructions since the last one.
+
+/// Asynchronous instructions either copy to shared memory, or add products to registers.
+enum class Queue : uint8_t { Copies, Products };
+/// Makes a group, which may be empty, of a queue's instructions since the last one.
 struct Commit {
   static constexpr bool is_statement = true;
+  Queue queue = Queue::Copies;
 };
 /// Each thread waits for the results of all its groups but the latest `pending`. Other threads see
 /// them after a barrier.
 struct Wait {
   static constexpr bool is_statement = true;
   int64_t pending = 0;
+  Queue queue = Queue::Copies;
+};
+/// Lets later asynchronous products see what each thread has written to one scope.
+struct Fence {
+  static constexpr bool is_statement = true;
+  MemoryScope scope;
+};
+
+/// A block's `consumers` run on its threads, and beside them its `producer` on one more. They meet
+/// only in their turns.
+struct Roles {
+  static constexpr bool is_statement = true;
+  Stmt producer, consumers;
+};
+/// Runs `body` on the next `slot` of a ring. The producer waits until that slot is free, and then
+/// starts copies of so many `bytes` into it. The consumers, who give no bytes, wait until those
+/// have arrived, and free the slot afterwards.
+struct Turn {
+  static constexpr bool is_statement = true;
+  std::string ring;
+  Var slot;
+  int64_t bytes = 0;
+  Stmt body;
 };
 
 /// What the code of a library call must be specialised for, by name.
@@ -161,7 +201,8 @@ struct Block {
 };
 
 struct StmtNode {
-  std::variant<Block, For, Store, If, Allocate, Prefetch, Barrier, Intrinsic, Commit, Wait, Invoke>
+  std::variant<Block, For, Store, If, Allocate, Prefetch, Barrier, Intrinsic, Commit, Wait, Invoke,
+               Fence, Roles, Turn>
       kind;
 };
 
@@ -186,6 +227,9 @@ struct LoopNest {
 /// The statements in order, with nested blocks flattened.
 Stmt sequence(const std::vector<Stmt>& statements);
 bool is_empty(const Stmt& stmt);
+inline bool is_bulk_copy(const Stmt& stmt) {
+  return stmt.as<Intrinsic>() != nullptr && stmt.as<Intrinsic>()->box;
+}
 /// Null unless `stmt` is a loop of that kind.
 const For* as_loop(const Stmt& stmt, LoopKind kind);
 

@@ -14,27 +14,63 @@ struct KernelBuffer {
   bool by_value = false;
 };
 
-/// What one launch runs. It takes `buffers`, then `symbols`, then, if it `checks` indices, the
-/// address of a word that it sets when one is out of range. It takes nothing else.
+/// A tensor that the copy engine reads, in boxes of so many rows.
+struct KernelMap {
+  static KernelMap of(const Intrinsic& bulk_copy);
+
+  Tensor tensor;
+  int64_t rows;
+  /// As `Box::map_numbers` gives them.
+  Indices numbers;
+  bool has_pixels;
+
+  bool operator==(const KernelMap&) const = default;
+};
+
+/// An allocation in a block's shared memory.
+struct SharedTensor {
+  Tensor tensor;
+  int64_t swizzle = 0;
+  int64_t offset = 0;  // in bytes
+};
+
+/// The barriers by which a producer and its consumers hand over the slots of a ring.
+struct KernelRing {
+  std::string name;
+  int64_t depth;
+  int64_t offset = 0;  // in shared memory
+};
+
+/// What one launch runs. It takes `buffers`, then `maps`, then `symbols`, then, if it `checks`
+/// indices, the address of a word that it sets when one is out of range. It takes nothing else.
 struct GpuKernel {
   /// Empty until the split into host and device.
   std::string name;
   /// A block for each combination of these; the last varies fastest.
   std::vector<Var> grid;
+  /// Without those of a producer.
   int64_t threads = 1;
+  bool is_early = false;
   std::vector<KernelBuffer> buffers;
+  std::vector<KernelMap> maps;
   std::vector<Var> symbols;
   bool checks = false;
-  /// The allocations of `body` that lie in shared memory.
-  std::vector<Tensor> shared;
+  std::vector<SharedTensor> shared;
+  std::vector<KernelRing> rings;
+  int64_t shared_bytes = 0;
+  /// An estimate, for one thread.
+  int64_t registers = 0;
   /// What a block does. Every store is inside a nest of GpuThread loops.
   Stmt body;
 
   [[nodiscard]] Expr blocks() const;
-  [[nodiscard]] bool is_shared(const Tensor& tensor) const;
-  [[nodiscard]] int64_t shared_bytes() const;
-  /// An estimate, for one thread.
-  [[nodiscard]] int64_t registers() const;
+  /// Null unless it lies in shared memory.
+  [[nodiscard]] const SharedTensor* find_shared(const Tensor& tensor) const;
+  /// Whether its producer is a whole warpgroup, which gives most of its registers to the others.
+  [[nodiscard]] bool trades_registers() const;
+  [[nodiscard]] int64_t launched_threads() const;
+  /// That each of its `threads` can have.
+  [[nodiscard]] int64_t most_registers() const;
 };
 
 /// One for each outermost GpuBlock loop, in order, of a nest whose allocations have their scopes.

@@ -16,6 +16,10 @@ class DeviceHost : public InvokingHost {
   void begin_call(size_t position) { call_ = position; }
   /// Waits for the device. Returns the first call since the last time to meet a bad index.
   [[nodiscard]] std::optional<size_t> finish();
+  /// Whether any kernel so far could meet one.
+  [[nodiscard]] bool checks_indices() const { return checks_; }
+  /// The most that a kernel has asked for. The memory moves when that grows.
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_.capacity(); }
 
  protected:
   virtual std::byte* provide_scratch(int64_t bytes) { return scratch_.reserve(bytes); }
@@ -32,7 +36,6 @@ class DeviceHost : public InvokingHost {
   std::vector<int32_t> seen_statuses_;
   bool checks_ = false;
   size_t call_ = 0;
-  std::vector<LaunchArgument> arguments_;
 };
 
 }  // namespace hone

@@ -27,9 +27,16 @@ struct Routine {
   const char* symbol;
   /// Of a block; 0 for a library.
   int64_t threads;
-  /// A letter for each parameter of a GPU kernel: 'b' takes the next address; '1', '2', '4' or '8'
-  /// that many bytes from it; 'n' the next number; 's' the address of a status word. The first
-  /// number is the count of blocks.
+  /// How a GPU kernel is launched. The first number is the count of blocks, and then each letter
+  /// takes what it needs. These are the kernel's parameters:
+  /// - 'b', the next address; '1', '2', '4' or '8', that many bytes from it
+  /// - 'n', the next number; 's', the address of a status word
+  /// - 't', a map of the tensor at the next address, from the next numbers: the bytes of an
+  ///   element, the rows of a box, three extents and two strides
+  /// - 'p', the same for pixels: four extents, three strides, and two each of `first`, `last` and
+  ///   `steps`
+  ///
+  /// And 'm' takes the next number as the bytes of shared memory, and 'e' launches early.
   const char* parameters;
 
   [[nodiscard]] bool is_library() const { return threads == 0; }

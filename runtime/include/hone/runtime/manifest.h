@@ -86,8 +86,8 @@ struct Manifest {
 
   /// The `--dim` flags that it was compiled with, those that fixed an extent included.
   std::vector<Symbol> dims;
-  /// Whether it was compiled with `--precision fp16`.
-  bool half_precision = false;
+  /// The `--precision` that it was compiled with, if any.
+  std::string precision;
   /// The alternatives that its plan took.
   std::vector<std::string> plan;
   /// A digest of each of the model's constants, in the plan's order; empty if no kernel needs it.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hone/array.h"
+#include "hone/runtime/device.h"
 #include "hone/runtime/manifest.h"
 
 namespace hone {
@@ -16,10 +17,11 @@ namespace hone {
 class Model {
  public:
   /// Throws Error if the file is not a compiled model, if this machine cannot run it, or if its
-  /// weights are missing or not its own.
-  explicit Model(const std::filesystem::path& library);
+  /// weights are missing or not its own. `device` counts the GPUs of its target's kind.
+  explicit Model(const std::filesystem::path& library, int device = 0);
 
   [[nodiscard]] const Manifest& manifest() const;
+  [[nodiscard]] DeviceChoice device() const;
 
   struct State;
 
@@ -40,6 +42,17 @@ struct TensorView {
   std::span<const int64_t> shape;
   void* data = nullptr;
   std::optional<Gaps> gaps;
+  /// Whether it lies in the memory of the model's CUDA device.
+  bool on_device = false;
+};
+
+/// An address of the host, or of the model's CUDA device.
+struct Location {
+  Location(void* start, bool is_on_device = false)  // NOLINT(*-explicit-*)
+      : data(static_cast<std::byte*>(start)), on_device(is_on_device) {}
+
+  std::byte* data;
+  bool on_device;
 };
 
 /// An output in memory that the runtime found, aligned to a cache line.
@@ -51,6 +64,7 @@ struct OwnedTensor {
   std::vector<int64_t> strides;
   /// If so, it shares memory with its shorter and longer versions, and must not be written.
   bool is_cache = false;
+  bool on_device = false;
 };
 
 /// A view of `array`, which is written only if it is given as an output.
@@ -66,7 +80,7 @@ struct FinishedCall {
 
 /// Gives the memory for an output, once a run knows its shape. It is asked again if the run starts
 /// again with another variant of the model, and the earlier memory is then not needed.
-using OutputAllocator = std::function<void*(size_t output, std::span<const int64_t> shape)>;
+using OutputAllocator = std::function<Location(size_t output, std::span<const int64_t> shape)>;
 
 /// The memory and threads with which one caller at a time runs a model, which it keeps loaded.
 /// Tensors come in the manifest's order; one that does not fit is an Error that names it.
@@ -100,7 +114,13 @@ class Context {
   std::vector<Array> run(std::span<const Array> inputs);
   /// The same, into new tensors. A cache that comes back as an input grows where it lies, unless it
   /// has grown already.
-  std::vector<OwnedTensor> run_owned(std::span<const TensorView> inputs);
+  std::vector<OwnedTensor> run_owned(std::span<const TensorView> inputs, bool on_device = false);
+
+  /// Queues later runs on a CUDA stream of the caller's, and waits for one only if the host needs
+  /// something of it. With null, they take the context's own again, and each is waited for.
+  void use_stream(void* stream);
+  /// For the outputs of the last run on a CUDA device. It may outlive the context.
+  [[nodiscard]] Lender lender() const;
 
   /// Shows `observer` each call of every later inference, before the next call can overwrite it.
   void observe(std::function<void(const FinishedCall&)> observer);

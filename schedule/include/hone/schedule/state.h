@@ -33,11 +33,17 @@ struct Loop {
   bool specialized = false;
   int64_t depth = 1;                      // of its pipeline
   std::vector<std::string> instructions;  // as in `For`
+  bool is_early = false;                  // likewise
+  /// The most blocks that take its iterations, in turn.
+  std::optional<int64_t> blocks;
   std::optional<LoopId> split_from;
   std::optional<Halves> halves;
   std::vector<LoopId> parts;  // what it was fused from
   std::optional<LoopId> fused_into;
 };
+
+/// The most products that one accumulator takes, before it is carried over into a total.
+inline constexpr int64_t longest_run_of_products = 4096;
 
 struct StageSchedule {
   explicit StageSchedule(Stage formula);
@@ -58,6 +64,12 @@ struct StageSchedule {
   std::vector<int64_t> multiples;
   std::optional<int64_t> row_gap;
   MemoryScope scope = MemoryScope::Global;
+  int64_t swizzle = 0;  // as in `Allocate`
+  bool is_bulk_copy = false;
+  /// For a result whose axes have been joined: where its element at `stage.axes` is stored.
+  std::optional<Load> result_element;
+  /// The most terms that one of its accumulators may take, if fewer than usual.
+  std::optional<int64_t> longest_run;
   /// The library call that computes it, with the other stages of the pattern.
   std::optional<Offload> offload;
   /// Flags, of which one is set wherever the stage is read. Lowering may skip it where none is.

@@ -32,6 +32,9 @@ class SpaceExplorer final : public Explorer {
   void rank(std::vector<Candidate>& candidates) override;
   Random& random() override { return random_; }
 
+  /// The points that `decisions` lead to if all others take their defaults.
+  [[nodiscard]] std::vector<Candidate> points_at(const std::vector<Decisions>& decisions) const;
+
   /// Marks a schedule as measured, or about to be. Returns false if it already was.
   bool claim(const std::string& hash) { return claimed_.insert(hash).second; }
   /// The point where every decision has its default. A refusal names the task.

@@ -11,6 +11,10 @@ namespace hone {
 /// The point of the built-in space where every decision has its default.
 [[nodiscard]] Trace default_trace(const Workload& workload, const SpaceContext& context);
 
+/// Decisions that, with defaults for all others, lead to the points that are worth trying first:
+/// those with the instructions that no default may take.
+[[nodiscard]] std::vector<Decisions> favoured_decisions(const Target& target);
+
 /// The simplest loops that the target can run, which are the quickest to compile.
 [[nodiscard]] Trace plain_trace(const Workload& workload, const SpaceContext& context);
 

@@ -180,7 +180,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k_run_kernel1(
     const int first = 0;
     for (int t1_i0 = 0; t1_i0 < 24; ++t1_i0) {
       for (int t1_i1 = 0; t1_i1 < 8; ++t1_i1) {
-        t1[t1_i0 * 8 + t1_i1] = f16_from_f32(t0[t1_i0 * 8 + t1_i1] * f32_from_f16(x2));
+        t1[t1_i0 * 8 + t1_i1] = f16_from_f32(t0[t1_i0 * 8 + t1_i1] * (f32_from_f16(x2) + 0.5f));
       }
     }
   }

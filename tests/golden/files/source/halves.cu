@@ -32,8 +32,9 @@ extern "C" __global__ void __launch_bounds__(32) k_run_kernel0(
     const f16* __restrict__ x0,
     const f16* __restrict__ x1,
     f32* t0) {
-  __shared__ __align__(16) f16 t0_right[384];
-  __shared__ __align__(16) f16 t0_left[768];
+  extern __shared__ __align__(1024) unsigned char shared_memory[];
+  f16 (&t0_right)[384] = *(f16 (*)[384])(shared_memory + 0);
+  f16 (&t0_left)[768] = *(f16 (*)[768])(shared_memory + 768);
   const int block = blockIdx.x;
   const int thread = threadIdx.x;
   const int t0_i0o = block;
@@ -154,7 +155,7 @@ extern "C" __global__ void __launch_bounds__(1) k_run_kernel1(
     const int first = 0;
     for (int t1_i0 = 0; t1_i0 < 24; ++t1_i0) {
       for (int t1_i1 = 0; t1_i1 < 8; ++t1_i1) {
-        t1[t1_i0 * 8 + t1_i1] = f16_from_f32(t0[t1_i0 * 8 + t1_i1] * f32_from_f16(x2));
+        t1[t1_i0 * 8 + t1_i1] = f16_from_f32(t0[t1_i0 * 8 + t1_i1] * (f32_from_f16(x2) + 0.5f));
       }
     }
   }
