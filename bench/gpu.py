@@ -1,13 +1,17 @@
 #!/usr/bin/env python3
-"""Check Hone on a GPU, then tune and time it beside cuBLAS, cuDNN and eager PyTorch.
+"""Check Hone on a GPU, then tune and time it beside cuBLAS, cuDNN, FlashAttention and PyTorch.
 
 It installs nothing: run it with a Python that has PyTorch, torchvision and onnx, from a checkout or
-from the archive of scripts/bundle. With the default times it searches for five minutes in all.
+from the archive of scripts/bundle. It shares --minutes among the subjects, up to 20 s of tuning for
+an operator and 120 s for a model, and adds a line to --results as it finishes each.
 
-An operator's time is that of its kernels alone, between two events; its rival is the library that
-PyTorch calls for it, without TF32, in the faster of two layouts. A model's time is that of a whole
-inference, from the host's memory back to it. "Speed" is the median, over the rounds, of the rival's
-time over Hone's, with its 10th and 90th percentiles.
+Both sides run on tensors that lie on the GPU, as CUDA graphs that are launched 20 times between two
+events. The rival is what PyTorch calls, without TF32. "Speed" is the median, over the rounds, of
+the rival's time over Hone's, with its 10th and 90th percentiles. An error is the norm of the
+difference from a result in a wider type, as a share of that result's norm.
+
+--emulated runs small subjects on the emulation of tests/cuda, which must be on LD_LIBRARY_PATH,
+with PyTorch on the CPU. Its times mean nothing.
 """
 
 from __future__ import annotations
@@ -19,8 +23,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,17 +33,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from engine import Array, read_tensors
+from engine import Array, read_tensors, time_runs
 from environment import BENCH, BUILD
+from gpu_card import Card, DeviceModel
 from gpu_subjects import Subject, subjects
 from report import Row, print_table
 from timing import alternate, speed
 
-RUNS = 30
-
-
-class Failure(Exception):
-    """A command of `tune` failed."""
+RUNS = 20
+# The search starts with these, which have the instructions that no default takes.
+FIRST_TRIALS = 2
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,24 @@ class Burst:
 
 
 def tune(options: argparse.Namespace, *arguments: object) -> dict[str, Any]:
-    command = [str(options.tune), *map(str, arguments), "--json"]
+    command = [str(options.build / "bin/tune"), *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise Failure(done.stderr.strip()[-600:])
+        raise RuntimeError(done.stderr.strip()[-600:])
     return dict(json.loads(done.stdout))
+
+
+def tune_checked(options: argparse.Namespace, model: Path, *flags: object) -> dict[str, Any]:
+    tuned = tune(options, model, "--target", "cuda", *flags)
+    if tuned["wrong"]:
+        raise RuntimeError(f"{tuned['wrong']} candidates were wrong")
+    return tuned
+
+
+def note(options: argparse.Namespace, result: dict[str, Any]) -> None:
+    print(result, file=sys.stderr)
+    with options.results.open("a") as file:
+        print(json.dumps(result), file=file)
 
 
 def array_flags(flag: str, arrays: dict[str, Array], folder: Path) -> list[str]:
@@ -64,16 +81,17 @@ def array_flags(flag: str, arrays: dict[str, Array], folder: Path) -> list[str]:
 
 
 def check_case(options: argparse.Namespace, model: Path) -> str:
-    """Say what is wrong with a case on each of its data sets, if anything."""
+    """Say what is wrong with a case, untuned or with the first candidates, if anything."""
     with tempfile.TemporaryDirectory() as name:
         folder, library = Path(name), Path(name) / "model.so"
         try:
-            tune(options, "compile", model, "--target", options.target, "--db", name, "-o", library)
+            tune(options, "compile", model, "--target", "cuda", "--db", name, "-o", library)
             for data_set in sorted(model.parent.glob("test_data_set_*")):
                 inputs = array_flags("--input", read_tensors(data_set, "input"), folder)
                 expected = array_flags("--expect", read_tensors(data_set, "output"), folder)
                 tune(options, "run", library, *inputs, *expected, "--output-dir", folder)
-        except Failure as failure:
+            tune_checked(options, model, "--db", name, "--trials", FIRST_TRIALS)
+        except RuntimeError as failure:
             return f"{model.parent.name}: {failure}"
     return ""
 
@@ -82,97 +100,119 @@ def check_cases(options: argparse.Namespace) -> bool:
     models = sorted(options.cases.rglob("model.onnx"))
     with ThreadPoolExecutor(options.jobs) as pool:
         failures = list(filter(None, pool.map(partial(check_case, options), models)))
-    print(*failures, f"{len(models) - len(failures)} of {len(models)} cases passed\n", sep="\n")
+    note(options, {"cases": len(models), "failures": failures})
     return bool(models) and not failures
 
 
-def seconds_of(run: Callable[[], object], by_events: bool) -> float:
-    if not by_events:
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
-    before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    before.record()
-    run()
-    after.record()
-    after.synchronize()
-    return float(before.elapsed_time(after)) / 1000
+def timer_of(rival: Callable[[], object], card: Card, is_emulated: bool) -> Callable[[], float]:
+    if is_emulated:
+        return lambda: min(time_runs(rival, 0, at_least=2))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        rival()
+    return partial(card.seconds_of, graph.replay, RUNS)
 
 
-def time_rival(runs: Sequence[Callable[[], object]], by_events: bool) -> float:
-    return min(statistics.median(seconds_of(run, by_events) for _ in range(RUNS)) for run in runs)
+def compare(
+    subject: Subject, seconds: float, card: Card, options: argparse.Namespace, folder: Path
+) -> dict[str, Any]:
+    """Tune until `seconds` from now, and then check and time the result."""
+    start, model, library = time.monotonic(), folder / "model.onnx", folder / "model.so"
+    torch.manual_seed(0)
+    problem = subject.make(model, "cpu" if options.emulated else "cuda")
+    # Each rival's first run also chooses its algorithm.
+    theirs = [rival() for rival in problem.rivals][0].contiguous()
+    budget = min(120 if subject.is_model else 20, seconds - (time.monotonic() - start))
+    limit = ("--time", f"{budget:.1f}s") if budget > 1 else ("--trials", FIRST_TRIALS)
+    tuned = tune_checked(options, model, "--db", folder, *limit, "-o", library)
+
+    def error_of(result: torch.Tensor) -> float:
+        exact = problem.exact.double()
+        return float((result.to(exact.device).double() - exact).norm() / exact.norm())
+
+    inputs = [x.cpu().numpy() for x in problem.inputs]
+    runtime = options.build / "lib/libhone_runtime.so"
+    with closing(DeviceModel(card, runtime, library, inputs, theirs.cpu().numpy())) as hone:
+        error = error_of(torch.from_numpy(hone.result()))
+        if not error <= subject.tolerance:
+            raise RuntimeError(f"the error is {error:.2g}")
+        timers = [timer_of(rival, card, options.emulated) for rival in problem.rivals]
+        ours = Burst(partial(card.seconds_of, hone.run, 1 if options.emulated else RUNS))
+        rival = Burst(lambda: min(timer() for timer in timers))
+        times = alternate({"hone": ours, "rival": rival}, options.rounds)
+    figures = {"tuning_seconds": max(budget, 0), "error": error, "rival_error": error_of(theirs)}
+    return figures | {"trials": tuned["trials"], "failed": tuned["failed"], "seconds": times}
 
 
-def compare(subject: Subject, options: argparse.Namespace, folder: Path) -> Row:
-    model, library = folder / "model.onnx", folder / "model.so"
-    subject.export(model)
-    budget = options.model_time if subject.is_model else options.operator_time
-    flags = ["--target", options.target, "--db", folder, "--time", budget, *subject.flags]
-    tuned = tune(options, model, *flags, "-o", library)
-    inputs = array_flags("--input", {"x": subject.x.numpy()}, folder)
-    run = partial(tune, options, "run", library, *inputs, "--output-dir", folder, "--repeat", RUNS)
-    run()
-    error = subject.error_of(np.load(folder / "output_0.npy"))
-    if not error <= subject.tolerance or tuned["wrong"]:
-        raise Failure(f"the error is {error:.2g}, and {tuned['wrong']} candidates were wrong")
-
-    def time_hone() -> float:
-        if subject.is_model:
-            return float(run()["median_ms"]) / 1000
-        return float(sum(call["ms"] for call in run("--profile")["profile"])) / 1000
-
-    by_events = options.torch_device == "cuda" and not subject.is_model
-    rival = partial(time_rival, subject.rival_runs(options.torch_device), by_events)
-    seconds = alternate({"hone": Burst(time_hone), "rival": Burst(rival)}, options.rounds)
+def row_of(result: dict[str, Any]) -> Row:
+    times = result["seconds"]
     return {
-        "case": subject.name,
-        "trials": f"{tuned['trials']} ({tuned['failed']} failed)",
-        "Hone us": f"{1e6 * statistics.median(seconds['hone']):.1f}",
-        "rival": subject.rival,
-        "rival us": f"{1e6 * statistics.median(seconds['rival']):.1f}",
-        "speed": str(speed(seconds, of="hone", over="rival")),
+        "case": f"{result['kind']}: {result['name']}",
+        "trials": f"{result['trials']} ({result['failed']} failed)",
+        "Hone us": f"{1e6 * statistics.median(times['hone']):.1f}",
+        "rival us": f"{1e6 * statistics.median(times['rival']):.1f}",
+        "speed": str(speed(times, of="hone", over="rival")),
+        "errors": f"{result['error']:.1e}, {result['rival_error']:.1e}",
     }
+
+
+def print_summary(results: list[dict[str, Any]]) -> None:
+    print_table([row_of(result) for result in results])
+    for kind in dict.fromkeys(result["kind"] for result in results):
+        own = [result["seconds"] for result in results if result["kind"] == kind]
+        speeds = [speed(times, of="hone", over="rival").median for times in own]
+        mean = statistics.geometric_mean(speeds)
+        print(f"{kind}: geometric mean {mean:.2f}, least {min(speeds):.2f}")
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    bundled = BENCH.parent / "bin/tune"
+    is_bundled = (BENCH.parent / "bin/tune").exists()
     add = parser.add_argument
     add("--cases", type=Path, help="first check the models under here, laid out as ONNX's tests")
-    add("--only", default="", metavar="TEXT", help="time only what has this in its name")
-    add("--operator-time", default="30s", help="of tuning, for each of four (30s)")
-    add("--model-time", default="90s", help="of tuning, for each of two (90s)")
+    add("--only", default="", metavar="TEXT", help="time only what has this in its kind or name")
+    add("--minutes", type=float, default=7.5, help="after which it starts nothing more (7.5)")
+    add("--results", type=Path, default=Path("gpu-results.jsonl"), help="(gpu-results.jsonl)")
     add("--rounds", type=int, default=3, help="turns of each side (3)")
-    add("--jobs", type=int, default=8, help="cases to check at once (8)")
-    add("--target", default="cuda", help="(cuda)")
-    add("--torch-device", default="cuda", help="(cuda)")
-    add("--tune", type=Path, default=bundled if bundled.exists() else BUILD / "bin/tune")
+    add("--jobs", type=int, default=12, help="cases to check at once (12)")
+    add("--emulated", action="store_true", help="see above")
+    add("--build", type=Path, default=BENCH.parent if is_bundled else BUILD, help="has bin/tune")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("a spread needs at least 2 rounds")
-    if options.torch_device == "cuda" and not torch.cuda.is_available():
+    if not options.emulated and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
     return options
 
 
 def main() -> int:
     options = parse_options()
+    deadline = time.monotonic() + 60 * options.minutes
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.set_grad_enabled(False)
     passed = check_cases(options) if options.cases else True
-    rows = []
-    for subject in (subject for subject in subjects() if options.only in subject.name):
+    card = Card(head_start_bytes=1 if options.emulated else 1 << 31)
+    chosen = [one for one in subjects(options.emulated) if options.only in one.kind + one.name]
+    shares = [5 if subject.is_model else 1 for subject in chosen]
+    results = []
+    for position, subject in enumerate(chosen):
+        result: dict[str, Any] = {"kind": subject.kind, "name": subject.name}
+        left = deadline - time.monotonic()
+        # The rest of its share goes to compiling and timing.
+        seconds = 0.6 * left * shares[position] / sum(shares[position:])
         try:
+            if left <= 0:
+                raise RuntimeError("there was no time left")
             with tempfile.TemporaryDirectory() as folder:
-                rows.append(compare(subject, options, Path(folder)))
-            print(rows[-1], file=sys.stderr)
-        except Failure as failure:
-            print(f"{subject.name}: {failure}")
-            passed = False
-    print_table(rows)
+                result |= compare(subject, seconds, card, options, Path(folder))
+            results.append(result)
+        except RuntimeError as failure:
+            result["failure"], passed = str(failure), False
+        note(options, result)
+    print_summary(results)
     return 0 if passed else 1
 
 
