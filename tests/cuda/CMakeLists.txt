@@ -27,6 +27,11 @@ target_link_libraries(cuda_tests PRIVATE emulated_driver emulated_nvrtc)
 target_include_directories(cuda_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src ${PROJECT_SOURCE_DIR}/codegen/src/cuda)
 
+add_executable(random_tune tools/random_tune.cc)
+set_target_properties(random_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_compile_definitions(random_tune PRIVATE TUNE="$<TARGET_FILE:tune>")
+target_link_libraries(random_tune PRIVATE hone_driver)
+
 # Hone's layouts and descriptors against CuTe's, where CUTLASS's headers are at hand.
 find_path(CUTLASS_INCLUDE_DIR cute/layout.hpp)
 if(CUTLASS_INCLUDE_DIR)

@@ -42,7 +42,11 @@ struct Launch {
   void run(const std::function<void()>& finish_earlier) {
     while (hangs) pause();
     std::vector<void*> addresses;
-    for (Argument& argument : arguments) addresses.push_back(&argument);
+    for (Argument& argument : arguments) {
+      if (grid.kernel->sizes[addresses.size()] < 0 && !is_reachable(argument.words[0], 1))
+        throw std::runtime_error("an argument points to none of the GPU's memory");
+      addresses.push_back(&argument);
+    }
     run_grid(grid, addresses.data(), finish_earlier);
   }
 };
@@ -60,7 +64,6 @@ std::optional<Launch> launch_of(const CUDA_KERNEL_NODE_PARAMS& given) {
   for (size_t i = 0; kernel.sizes[i] != 0; ++i) {
     auto& words = launch.arguments.emplace_back().words;
     std::memcpy(words.data(), given.kernelParams[i], std::abs(kernel.sizes[i]));
-    if (kernel.sizes[i] < 0 && !is_reachable(words[0], 1)) return std::nullopt;
   }
   return launch;
 }
