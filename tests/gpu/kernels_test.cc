@@ -61,6 +61,12 @@ TEST(GpuKernels, AProductSharesItsFactorsAndKeepsItsSumsInRegisters) {
   EXPECT_EQ(count_barriers(kernels[0]), 2);
 }
 
+TEST(GpuKernels, AreNamedByIdentifiersWhateverTheirOperators) {
+  const LoopNest nest = default_kernel(samples::dense(4, 4, 4), cuda()).run;
+  EXPECT_THAT(generate({{{"com.example.my-op", nest}}}, cuda(), CodeForm::Source),
+              HasSubstr(" k_com_example_my_op_kernel0("));
+}
+
 TEST(GpuKernels, APipelineHasOneBarrierInEachIteration) {
   const samples::Sample sample{"", samples::half_product(64, 64, 512, true)};
   for (const int64_t depth : {2, 3, 4}) {

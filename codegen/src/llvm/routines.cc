@@ -56,7 +56,11 @@ std::string parameters_of(const GpuKernel& kernel, const Target& target) {
 
 /// The kernels of all a unit's functions share one file.
 std::string exported_name(const std::string& symbol, const std::string& kernel) {
-  return fmt::format("k_{}_{}", symbol, kernel);
+  std::string name = fmt::format("k_{}_{}", symbol, kernel);
+  // A task is named after its operators, whose domains have dots.
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return name;
 }
 
 Stmt with_exported_names(const Stmt& stmt, const std::string& symbol) {
