@@ -301,6 +301,12 @@ class RunningBlock final : public Machine {
   }
 
   void execute(const char* text, std::initializer_list<Operand> operands) override {
+    // Plain kernels widen a half for every term, which is too often to parse the text.
+    if (std::strcmp(text, "cvt.f32.f16 %0, %1;") == 0) {
+      *static_cast<float*>(operands.begin()[0].value) =
+          *static_cast<const _Float16*>(operands.begin()[1].value);
+      return;
+    }
     if (*text != '\0') Block::running->execute(Instruction(text, operands));
   }
 };
