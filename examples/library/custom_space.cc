@@ -7,7 +7,7 @@ using namespace hone;
 
 void register_tiles(Schedule& s, const SpaceContext& context) {
   const int64_t lanes = context.target.vector_bytes() / 4;
-  const LoopRef i{"t0", "i0"}, j{"t0", "i1"}, k{"t0", "k0"};
+  const LoopRef i{"d", "row"}, j{"d", "column"}, k{"d", "k"};
   const auto [rows, row] = s.apply(Split{i, s.sample_category("rows", {1, 2, 4, 8}, 1)});
   const auto [vectors, lane] = s.apply(Split{j, lanes});
   const auto [tiles, vector] = s.apply(Split{vectors, s.sample_category("width", {1, 2, 4}, 1)});
@@ -21,9 +21,9 @@ void register_tiles(Schedule& s, const SpaceContext& context) {
 
 int main() {
   const Tensor a("a", DType::F32, {128, 64}), b("b", DType::F32, {64, 256});
-  const Stage d = reduce("d", {128, 256}, Reducer::Sum, {64}, [&](const auto& i, const auto& k) {
-    return unary(UnaryOp::Abs, a(i[0], k[0]) - b(k[0], i[1]));
-  });
+  const Var row("row", 128), column("column", 256), k("k", 64);
+  const Stage d =
+      reduce("d", {row, column}, Reducer::Sum, {k}, unary(UnaryOp::Abs, a(row, k) - b(k, column)));
 
   const Compiler compiler("distances", Workload({{a}, {b}}, {d}, {d.tensor}));
   const TuningSummary summary = compiler.tune({.trials = 16, .space = register_tiles});

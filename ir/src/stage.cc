@@ -91,9 +91,19 @@ Stage reduce(std::string name, const Shape& shape, Reducer reducer, const Shape&
              const std::function<Expr(const Indices&, const Indices&)>& formula) {
   std::vector<Var> axes = make_axes("i", shape);
   std::vector<Var> reduced = make_axes("k", extents);
-  Expr value = formula(as_indices(axes), as_indices(reduced));
+  const Expr value = formula(as_indices(axes), as_indices(reduced));
   return {Tensor::holding(std::move(name), value, shape), std::move(axes), std::move(reduced),
-          reducer, std::move(value)};
+          reducer, value};
+}
+
+Stage compute(std::string name, std::vector<Var> axes, const Expr& value) {
+  return reduce(std::move(name), std::move(axes), Reducer::Sum, {}, value);
+}
+
+Stage reduce(std::string name, std::vector<Var> axes, Reducer reducer, std::vector<Var> reduced,
+             const Expr& value) {
+  return {Tensor::holding(std::move(name), value, extents_of(axes)), std::move(axes),
+          std::move(reduced), reducer, value};
 }
 
 Stage reduce(std::string name, const Shape& shape, const Combiner& combiner, const Shape& extents,

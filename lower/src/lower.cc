@@ -48,6 +48,7 @@ LoweredKernel lower_or_explain(const Schedule& schedule) {
   try {
     return lower(schedule);
   } catch (const Refusal& refusal) {
+    if (&schedule.as_named() != &schedule) static_cast<void>(lower_or_explain(schedule.as_named()));
     refuse_with_loops(schedule, "the steps do not fit together", refusal);
   }
 }
@@ -58,6 +59,8 @@ std::string to_string(const LoweredKernel& kernel) {
                      to_string(*kernel.prepare), to_string(kernel.run));
 }
 
-std::string show_loops(const Schedule& schedule) { return to_string(lower_or_explain(schedule)); }
+std::string show_loops(const Schedule& schedule) {
+  return to_string(lower_or_explain(schedule.as_named()));
+}
 
 }  // namespace hone

@@ -87,8 +87,8 @@ std::pair<LoopRef, LoopRef> Split::apply(ScheduleState& state) const {
             .is_sequential = stage.loops[whole].is_sequential,
             .split_from = whole};
   stage.loops[whole].halves = {outer, inner, factor, tail};
-  for (const char* suffix : {"o", "i"}) {
-    half.name = loop.name + suffix;
+  for (const std::string side : {"outer", "inner"}) {
+    half.name = loop.name + (state.workload().is_named_copy() ? "." + side : side.substr(0, 1));
     stage.loops.push_back(half);
   }
   stage.order[position] = inner;

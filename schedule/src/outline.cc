@@ -10,7 +10,7 @@ namespace hone {
 
 std::string to_string(const Schedule& schedule) {
   std::string text;
-  for (const StageSchedule& stage : schedule.state().stages()) {
+  for (const StageSchedule& stage : schedule.as_named().state().stages()) {
     text += to_string(stage.stage.tensor);
     if (stage.location) text += fmt::format(", computed at {}", *stage.location);
     text += stage.prepared ? ", prepared with the weights\n" : "\n";

@@ -7,6 +7,7 @@
 #include "hone/core/fail.h"
 #include "hone/schedule/outline.h"
 #include "hone/schedule/state.h"
+#include "respell.h"
 
 namespace hone {
 namespace {
@@ -25,12 +26,15 @@ std::vector<int64_t> even_tile_sizes(int64_t extent) {
 }  // namespace
 
 Schedule::Schedule(const Workload& workload, Sampler sampler)
-    : state_(std::make_unique<ScheduleState>(workload)), sampler_(std::move(sampler)) {}
+    : state_(std::make_unique<ScheduleState>(workload)), sampler_(std::move(sampler)) {
+  if (const Workload* named = workload.as_named()) named_ = std::make_unique<Schedule>(*named);
+}
 
 Schedule::Schedule(const Schedule& other)
     : state_(std::make_unique<ScheduleState>(*other.state_)),
       sampler_(other.sampler_),
-      trace_(other.trace_) {}
+      trace_(other.trace_),
+      named_(other.named_ ? std::make_unique<Schedule>(*other.named_) : nullptr) {}
 
 Schedule::Schedule(Schedule&& other) noexcept = default;
 Schedule::~Schedule() = default;
@@ -39,6 +43,7 @@ Schedule& Schedule::operator=(Schedule other) noexcept {
   state_ = std::move(other.state_);
   sampler_ = std::move(other.sampler_);
   trace_ = std::move(other.trace_);
+  named_ = std::move(other.named_);
   return *this;
 }
 
@@ -51,11 +56,32 @@ std::vector<Stage> Schedule::stages() const {
 }
 
 std::vector<LoopRef> Schedule::loops(const std::string& stage) const {
+  if (named_ && std::ranges::count(state_->stages(), stage, &StageSchedule::name) == 0)
+    return named_->loops(stage);
   const StageSchedule& own = state_->stage(stage);
   std::vector<LoopRef> running;
   running.reserve(own.order.size());
   for (const LoopId loop : own.order) running.push_back(own.ref(loop));
   return running;
+}
+
+std::pair<Schedule*, Step> Schedule::apply_to_twin(const Step& step) {
+  const auto apply_to = [](Schedule& schedule, const Step& own) {
+    std::visit([&](const auto& primitive) { schedule.apply_as_spelled(primitive); }, own);
+  };
+  const Respelling canonical = respell(step, named_->state(), state());
+  const Step named = respell(canonical.step, state(), named_->state()).step;
+  if (!canonical.has_changed) {
+    apply_to(*named_, named);
+    return {this, step};
+  }
+  try {
+    apply_to(*this, canonical.step);
+  } catch (const Refusal&) {
+    apply_to(*named_, named);  // which refuses in the user's names
+    throw;
+  }
+  return {named_.get(), named};
 }
 
 void Schedule::withdraw_last_step(const Refusal& refusal) {

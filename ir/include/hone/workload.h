@@ -1,6 +1,7 @@
 #pragma once
 // What a kernel computes, as formulas.
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -68,6 +69,12 @@ Stage reduce(std::string name, const Shape& shape, Reducer reducer, const Shape&
 Stage reduce(std::string name, const Shape& shape, const Combiner& combiner, const Shape& extents,
              const std::function<Expr(const Indices& i, const Indices& k)>& formula);
 
+/// The same over axes that you have named, as in `Var row("row", 128)`. Their loops keep those
+/// names.
+Stage compute(std::string name, std::vector<Var> axes, const Expr& value);
+Stage reduce(std::string name, std::vector<Var> axes, Reducer reducer, std::vector<Var> reduced,
+             const Expr& value);
+
 /// Makes `stage` a scan: it defines `state`, one step after another along dimension `axis`.
 /// Its formula may read `state` at the step before, `i[axis] - 1`, behind a guard for the first.
 /// Scans that follow one another may read each other at the step before, too, and the earlier ones
@@ -105,9 +112,10 @@ struct Operand {
 class Workload {
  public:
   /// `stages` come in dependency order and `results` are tensors of theirs. Operands and results
-  /// keep their positions, and `symbols`, which lists every symbol used, its order. Everything is
-  /// copied under new names (operands x0.., stages t0.., axes i0.. and k0.., symbols n0..) and
-  /// simplified, and stages that no result needs are dropped. Refuses what is not well formed.
+  /// keep their positions, and `symbols`, which lists every symbol used, its order; if it is empty,
+  /// they come in that of the operands' shapes. Everything is copied under new names (operands
+  /// x0.., stages t0.., axes i0.. and k0.., symbols n0..) and simplified, and stages that no result
+  /// needs are dropped. Refuses what is not well formed.
   Workload(const std::vector<Operand>& operands, const std::vector<Stage>& stages,
            const std::vector<Tensor>& results, const std::vector<Var>& symbols = {});
 
@@ -115,7 +123,8 @@ class Workload {
   [[nodiscard]] const std::vector<Operand>& operands() const;
   [[nodiscard]] const std::vector<Stage>& stages() const;
   [[nodiscard]] const std::vector<Tensor>& results() const;
-  /// What an operand, stage or symbol was called before it became `name`, such as "x0".
+  /// What an operand, stage, axis or symbol was called before it became `name`, such as "x0" or
+  /// "t0.i1".
   [[nodiscard]] const std::string& given_name(const std::string& name) const;
 
   /// The canonical text: shapes, strides, types, layout freedom and formulas.
@@ -126,8 +135,24 @@ class Workload {
   /// Arithmetic operations on elements, for the given values of the symbols.
   [[nodiscard]] double flops(std::span<const int64_t> sizes = {}) const;
 
+  // Hone's own, and no promise.
+  struct Names {
+    /// As `given_name` has them.
+    std::map<std::string, std::string> given;
+    /// Whether schedules and messages use them. A model's come from its nodes, and make poor ones.
+    bool are_spoken = true;
+  };
+  [[nodiscard]] const Names& names() const;
+  [[nodiscard]] Workload with_names(Names names) const;
+  /// A copy whose parts have their given names, as far as those are distinct identifiers that look
+  /// like none of Hone's. Null if that would change none.
+  [[nodiscard]] const Workload* as_named() const;
+  [[nodiscard]] bool is_named_copy() const;
+
  private:
   struct Parts;
+  explicit Workload(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+
   std::shared_ptr<const Parts> parts_;
 };
 

@@ -53,6 +53,9 @@ struct Sampler {
 /// How one workload is computed, and the trace of the steps that led there. It starts with every
 /// stage computed whole, in plain loops. A step that does not apply changes nothing, and throws a
 /// `Refusal` with the step, what stood in its way and the loops as they stand.
+///
+/// Stages, operands and loops go by the names that you gave them, and also by the workload's
+/// canonical ones. An answer has those in which it was asked. The trace has only the latter.
 class Schedule {
  public:
   explicit Schedule(const Workload& workload, Sampler sampler = {});
@@ -65,12 +68,9 @@ class Schedule {
   /// Applies and records a primitive: `auto [outer, inner] = schedule.apply(Split{loop, 8});`
   template <class Primitive>
   auto apply(const Primitive& step) {
-    trace_.steps.emplace_back(step);
-    try {
-      return step.apply(*state_);
-    } catch (const Refusal& refusal) {
-      withdraw_last_step(refusal);
-    }
+    if (!named_) return apply_as_spelled(step);
+    const auto [asked, spelled] = apply_to_twin(step);
+    return asked->apply_as_spelled(std::get<Primitive>(spelled));
   }
 
   // Each `decision` has a name of its own, under which the search changes it.
@@ -89,7 +89,8 @@ class Schedule {
                                                  const std::optional<LoopRef>& preferred);
 
   [[nodiscard]] const Workload& workload() const;
-  /// The stages as they stand, in dependency order: steps add, remove and rewrite them.
+  /// The stages as they stand, in dependency order and under canonical names: steps add, remove and
+  /// rewrite them.
   [[nodiscard]] std::vector<Stage> stages() const;
   /// The loops of a stage as they stand, from the outermost.
   [[nodiscard]] std::vector<LoopRef> loops(const std::string& stage) const;
@@ -101,13 +102,30 @@ class Schedule {
     return sampler_.random == nullptr && sampler_.decisions.empty();
   }
   [[nodiscard]] const ScheduleState& state() const { return *state_; }
+  [[nodiscard]] Sampler& sampler() { return sampler_; }
+  /// The same schedule under the names that its workload was given.
+  [[nodiscard]] const Schedule& as_named() const { return named_ ? *named_ : *this; }
 
  private:
+  template <class Primitive>
+  auto apply_as_spelled(const Primitive& step) {
+    trace_.steps.emplace_back(step);
+    try {
+      return step.apply(*state_);
+    } catch (const Refusal& refusal) {
+      withdraw_last_step(refusal);
+    }
+  }
+  /// Applies `step` to whichever of this and `named_` it does not speak of. Returns the other, and
+  /// what remains to be applied there.
+  std::pair<Schedule*, Step> apply_to_twin(const Step& step);
   [[noreturn]] void withdraw_last_step(const Refusal& refusal);
 
   std::unique_ptr<ScheduleState> state_;
   Sampler sampler_;
   Trace trace_;
+  /// It takes every step too, so their stages and loops correspond by position.
+  std::unique_ptr<Schedule> named_;
 };
 
 /// Each stage's loops as they stand, with their extents and kinds.

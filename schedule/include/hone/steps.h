@@ -51,7 +51,8 @@ enum class Tail : uint8_t {
   Peel,   // by a copy of the code, so that the inner extent is constant in both
 };
 
-/// Splits a loop `i` into `io` and `ii`, which has at most `factor` iterations.
+/// Splits a loop `i0` into `i0o` and `i0i`, or `row` into `row.outer` and `row.inner`. The inner
+/// has at most `factor` iterations.
 ///   for i < n: s   ->   for io < ceil(n / f): for ii < min(f, n - io * f): s
 struct Split {
   static constexpr std::string_view name = "split";
@@ -243,6 +244,8 @@ struct WinogradStages {
   std::string terms;   // [p, k]: at most the sum of the magnitudes of any result's terms
   std::string doubts;  // [p, k]: whether the errors could be large beside those terms
   std::string direct;  // the stage's old formula, which is read where there is doubt
+  HONE_FIELDS(filters, half_images, images, products, half_sums, peaks, floors, terms, doubts,
+              direct)
 };
 
 /// Computes a 3x3 convolution by Winograd's F(2,3) or F(4,3), in square tiles that are `tile` wide.
@@ -362,6 +365,7 @@ struct OnlineSoftmaxStages {
   std::string totals;        // [b, rows]: their sums
   std::string mixes;         // [b, rows, e]: the second product
   std::string running;       // [rows, e]: tuples of a maximum, a total and a mix, reduced over b
+  HONE_FIELDS(keys, values, dots, scores, maxima, powers, totals, mixes, running)
 };
 
 /// Computes attention for `block` keys at a time, so that no row of scores is ever stored whole.
@@ -453,6 +457,7 @@ struct ThreeProductsStages {
   std::string sums;
   std::string doubts;  // whether a sum is not finite
   std::string direct;  // the stage's old formula, which is read where there is doubt
+  HONE_FIELDS(left, right, sums, doubts, direct)
 };
 
 /// Computes a product of floats by three of TF32, which tensor cores take: the factors' high parts
