@@ -35,6 +35,8 @@ Compiler::Compiler(const std::string& name, const Workload& workload,
                    const CompilerOptions& options)
     : state_(std::make_shared<State>(options, name, workload)) {}
 
+const Target& Compiler::target() const { return state_->job.target(); }
+
 std::vector<Workload> Compiler::workloads() const {
   std::vector<Workload> distinct;
   const Job job = state_->job.with_database(state_->database);

@@ -47,7 +47,8 @@ bool is_baseline(const Choice& choice) {
 }
 
 /// A schedule that wins alone may lose among its neighbours. If the model is slower, it is tried
-/// without the winners of the tasks that lose; and if it still is, without any.
+/// without the winners of the tasks that lose; and if it still is, without any, and then with no
+/// record.
 ModelRace settle(const Job& job, const Database& database, const std::vector<Selection>& best,
                  const Job& plain, const std::vector<Selection>& defaults) {
   Contender untuned(plain, defaults);

@@ -113,7 +113,9 @@ JobOptions TargetResolver::resolve(const CompilerOptions& options) {
                      threads);
   }
   JobOptions resolved{
-      .plan = {.dims = options.dims, .precision = parse_precision(options.precision)},
+      .plan = {.dims = options.dims,
+               .precision = parse_precision(options.precision),
+               .operators = options.operators},
       .tuned_sizes = options.tuned_sizes,
       .on_notice = one_at_a_time(options.on_notice ? options.on_notice : print_notice),
       .stop = options.stop};

@@ -6,6 +6,7 @@
 
 #include "onnx/order.h"
 #include "operators/control_flow.h"
+#include "operators/custom.h"
 #include "operators/mismatches.h"
 
 namespace hone {
@@ -103,7 +104,8 @@ class Expander {
     for (const OnnxNode& node : nodes) {
       try {
         const auto is_lost = [&](const std::string& name) { return lost.contains(name); };
-        if ((model_.functions.contains(node.op) || is_supported(node.op)) &&
+        if ((model_.functions.contains(node.op) || model_.custom_operators.contains(node.op) ||
+             is_supported(node.op)) &&
             (!has_failed || std::ranges::none_of(names_read(node), is_lost))) {
           add_node(node, scope);
           continue;
@@ -153,11 +155,17 @@ class Expander {
   void begin(const OnnxNode& node) { graph_.origins.push_back({node.name, node.op}); }
 
   Values define(const OnnxNode& node, const Values& inputs, const Scope& scope) {
+    if (const auto custom = model_.custom_operators.find(node.op);
+        custom != model_.custom_operators.end()) {
+      const auto own = std::bind_front(define_custom, std::cref(custom->second), std::cref(node));
+      const Tensors results = apply(own, node, scope.opset, tensors_in(inputs), builder_);
+      return {results.begin(), results.end()};
+    }
     const bool is_call = model_.functions.contains(node.op);
     const Sequence* sequence = inputs.empty() ? nullptr : std::get_if<Sequence>(inputs.data());
     const Operator* op = is_call ? nullptr : find_operator(node.op);
     if (op != nullptr && (sequence == nullptr || node.op != "Identity")) {
-      const Tensors results = apply(*op, node, scope.opset, tensors_in(inputs), builder_);
+      const Tensors results = apply(op->define, node, scope.opset, tensors_in(inputs), builder_);
       return {results.begin(), results.end()};
     }
     // What has a body passes its inputs on to that, which counts them.

@@ -42,7 +42,7 @@ class Importer {
 
   ImportedModel import() && {
     if (const std::optional<std::string> failure = import_with({})) throw Error(*failure);
-    ImportedModel result{.files = model_.files};
+    ImportedModel result{.files = model_.files, .metadata = model_.metadata};
     const size_t first_replacing = imported_.size();
     const std::set<std::string> fixed = import_replaced_defaults();
     result.symbols = symbols();
@@ -219,7 +219,10 @@ std::string all_causes(const OnnxModel& model, const std::string& others) {
 }  // namespace
 
 ImportedModel import_model(const std::filesystem::path& file, const PlanOptions& options) try {
-  const OnnxModel model = read_onnx(file, is_supported);
+  OnnxModel model = read_onnx(file, [&](const std::string& op) {
+    return is_supported(op) || options.operators.contains(op);
+  });
+  model.custom_operators = options.operators;
   std::string failure;
   try {
     ImportedModel imported = Importer(model, options).import();

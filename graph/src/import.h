@@ -29,6 +29,7 @@ struct ImportedModel {
   /// A run starts with the first. One that could not be imported has no outputs, and only fails.
   std::vector<Variant> variants;
   std::vector<std::filesystem::path> files;  // as in `Plan`
+  ModelMetadata metadata;
 };
 
 /// The formulas of the model in `file`, as its operators define them.

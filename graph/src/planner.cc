@@ -346,6 +346,7 @@ Plan plan_calls(const ImportedModel& model, bool for_gpu, PlanSampler& sampler) 
   plan.symbols = model.symbols;
   plan.inputs = model.inputs;
   plan.files = model.files;
+  plan.metadata = model.metadata;
   for (const ModelSymbol& symbol : model.symbols)
     plan.positions.emplace(symbol.var, plan.positions.size());
   for (const ImportedModel::Default& input : model.defaults) builder.add_symbol(input.flag);

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "hone/custom_operator.h"
 #include "hone/search.h"
 
 namespace hone {
@@ -22,7 +23,7 @@ struct CompilerOptions {
   std::optional<int> threads;
   /// The range of each symbolic extent, as {least, most} or `Interval::point(size)`.
   std::map<std::string, Interval> dims;
-  /// "fp16" rounds the operands of a model's products.
+  /// "fp16", "bf16" or "tf32" rounds the operands of a model's products.
   std::string precision;
   /// The backends that work may be handed to.
   std::vector<std::string> offload;
@@ -37,6 +38,8 @@ struct CompilerOptions {
   const std::atomic<bool>* stop = nullptr;
   /// The sizes to tune some extents for. Those stay symbolic, and take any other size too.
   std::map<std::string, std::vector<int64_t>> tuned_sizes;
+  /// Formulas for operators of the model that Hone lacks, or in place of its own.
+  CustomOperators operators;
 };
 
 /// Gives the contents of one of the model's constants, in its own type and shape, or nothing to
@@ -86,6 +89,7 @@ class Compiler {
   /// that they were given.
   Compiler(const std::string& name, const Workload& workload, const CompilerOptions& options = {});
 
+  [[nodiscard]] const Target& target() const;
   /// The distinct workloads: the tasks, in the order that summaries and compilations have.
   [[nodiscard]] std::vector<Workload> workloads() const;
 

@@ -128,7 +128,8 @@ FusedKernel finish(RawWorkload raw, const Substitution& values, const Graph& gra
     arguments.push_back(operand.argument);
     offsets.push_back(simplify(substitute(operand.offset, values)));
   }
-  return {Workload(operands, raw.stages, raw.results, bound.symbols), std::move(arguments),
+  const Workload workload(operands, raw.stages, raw.results, bound.symbols);
+  return {workload.with_names({workload.names().given, /*are_spoken=*/false}), std::move(arguments),
           std::move(offsets), group.results, std::move(bound.values)};
 }
 

@@ -317,6 +317,10 @@ OnnxModel read_onnx(const fs::path& file,
 
     OnnxModel model{.opset = opset.value_or(newest_opset), .graph = take_graph(graph, file)};
     model.files = files_of(proto, file);
+    model.metadata = {proto.producer_name(), proto.domain(), proto.doc_string(),
+                      proto.model_version(), graph.name(),   graph.doc_string()};
+    for (const auto& entry : proto.metadata_props())
+      model.metadata.metadata_props[entry.key()] = entry.value();
     take_inputs(proto, model);
     separate_sums(model.inputs);
     for (const auto& [op, function] : functions) {

@@ -78,6 +78,9 @@ struct OnnxModel {
   std::string unsupported;
   std::map<std::string, OnnxFunction> functions;  // by the `op` of their calls
   std::vector<std::filesystem::path> files;       // as in `Plan`
+  ModelMetadata metadata;
+  /// The user's, which come before functions and Hone's own.
+  CustomOperators custom_operators;
 };
 
 /// The type that ONNX numbers `code`. Fails, with its name, for one that Hone lacks.

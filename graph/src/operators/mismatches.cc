@@ -78,13 +78,13 @@ bool broadcast_inputs(Inputs& inputs, const Mismatch& mismatch, GraphBuilder& gr
 
 }  // namespace
 
-Tensors apply(const Operator& op, const OnnxNode& node, int64_t opset, Inputs inputs,
-              GraphBuilder& graph) {
+Tensors apply(const std::function<Tensors(const Node&, GraphBuilder&)>& define,
+              const OnnxNode& node, int64_t opset, Inputs inputs, GraphBuilder& graph) {
   constexpr int max_attempts = 16;
   for (int attempt = 1;; ++attempt) {
     try {
       const Node use(node, opset, inputs);
-      Tensors results = op.define(use, graph);
+      Tensors results = define(use, graph);
       use.require_all_read();
       return results;
     } catch (const Mismatch& mismatch) {

@@ -8,7 +8,8 @@ namespace hone {
 
 /// Defines `node` by `op`. Where that finds extents that are equal at some sizes only, it assumes
 /// those sizes, or stretches an extent of 1, and tries again on inputs that spell the extent alike.
-Tensors apply(const Operator& op, const OnnxNode& node, int64_t opset,
-              std::vector<std::optional<Tensor>> inputs, GraphBuilder& graph);
+Tensors apply(const std::function<Tensors(const Node&, GraphBuilder&)>& define,
+              const OnnxNode& node, int64_t opset, std::vector<std::optional<Tensor>> inputs,
+              GraphBuilder& graph);
 
 }  // namespace hone

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "hone/array.h"
+#include "hone/custom_operator.h"
 #include "hone/graph/alternatives.h"
 #include "hone/ir/stage.h"
 #include "hone/runtime/program.h"
@@ -26,6 +27,7 @@ struct PlanOptions {
   bool for_gpu = false;
   /// The type, if any, in which the operands of f32 products are stored.
   std::optional<DType> precision;
+  CustomOperators operators;
 };
 
 /// An extent that is known only when the model runs. It is a whole dimension of some input.
@@ -115,6 +117,14 @@ struct Call {
   std::vector<std::string> nodes;  // the ONNX nodes that it covers, but for free views
 };
 
+/// What a model's file says about itself, under ONNX's names.
+struct ModelMetadata {
+  std::string producer_name, domain, doc_string;
+  int64_t model_version = 0;
+  std::string graph_name, graph_doc_string;
+  std::map<std::string, std::string> metadata_props;
+};
+
 /// Everything that a model computes: kernel calls, and a program that makes them.
 struct Plan {
   std::vector<ModelSymbol> symbols;
@@ -138,6 +148,7 @@ struct Plan {
 
   /// The model's file, and every file that it names as external data, as absolute paths.
   std::vector<std::filesystem::path> files;
+  ModelMetadata metadata;
 
   /// Where it could have been otherwise, and which of those it took.
   std::vector<Alternative> alternatives;
