@@ -22,6 +22,7 @@ Syntax syntax_of(const CLI::App& command) {
       {"precision", precision_names}};
   Syntax syntax{command.get_name()};
   for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group().empty()) continue;  // hidden
     Syntax::Flag flag{option->get_items_expected_max() > 0};
     if (values.contains(option->get_single_name()))
       flag.values = values.at(option->get_single_name());
@@ -149,9 +150,9 @@ class CommandLine {
     runner->needs(command.add_option("--token-file", search_.token_file, "The runners' secret")
                       ->option_text("FILE")
                       ->needs(runner));
-    add_list(
-        command, "--deadline", "NAME=TIME", search_.deadlines,
-        "connect (10s), silence (10s), kernel (10s), reference (2m), reply (10m) or outage (30s)");
+    add_list(command, "--deadline", "NAME=TIME", search_.deadlines,
+             "connect (10s), silence (10s), kernel (10s), reference (2m), reply (10m) or outage "
+             "(30s; nightly 10m)");
     return command.add_option("--shard", search_.shard, "Tune only part I of N, counted from 0")
         ->option_text("I/N");
   }
@@ -191,6 +192,7 @@ class CommandLine {
         ->required();
     command.add_flag("--strict", compile_.strict,
                      "Fail unless every task has a record for this target and thread count");
+    command.add_flag("--cached", compile_.is_cached)->group("")->excludes("--strict");
   }
 
   void add_tasks() {

@@ -51,6 +51,8 @@ struct NightlyFlags {
 struct CompileFlags {
   std::string output;
   bool strict = false;
+  /// Whether `output` is the folder of the Python package's cache.
+  bool is_cached = false;
 };
 
 struct ShowFlags {

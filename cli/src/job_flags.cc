@@ -85,9 +85,10 @@ Shard slurm_shard() {
   return {static_cast<int>((*id - first) / step), *count};
 }
 
-Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
-             const std::atomic<bool>* stop, TargetResolver& targets,
-             const std::string& token_file) {
+JobOptions job_options(const ModelFlags& flags,
+                       const std::optional<std::filesystem::path>& database,
+                       const std::atomic<bool>* stop, TargetResolver& targets,
+                       const std::string& token_file) {
   const DimFlags dims = parse_dims_and_lists(flags.dims);
   JobOptions options = targets.resolve(
       {.target = flags.target,
@@ -101,7 +102,7 @@ Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>
        .tuned_sizes = dims.lists});
   options.database = database;
   for (const std::string& input : flags.sample) add_to_sample(options, input);
-  return {flags.model, std::move(options)};
+  return options;
 }
 
 std::string describe(const Target& target) {

@@ -15,9 +15,10 @@ Shard parse_shard(const std::string& text);
 Shard slurm_shard();
 
 /// Notices are printed.
-Job open_job(const ModelFlags& flags, const std::optional<std::filesystem::path>& database,
-             const std::atomic<bool>* stop, TargetResolver& targets,
-             const std::string& token_file = "");
+JobOptions job_options(const ModelFlags& flags,
+                       const std::optional<std::filesystem::path>& database,
+                       const std::atomic<bool>* stop, TargetResolver& targets,
+                       const std::string& token_file = "");
 
 /// "znver4 (2 threads)"
 std::string describe(const Target& target);

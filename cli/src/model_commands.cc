@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compile_cache.h"
 #include "console.h"
 #include "hone/cli/flag_values.h"
 #include "hone/core/output_file.h"
@@ -41,7 +42,8 @@ Job announce(Job job, const ModelFlags& flags) {
 /// For the commands that only read the database.
 Job open_existing(const ModelFlags& flags, const std::atomic<bool>* stop = nullptr) {
   TargetResolver targets;
-  return announce(open_job(flags, existing_database(flags.database), stop, targets), flags);
+  return announce(
+      {flags.model, job_options(flags, existing_database(flags.database), stop, targets)}, flags);
 }
 
 /// Adds the fields that all of these commands have.
@@ -57,6 +59,14 @@ Report job_report(const Job& job, const ModelFlags& flags, std::string text, con
 /// Adds the result's fields to `json`, and returns a line about it.
 std::string describe_compilation(const Job& job, const Compilation& compilation, Json& json) {
   json["files"] = compilation.files;
+  const ModelMetadata& metadata = job.plan().metadata;
+  json["metadata"] = {{"producer_name", metadata.producer_name},
+                      {"domain", metadata.domain},
+                      {"description", metadata.doc_string},
+                      {"version", metadata.model_version},
+                      {"graph_name", metadata.graph_name},
+                      {"graph_description", metadata.graph_doc_string},
+                      {"custom_metadata_map", metadata.metadata_props}};
   json["kernels"] = Json::array();
   int tuned = 0;
   for (size_t i = 0; i < compilation.kernels.size(); ++i) {
@@ -139,8 +149,9 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
   const RunnerAccess runners = runners_of(search);
   const std::atomic<bool>& stop = catch_stop_signals();
   TargetResolver targets(runners, &stop);
-  Job job = announce(
-      open_job(model, database_path(model.database), &stop, targets, search.token_file), model);
+  Job job = announce({model.model, job_options(model, database_path(model.database), &stop, targets,
+                                               search.token_file)},
+                     model);
   if (flags.output) check_destination(job, *flags.output);
 
   const TuningSummary summary = tune_with_progress(job, options, runners, shard);
@@ -166,11 +177,13 @@ Report tune_command(const ModelFlags& model, const SearchFlags& search, const Tu
 }
 
 Report compile_command(const ModelFlags& model, const CompileFlags& flags) {
-  const Job job = open_existing(model, &catch_stop_signals());
-  Json json;
-  const std::string text =
-      describe_compilation(job, compile(job, {flags.output, flags.strict}), json);
-  return job_report(job, model, text, json);
+  const auto write = [&](const Job& job, const std::filesystem::path& library) {
+    Json json;
+    const std::string text = describe_compilation(job, compile(job, {library, flags.strict}), json);
+    return job_report(job, model, text, json);
+  };
+  if (flags.is_cached) return compile_into_cache(model, flags.output, write);
+  return write(open_existing(model, &catch_stop_signals()), flags.output);
 }
 
 Report tasks_command(const ModelFlags& model) {

@@ -32,7 +32,7 @@ Night tune_listed(const std::vector<ListedJob>& jobs, const fs::path& database,
     openers.emplace_back([&] {
       print_message("model", job.name);
       inputs.emplace_back(job.flags.model);  // even if it does not open
-      Job opened = open_job(job.flags, database, options.stop, targets);
+      Job opened(job.flags.model, job_options(job.flags, database, options.stop, targets));
       std::ranges::copy(opened.input_files(), std::back_inserter(inputs));
       return opened;
     });

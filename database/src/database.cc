@@ -68,6 +68,16 @@ Database Database::load_if(const fs::path& folder, const KeyFilter& wanted) {
   return database;
 }
 
+std::set<std::string> lines_about(const fs::path& folder, const std::set<std::string>& keys) {
+  const std::set<std::string_view> views(keys.begin(), keys.end());
+  std::set<std::string> lines;
+  for (auto& [file, contents] :
+       read_folder(folder, [&](std::string_view key, bool) { return views.contains(key); })) {
+    for (StoredLine& line : contents.lines) lines.insert(std::move(line.text));
+  }
+  return lines;
+}
+
 void Database::ignore_if(const std::function<bool(const Record&)>& unwanted) {
   for (auto& [key, records] : records_) std::erase_if(records, unwanted);
   std::erase_if(records_, [](const auto& entry) { return entry.second.empty(); });

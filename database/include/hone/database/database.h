@@ -67,4 +67,8 @@ class Database {
   std::vector<LineFault> skipped_;
 };
 
+/// The lines of `folder` that concern `keys`, whichever files hold them.
+std::set<std::string> lines_about(const std::filesystem::path& folder,
+                                  const std::set<std::string>& keys);
+
 }  // namespace hone
