@@ -6,3 +6,6 @@ target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # The built-in backends are files like a user's own, carried inside the program.
 hone_embed(hone_codegen backends)
+
+# Python's extension takes just this, and must not load LLVM.
+set_source_files_properties(src/backend.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

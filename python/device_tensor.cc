@@ -2,8 +2,15 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <map>
+
+#include "arrays.h"
+#include "hone/core/fail.h"
+#include "hone/core/scalar.h"
 #include "hone/runtime/dlpack.h"
 
 namespace nb = nanobind;
@@ -40,11 +47,98 @@ nb::object export_tensor(const DeviceTensor& self, std::optional<intptr_t> strea
   return nb::steal(PyCapsule_New(to_dlpack(lent, self.device), "dltensor", delete_unless_consumed));
 }
 
+/// For the copies that no model makes. The GIL guards them, and they last as long as the process.
+Device& queue_on(const DeviceChoice& device) {
+  static auto& queues = *new std::map<int, std::unique_ptr<Device>>;
+  std::unique_ptr<Device>& queue = queues[device.index];
+  if (!queue) queue = Device::open(device);
+  return *queue;
+}
+
+OwnedTensor dense_tensor(DType type, const std::vector<int64_t>& shape,
+                         std::shared_ptr<std::byte> memory, bool on_device) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t dim = shape.size(); dim-- > 1;) strides[dim - 1] = strides[dim] * shape[dim];
+  return {type, shape, std::move(memory), strides, false, on_device};
+}
+
+/// With an `address`, it is a view of the caller's memory.
+void make_tensor(DeviceTensor* self, std::string_view element, const std::vector<int64_t>& shape,
+                 int index, uintptr_t address) {
+  const auto* info = std::ranges::find(type_infos, element, &TypeInfo::name);
+  if (info == type_infos.end() || info->bits < 8)
+    fail("a value on a device cannot have the type {}", element);
+  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
+    fail("an extent cannot be negative");
+  const auto type = static_cast<DType>(info - type_infos.begin());
+  const DeviceChoice device{DeviceKind::Cuda, index};
+  std::shared_ptr<std::byte> memory(std::shared_ptr<std::byte>(),
+                                    reinterpret_cast<std::byte*>(address));
+  if (address == 0) memory = queue_on(device).allocate_for_caller(byte_size(type, shape));
+  queue_on(device).finish();
+  new (self)
+      DeviceTensor{dense_tensor(type, shape, memory, true), device, [](void*) { return nullptr; }};
+}
+
+/// What takes it to dense memory. A cache has gaps at one dimension.
+Rows rows_of(const OwnedTensor& tensor) {
+  int64_t row = 1;
+  for (size_t dim = tensor.shape.size(); dim-- > 0; row *= tensor.shape[dim]) {
+    if (row == 0 || tensor.strides[dim] == row) continue;
+    const int64_t bytes = size_of(tensor.type, row);
+    return {bytes, byte_size(tensor.type, tensor.shape) / bytes, bytes,
+            size_of(tensor.type, tensor.strides[dim])};
+  }
+  return {size_of(tensor.type, row)};
+}
+
+/// Copies all of `from` once it is ready, and waits for that.
+void read_into(std::byte* to, Direction direction, const DeviceTensor& from) {
+  Device& queue = queue_on(from.device);
+  queue.with_stream(from.lend);
+  queue.transfer(direction, to, from.tensor.memory.get(), rows_of(from.tensor));
+  queue.finish();
+}
+
+std::byte* writable_memory(const DeviceTensor& self) {
+  if (self.tensor.is_cache) fail("a cache cannot be written");
+  return self.tensor.memory.get();
+}
+
+nb::object download(const DeviceTensor& self) {
+  const OwnedTensor& tensor = self.tensor;
+  const auto bytes = std::make_shared<std::vector<std::byte>>(byte_size(tensor.type, tensor.shape));
+  read_into(bytes->data(), Direction::ToHost, self);
+  return to_array(dense_tensor(tensor.type, tensor.shape, {bytes, bytes->data()}, false));
+}
+
+void upload(const DeviceTensor& self, uintptr_t from) {
+  Device& queue = queue_on(self.device);
+  queue.with_stream(self.lend);
+  queue.transfer(Direction::ToDevice, writable_memory(self),
+                 reinterpret_cast<const std::byte*>(from), rows_of(self.tensor));
+  queue.finish();
+}
+
 }  // namespace
 
 void define_device_tensor(nb::module_& module) {
   nb::class_<DeviceTensor>(module, "DeviceTensor",
                            "An output on a CUDA device, for `torch.from_dlpack` and the like.")
+      // Up to `shape`, they serve OrtValue, which has checked the types and shapes.
+      .def("__init__", &make_tensor, nb::arg(), nb::arg(), nb::arg(), nb::arg() = 0)
+      .def("upload", &upload)
+      .def("download", &download)
+      .def("copy_from",
+           [](const DeviceTensor& self, const DeviceTensor& from) {
+             read_into(writable_memory(self), Direction::Within, from);
+           })
+      .def_prop_ro("element", [](const DeviceTensor& self) { return to_string(self.tensor.type); })
+      .def_prop_ro("address",
+                   [](const DeviceTensor& self) {
+                     return reinterpret_cast<uintptr_t>(self.tensor.memory.get());
+                   })
+      .def_prop_ro("is_cache", [](const DeviceTensor& self) { return self.tensor.is_cache; })
       .def_prop_ro("shape",
                    [](const DeviceTensor& self) { return nb::tuple(nb::cast(self.tensor.shape)); })
       .def("__dlpack__", &export_tensor, nb::arg("stream") = nb::none(), nb::arg("wishes"))

@@ -74,13 +74,15 @@ class WithoutGil {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
-/// Raises KeyboardInterrupt between two kernels or iterations of a long inference.
-auto signal_watcher() {
+/// Between two kernels or iterations of a long inference, raises KeyboardInterrupt, or whatever
+/// `check` does unless it is None.
+auto watcher(nb::handle check) {
   static constexpr std::chrono::milliseconds interval{100};
-  return [due = Clock::now() + interval]() mutable {
+  return [check, due = Clock::now() + interval]() mutable {
     if (Clock::now() < due) return;
     const nb::gil_scoped_acquire python;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!check.is_none()) check();
     due = Clock::now() + interval;
   };
 }
@@ -100,7 +102,7 @@ class SharedModel {
 
   /// `replacements` has an item for each of the model's defaults, or none at all.
   nb::list run(const nb::list& arrays, const nb::list& replacements, uintptr_t stream,
-               bool on_device) {
+               bool on_device, const nb::object& check) {
     std::vector<InputArray> held;
     held.reserve(arrays.size() + replacements.size());
     const auto view_for = [&](nb::handle given, const Manifest::Port& port) {
@@ -122,7 +124,7 @@ class SharedModel {
     context->use_stream(reinterpret_cast<void*>(stream));
     // Only the main thread handles signals.
     context->watch(nullptr);
-    if (gettid() == process_) context->watch(signal_watcher());
+    if (gettid() == process_ || !check.is_none()) context->watch(watcher(check));
     std::vector<OwnedTensor> results;
     {
       const WithoutGil others_may_run;
@@ -180,6 +182,7 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = HONE_VERSION;
   const nb::exception<hone::Error> error(module, "Error", PyExc_RuntimeError);
   module.def("bfloat16_bits", &hone::bfloat16_bits);
+  module.def("has_cuda_device", [] { return hone::find_gpu(hone::DeviceKind::Cuda).has_value(); });
   hone::define_device_tensor(module);
   nb::class_<SharedModel>(module, "SharedModel")
       .def(nb::init<const std::filesystem::path&, int, int>(), nb::call_guard<hone::WithoutGil>())
@@ -196,7 +199,8 @@ NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
                      return hone::describe(self.manifest(), self.manifest().defaults,
                                            &hone::Manifest::Default::port);
                    })
-      .def("run", &SharedModel::run);
+      .def_prop_ro("target", [](const SharedModel& self) { return self.manifest().target.name; })
+      .def("run", &SharedModel::run, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   nb::class_<hone::ScopedFolder>(module, "TemporaryFolder")
       .def(nb::init<>())
       .def("__enter__", &hone::ScopedFolder::enter)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _runtime
-from ._errors import refuse_unknown
+from ._errors import UsageError, refuse_unknown
 from ._programs import ask_tune
 
 PathName = str | os.PathLike[str]
@@ -24,7 +24,14 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-OnnxModel = PathName | bytes | Serializable
+class Exported(Protocol):
+    """A `torch.export.ExportedProgram`."""
+
+    @property
+    def range_constraints(self) -> object: ...
+
+
+OnnxModel = PathName | bytes | Serializable | Exported
 
 
 class ModelFlags(TypedDict, total=False):
@@ -155,11 +162,12 @@ def run_on(
     model: OnnxModel, command: list[str], arguments: list[str], flags: ModelFlags, quiet: bool
 ) -> dict[str, Any]:
     refuse_unknown("model flag", flags, ModelFlags.__annotations__)
-    dims = [f"{name}={spelled_size(size)}" for name, size in (flags.get("dims") or {}).items()]
     plain = {name: value for name, value in flags.items() if name not in ("dims", "inputs")}
-    with as_file(model) as file, as_files(flags.get("inputs") or {}) as inputs:
+    with as_file(model) as (file, ranges), as_files(flags.get("inputs") or {}) as inputs:
+        sizes = {**ranges, **(flags.get("dims") or {})}
+        dims = [f"{name}={spelled_size(size)}" for name, size in sizes.items()]
         others = spelled(dim=dims, input=inputs, **plain)
-        return ask_tune([*command, file, *arguments, *others, "--json"], quiet)
+        return ask_tune([*command, str(file), *arguments, *others, "--json"], quiet)
 
 
 def spelled_size(size: int | Sequence[int] | Set[int] | str) -> str:
@@ -183,15 +191,27 @@ def spelled(**flags: object) -> list[str]:
 
 
 @contextmanager
-def as_file(model: OnnxModel) -> Iterator[str]:
+def as_file(model: OnnxModel) -> Iterator[tuple[Path, Mapping[str, tuple[int, int]]]]:
+    """Gives an ONNX file, and the ranges within which its extents must stay."""
     if isinstance(model, str | os.PathLike):
         # An absolute path cannot be taken for a flag or a command.
-        yield str(Path(model).absolute())
+        yield Path(model).absolute(), {}
         return
     with _runtime.TemporaryFolder() as folder:
-        file = folder / "model.onnx"
-        file.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        yield str(file)
+        if isinstance(model, bytes) or hasattr(model, "SerializeToString"):
+            file = folder / "model.onnx"
+            file.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+            yield file, {}
+        elif hasattr(model, "range_constraints"):
+            from ._torch.export import Translation
+
+            translation = Translation(model)
+            yield translation.save(folder), translation.ranges()
+        else:
+            raise UsageError(
+                "a model is a path, bytes, an onnx.ModelProto or a torch.export.ExportedProgram, "
+                f"and not a {type(model).__name__}"
+            )
 
 
 @contextmanager

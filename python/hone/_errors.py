@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from ._runtime import Error
 
-__all__ = ["Error", "UsageError", "refuse_unknown"]
+__all__ = ["Error", "Refusal", "UsageError", "refuse_unknown"]
 
 Error.__module__ = "hone"
 Error.__doc__ = "Something that you can act on: a bad file, an unsupported model, a wrong shape."
@@ -13,6 +13,12 @@ Error.__doc__ = "Something that you can act on: a bad file, an unsupported model
 
 class UsageError(Error, ValueError):
     """An argument that makes no sense, such as an unknown target or input name."""
+
+    __module__ = "hone"
+
+
+class Refusal(Error):
+    """A step or a formula that does not apply. A space may raise one to skip its decisions."""
 
     __module__ = "hone"
 

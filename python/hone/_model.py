@@ -1,16 +1,15 @@
 """Running compiled models."""
 
-import warnings
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _runtime
-from ._compiler import ModelFlags, OnnxModel, PathName, compile
+from ._compiler import PathName
 from ._errors import Error, UsageError, refuse_unknown
 from ._runtime import DeviceTensor
 
@@ -36,6 +35,7 @@ class Model:
 
     def __init__(self, library: PathName, *, threads: int | None = None, device: int = 0) -> None:
         self._model = _runtime.SharedModel(library, threads or 0, device)
+        self.target = self._model.target
         self.inputs = tuple(port_of(*described) for described in self._model.inputs)
         self.outputs = tuple(port_of(*described) for described in self._model.outputs)
         self.defaults = tuple(port_of(*described) for described in self._model.defaults)
@@ -58,10 +58,24 @@ class Model:
         An output that appends to an input, as a decoder's cache does, is read-only. When it is fed
         back, only what is appended takes time.
         """
-        outputs = self._run(inputs, stream, on_device=False)
-        for port in self._extension_outputs:
-            outputs[port.name] = outputs[port.name].view(port.dtype)
-        return outputs
+        return self._run(inputs, stream, on_device=False)
+
+    def __call__(self, *inputs: object) -> Any:
+        """`run`, with the inputs in order. It returns the one output, or else a tuple.
+
+        If any input is PyTorch's, so are the outputs, on the same device.
+        """
+        if len(inputs) != len(self.inputs):
+            raise UsageError(f"expected the inputs {list(self._input_names)}, not {len(inputs)}")
+        torch = sys.modules.get("torch")
+        outputs: list[Any]
+        if torch and any(isinstance(given, torch.Tensor) for given in inputs):
+            from ._torch.tensors import run_on_tensors
+
+            outputs = run_on_tensors(self, inputs)
+        else:
+            outputs = list(self.run(dict(zip(self._input_names, inputs, strict=True))).values())
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run_on_device(
         self, inputs: Mapping[str, object], *, stream: int | None = None
@@ -74,8 +88,13 @@ class Model:
         return self._run(inputs, stream, on_device=True)
 
     def _run(
-        self, inputs: Mapping[str, object], stream: int | None, on_device: bool
+        self,
+        inputs: Mapping[str, object],
+        stream: int | None,
+        on_device: bool,
+        check: Callable[[], None] | None = None,
     ) -> dict[str, Any]:
+        """`check` is called now and then, and may end the run by raising an exception."""
         if stream == 0:
             stream = DEFAULT_STREAM
         if not isinstance(inputs, Mapping):
@@ -96,8 +115,11 @@ class Model:
             else passed_as(given, port, stream)
             for port, usual in zip(self.inputs, self._usual_types, strict=True)
         ]
-        results = self._model.run(arrays, replacements, stream or 0, on_device)
-        return dict(zip(self._output_names, results, strict=True))
+        results = self._model.run(arrays, replacements, stream or 0, on_device, check)
+        outputs = dict(zip(self._output_names, results, strict=True))
+        for port in () if on_device else self._extension_outputs:
+            outputs[port.name] = outputs[port.name].view(port.dtype)
+        return outputs
 
 
 def load(library: PathName, *, threads: int | None = None, device: int = 0) -> Model:
@@ -109,26 +131,28 @@ def load(library: PathName, *, threads: int | None = None, device: int = 0) -> M
     return Model(library, threads=threads, device=device)
 
 
-def compile_and_load(model: OnnxModel, **flags: Unpack[ModelFlags]) -> Model:
-    # A loaded model outlives its files.
-    with _runtime.TemporaryFolder() as folder:
-        compilation = compile(model, folder / "model.so", quiet=True, **flags)
-        if any(kernel.source == "default" for kernel in compilation.kernels):
-            database = Path(flags.get("db") or "tuning-db").absolute()
-            warnings.warn(
-                f"some kernels have default schedules, since {database} has no records of them "
-                f"for {compilation.target}; see hone.tune",
-                stacklevel=3,
-            )
-        return load(compilation.files[0], threads=flags.get("threads"))
-
-
 def port_of(name: str, element: str, shape: list[int | str | None]) -> Port:
     """`element` is "bool", or a kind and a number of bits, like "f32"."""
     if element in EXTENSION_TYPES:
         return Port(name, extension_type(EXTENSION_TYPES[element], name), tuple(shape))
     code = "?" if element == "bool" else f"{element[0]}{int(element[1:]) // 8}"
     return Port(name, np.dtype(code), tuple(shape))
+
+
+def hone_name_of(dtype: np.dtype[Any]) -> str:
+    special = {"bool": "bool"} | {theirs: ours for ours, theirs in EXTENSION_TYPES.items()}
+    return special.get(dtype.name, f"{dtype.kind}{8 * dtype.itemsize}")
+
+
+def described_weight(given: Any) -> tuple[str, tuple[int, ...], bytes]:
+    """Its type, shape and contents, for `hone.library`."""
+    array = np.asarray(given.detach() if hasattr(given, "detach") else given)
+    array = array.astype(array.dtype.newbyteorder("="))
+    name = hone_name_of(array.dtype)
+    if name not in ("i4", "u4"):
+        return name, array.shape, array.tobytes()
+    halves = np.append(array.view(np.uint8) & 15, np.zeros(array.size % 2, np.uint8))
+    return name, array.shape, (halves[::2] | halves[1::2] << 4).tobytes()
 
 
 def extension_type(type_name: str, port_name: str) -> np.dtype[Any]:

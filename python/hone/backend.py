@@ -12,9 +12,10 @@ import onnx
 from onnx import helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from ._cache import compile_and_load
 from ._compiler import ModelFlags
 from ._errors import Error, UsageError
-from ._model import Model, compile_and_load
+from ._model import Model
 
 __all__ = ["prepare", "run_model", "run_node", "supports_device"]
 
@@ -41,7 +42,8 @@ class HoneBackend(Backend):
             raise UsageError(f"the device must be one of {', '.join(TARGETS)}, not {device!r}")
         # ONNX's test runner passes its tolerances along.
         flags: Any = {name: kwargs[name] for name in ModelFlags.__annotations__ if name in kwargs}
-        return PreparedModel(compile_and_load(model, **{"target": TARGETS[device], **flags}))
+        flags.setdefault("target", TARGETS[device])
+        return PreparedModel(compile_and_load(model, flags)[0])
 
     @classmethod
     def run_node(

@@ -71,7 +71,7 @@ int spawn(pid_t& id, const std::filesystem::path& program, std::string argument,
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  std::string name = "tune-runner";
+  std::string name = program.filename();
   const std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
   const int error =
       posix_spawn(&id, program.c_str(), &actions, &attributes, arguments.data(), environ);
@@ -106,6 +106,10 @@ std::optional<std::string> Channel::receive(std::optional<double> seconds) const
   return message;
 }
 
+bool Channel::has_news(double seconds) const {
+  return await(socket_.get(), POLLIN, deadline_in(seconds));
+}
+
 ChildProcess::ChildProcess(const std::filesystem::path& program, std::string argument) {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -116,6 +120,10 @@ ChildProcess::ChildProcess(const std::filesystem::path& program, std::string arg
   if (const int error = spawn(id_, program, std::move(argument), child_end.get())) {
     fail("cannot start {}: {}", program.string(), std::generic_category().message(error));
   }
+}
+
+void ChildProcess::interrupt() const {
+  if (id_ != 0) kill(id_, SIGINT);
 }
 
 int ChildProcess::stop() {

@@ -23,6 +23,8 @@ class Channel {
   void send(std::string_view message) const;
   /// Nothing if the peer has gone, or stays silent for `seconds`.
   [[nodiscard]] std::optional<std::string> receive(std::optional<double> seconds = {}) const;
+  /// Whether, within `seconds`, a message begins or the peer goes.
+  [[nodiscard]] bool has_news(double seconds) const;
 
  private:
   Descriptor socket_;
@@ -39,6 +41,8 @@ class ChildProcess {
   ~ChildProcess() { stop(); }
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
+  /// Sends it SIGINT.
+  void interrupt() const;
   /// Kills it unless it has ended, and returns its status as `waitpid` gives it.
   int stop();
 

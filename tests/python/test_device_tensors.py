@@ -10,6 +10,7 @@ import pytest
 import hone
 
 EMULATION = Path(__file__).parents[2] / "build/tests/cuda-emulation"
+DOUBLE = "g (float[n] x) => (float[n] y) { y = Add(x, x) }"
 
 pytestmark = pytest.mark.skipif(not EMULATION.exists(), reason="there is no emulation of CUDA")
 
@@ -19,8 +20,7 @@ def emulated(parse, monkeypatch):
     """Calls a function in a new process, since the loader reads its path only at the start."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(EMULATION))
     monkeypatch.setenv("EMULATED_LOG", "log")
-    model = parse("g (float[n] x) => (float[n] y) { y = Add(x, x) }")
-    hone.compile(model, "model.so", target="cuda", quiet=True)
+    hone.compile(parse(DOUBLE), "model.so", target="cuda", quiet=True)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         yield pool.apply
 
@@ -64,6 +64,28 @@ def test_a_tensor_on_another_device_is_refused(emulated):
     device, error = emulated(feed_the_other_device)
     assert device == (2, 1)
     assert "'x' is not on the CPU or on the model's device, cuda:0" in error
+
+
+def bind_on_the_second_device(model):
+    providers = [("CUDAExecutionProvider", {"device_id": 1}), "CPUExecutionProvider"]
+    session = hone.InferenceSession(model, providers=providers)
+    x = hone.OrtValue.ortvalue_from_numpy(np.float32([1, 2]), "cuda", 1)
+    y = hone.OrtValue.ortvalue_from_shape_and_type([2], np.float32, "cuda", 1)
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_output("y", "cuda", 1, np.float32, [2], y.data_ptr())
+    session.run_with_iobinding(binding)
+    binding.bind_input("x", "cuda", 1, np.float32, [2], y.data_ptr())
+    binding.bind_output("y", "cuda", 1)
+    session.run_with_iobinding(binding)
+    (z,) = binding.get_outputs()
+    return hone.get_device(), session.get_providers()[0], z.device_name(), z.numpy().tolist()
+
+
+def test_providers_choose_the_device_and_values_stay_there(emulated, parse):
+    result = emulated(bind_on_the_second_device, (parse(DOUBLE).SerializeToString(),))
+    assert result == ("GPU", "CUDAExecutionProvider", "cuda", [4, 8])
+    assert transfers()[-3:] == ["upload 8", "copy 8", "download 8"]
 
 
 def test_a_model_for_the_cpu_has_no_device(load_text):

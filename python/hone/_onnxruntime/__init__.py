@@ -1,0 +1,1 @@
+"""The interface that users of ONNX Runtime know, under its own names."""

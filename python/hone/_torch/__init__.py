@@ -1,0 +1,1 @@
+"""PyTorch's programs, through its own exporter to ONNX."""
