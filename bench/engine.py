@@ -252,7 +252,7 @@ def wait_until_idle() -> None:
         quiet_looks = 0 if other_thread_runs() else quiet_looks + 1
 
 
-def time_runs(run: Inference, duration: float, at_least: int) -> list[float]:
+def time_runs(run: Callable[[], object], duration: float, at_least: int) -> list[float]:
     times: list[float] = []
     end = time.perf_counter() + duration
     while (start := time.perf_counter()) < end or len(times) < at_least:
@@ -290,8 +290,12 @@ def main() -> None:
         "running_megabytes": later_peak - before,
         "mismatch": mismatch(arrays, expected, allowed_error(data_set.parent)),
     }
+    serve_bursts(run, loaded)
+
+
+def serve_bursts(run: Callable[[], object], greeting: object) -> None:
     wait_until_idle()
-    print(json.dumps(loaded), flush=True)
+    print(json.dumps(greeting), flush=True)
     for line in sys.stdin:
         # This wakes the threads, and takes the caches back from the other engines.
         time_runs(run, WARM_UP_SECONDS, at_least=1)

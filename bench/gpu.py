@@ -121,7 +121,7 @@ def compare(
     torch.manual_seed(0)
     problem = subject.make(model, "cpu" if options.emulated else "cuda")
     # Each rival's first run also chooses its algorithm.
-    theirs = [rival() for rival in problem.rivals][0].contiguous()
+    theirs, *_ = [rival().contiguous() for rival in problem.rivals]
     budget = min(120 if subject.is_model else 20, seconds - (time.monotonic() - start))
     limit = ("--time", f"{budget:.1f}s") if budget > 1 else ("--trials", FIRST_TRIALS)
     tuned = tune_checked(options, model, "--db", folder, *limit, "-o", library)

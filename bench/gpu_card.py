@@ -72,7 +72,7 @@ class DeviceModel:
         self.api.hone_last_error.restype = c.c_char_p
         self.api.hone_model_load.restype = self.api.hone_context_create.restype = c.c_void_p
         self.model = c.c_void_p(self.api.hone_model_load(bytes(library)))
-        self.context = c.c_void_p(self.model and self.api.hone_context_create(self.model, 0))
+        self.context = c.c_void_p(self.model.value and self.api.hone_context_create(self.model, 0))
         self.check(not self.context or self.api.hone_use_stream(self.context, DEFAULT_STREAM))
         self.inputs, self.outputs = Tensors(inputs), Tensors([self.output])
         self.addresses = []

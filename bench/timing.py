@@ -58,7 +58,33 @@ class Loaded:
     mismatch: str  # Empty if the outputs are right.
 
 
-class Engine(subprocess.Popen[str]):
+class Server(subprocess.Popen[str]):
+    """A process that has called `serve_bursts`."""
+
+    def __init__(self, command: Iterable[object], variables: Mapping[str, str]) -> None:
+        self.command = [str(word) for word in command]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's own threads spin too.
+        super().__init__(
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment | dict(variables),
+        )
+        self.greeting = json.loads(self.answer())
+
+    def answer(self) -> str:
+        line = self.stdout.readline() if self.stdout else ""
+        if not line:
+            raise SystemExit(f"failed: {' '.join(self.command)}")
+        return str(line)
+
+    def burst(self) -> float:
+        print(BURST_SECONDS, file=self.stdin, flush=True)
+        return float(self.answer())
+
+
+class Engine(Server):
     """A running engine.py. Wrong outputs end the benchmark, unless it `may_be_wrong`."""
 
     def __init__(
@@ -74,29 +100,11 @@ class Engine(subprocess.Popen[str]):
     ) -> None:
         runtime = build / "lib/libhone_runtime.so"
         command = [python, BENCH / "engine.py", engine, model, data_set, threads, runtime]
-        self.command = [str(word) for word in command]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's own threads spin too.
-        super().__init__(
-            self.command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=environment | ({"LD_PRELOAD": str(preload)} if preload else {}),
-        )
-        self.loaded = Loaded(**json.loads(self.answer()))
+        super().__init__(command, {"LD_PRELOAD": str(preload)} if preload else {})
+        self.loaded = Loaded(**self.greeting)
         if self.loaded.mismatch and not may_be_wrong:
             self.communicate()
             raise SystemExit(f"{model} is wrong on {data_set} in {engine}: {self.loaded.mismatch}")
-
-    def answer(self) -> str:
-        line = self.stdout.readline() if self.stdout else ""
-        if not line:
-            raise SystemExit(f"failed: {' '.join(self.command)}")
-        return str(line)
-
-    def burst(self) -> float:
-        print(BURST_SECONDS, file=self.stdin, flush=True)
-        return float(self.answer())
 
 
 @dataclass(frozen=True)
