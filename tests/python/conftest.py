@@ -2,6 +2,7 @@ import signal
 from pathlib import Path
 
 import onnx.parser
+import psutil
 import pytest
 
 import hone
@@ -21,6 +22,13 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "cache/hone/models"
+
+
+@pytest.fixture
+def no_process_left():
+    before = set(psutil.Process().children())  # such as multiprocessing's helper
+    yield
+    assert set(psutil.Process().children()) <= before
 
 
 @pytest.fixture(scope="session")

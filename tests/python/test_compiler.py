@@ -107,6 +107,7 @@ def test_numpy_reads_the_outputs_of_run_and_its_own_files_are_kept(example):
     np.testing.assert_array_equal(np.load("output_0.npy"), logits + 1)
 
 
+@pytest.mark.usefixtures("no_process_left")
 def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):
     def records():
         return sum(f.read_text().count('"record"') for f in Path().glob("tuning-db/*.jsonl"))
@@ -120,8 +121,6 @@ def test_ctrl_c_ends_tuning_and_keeps_what_was_measured(parse):
     threading.Thread(target=interrupt_once_searching, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         hone.tune(parse(PRODUCT), time="2m")
-    with pytest.raises(ChildProcessError):
-        os.wait()
     assert hone.compile(parse(PRODUCT), "m.so", strict=True).kernels[0].trials >= 1
 
 

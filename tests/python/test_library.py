@@ -209,6 +209,7 @@ def test_a_refusal_skips_decisions_but_not_the_defaults():
 
 
 @pytest.mark.parametrize("kind", [ZeroDivisionError, KeyboardInterrupt])
+@pytest.mark.usefixtures("no_process_left")
 def test_any_other_exception_comes_out_and_loses_nothing(kind):
     def progress(so_far):
         if so_far.trials >= 2 and kind is KeyboardInterrupt:
@@ -219,8 +220,6 @@ def test_any_other_exception_comes_out_and_loses_nothing(kind):
     with pytest.raises(kind):
         hl.Compiler("product", product()).tune(time=60, on_progress=progress)
     assert len(records()) >= 3
-    with pytest.raises(ChildProcessError):
-        os.wait()
 
 
 def test_a_cost_model_that_fails_is_reported_once():

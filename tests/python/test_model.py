@@ -164,7 +164,7 @@ def test_lets_another_thread_run_and_ctrl_c_stop_it_midway(slow_model):
     main = threading.main_thread().ident
 
     def interrupt_once_running():
-        while sys._current_frames()[main].f_code is not hone.Model.run.__code__:
+        while sys._current_frames()[main].f_code is not hone.Model._run.__code__:
             threading.Event().wait(0.01)
         threading.Event().wait(0.05)
         signal.pthread_kill(main, signal.SIGINT)
@@ -172,5 +172,5 @@ def test_lets_another_thread_run_and_ctrl_c_stop_it_midway(slow_model):
     threading.Thread(target=interrupt_once_running, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as raised:
         slow_model()
-    assert raised.traceback[-1].name == "run"
+    assert raised.traceback[-1].name == "_run"
     assert raised.value.__context__ is None
