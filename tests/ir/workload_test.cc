@@ -49,7 +49,9 @@ TEST(Workload, KeysIgnoreNamesAndNothingElse) {
 
 TEST(Workload, RefusesWhatIsNotDefined) {
   const Tensor x = f32({Var::symbol("length")});
-  EXPECT_THAT([&] { doubled(x); },
+  const Stage same = compute("same", x.shape(), [&](const Indices& i) { return x(i); });
+  EXPECT_EQ(Workload({{x}}, {same}, {same.tensor}).symbols().size(), 1);
+  EXPECT_THAT([&] { Workload({{x}}, {same}, {same.tensor}, {Var::symbol("other")}); },
               ThrowsMessage<Refusal>(HasSubstr("length is used but not defined")));
   const Stage copy = compute("copy", {2}, [](const Indices& i) { return f32({2})(i); });
   EXPECT_THAT([&] { Workload({}, {copy}, {copy.tensor}); },

@@ -181,12 +181,12 @@ TEST_F(Library, RefusesAStepWithWhatWasAskedTheReasonAndTheLoops) {
   schedule.apply(Parallel{schedule.apply(Fuse{{{"t0", "i0"}, outer}})});
   const LoopRef lanes = inner;
   EXPECT_EQ(error_of([&] { schedule.apply(Vectorize{lanes}); }),
-            "vectorize(loop=t0.i1i): cannot vectorize loop t0.i1i: it is not the innermost; "
-            "reorder first\n"
+            "vectorize(loop=y.i1.inner): cannot vectorize loop y.i1.inner: "
+            "it is not the innermost; reorder first\n"
             "The loops as they stand:\n"
-            "t0: f32[7, 10]\n"
-            "  for i0_i1o_f < 21, parallel\n"
-            "    for i1i < 4\n"
+            "y: f32[7, 10]\n"
+            "  for i0_i1.outer_f < 21, parallel\n"
+            "    for i1.inner < 4\n"
             "      for k0 < 3, reducing");
   EXPECT_EQ(schedule.trace().steps.size(), 3);
   schedule.sample_flag("twice", true);
@@ -203,7 +203,7 @@ TEST_F(Library, SaysWhyASpaceGivesNothing) {
     };
   };
   const auto explains = AllOf(HasSubstr("smoothing"), HasSubstr("do not fit together"),
-                              HasSubstr("for i1i < 4\n      for i1o < 3"));
+                              HasSubstr("for i1.inner < 4\n      for i1.outer < 3"));
   const Compiler compiler = compiler_of(smoothing(7));
   EXPECT_THAT(error_of([&] { compiler.tune({.space = backwards(true)}); }), explains);
   EXPECT_EQ(compiler.tune({.space = backwards(false)}).trials, 0);
@@ -234,12 +234,12 @@ TEST_F(Library, RefusesWhatCannotBeCalled) {
     return error_of([&] { compiler_of(workload); });
   };
   EXPECT_THAT(refusal_of(smoothing(7, false, 1)),
-              HasSubstr("index 1 reaches 12, outside x0: f32[7, 12]"));
+              HasSubstr("index 1 reaches 12, outside x: f32[7, 12]"));
   EXPECT_THAT(refusal_of(smoothing(0)), HasSubstr("no elements"));
   const Var n = Var::symbol("n");
   const Tensor x("x", DType::F32, {n});
   const Stage next = compute("next", {n}, [&](const Indices& i) { return x(i[0] + 1); });
-  EXPECT_THAT(refusal_of(Workload({{x}}, {next}, {next.tensor}, {n})), HasSubstr("reaches n0"));
+  EXPECT_THAT(refusal_of(Workload({{x}}, {next}, {next.tensor}, {n})), HasSubstr("reaches n,"));
   const Stage guarded = compute(
       "guarded", {n}, [&](const Indices& i) { return select(i[0] + 1 < n, x(i[0] + 1), x(0)); });
   EXPECT_EQ(refusal_of(Workload({{x}}, {guarded}, {guarded.tensor}, {n})), "no error");

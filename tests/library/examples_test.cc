@@ -25,8 +25,9 @@ class Examples : public testing::Test {
 
 TEST_F(Examples, HandSchedule) {
   const std::string out = run({EXAMPLES "hand_schedule"});
-  EXPECT_THAT(out, HasSubstr("t0: f32[30, 100], computed at t1.i0o\n  for k0 < 64, reducing\n"));
-  EXPECT_THAT(out, HasSubstr("refused: parallel(loop=t0.k0): cannot parallelise"));
+  EXPECT_THAT(out,
+              HasSubstr("sum: f32[30, 100], computed at relu.i0.outer\n  for k0 < 64, reducing\n"));
+  EXPECT_THAT(out, HasSubstr("refused: parallel(loop=sum.k0): cannot parallelise"));
   EXPECT_THAT(out, HasSubstr("the last element is 96\n"));
 }
 
