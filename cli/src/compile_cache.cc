@@ -114,7 +114,7 @@ std::optional<fs::path> find_entry(const fs::path& cache, const std::string& req
     }
     const Json named = Json::parse(read_whole_file(entry / "sources.json"));
     if (!asked.insert(named.dump()).second) continue;
-    const fs::path match =
+    fs::path match =
         cache / (request + "-" + digest_of({named.at("external_data"), named.at("keys")}));
     if (!is_damaged(match)) return match;
   }

@@ -118,6 +118,7 @@ class Renamer {
 
   std::vector<Var> copy_axes(const std::string& prefix, const std::vector<Var>& axes) {
     std::vector<Var> copies;
+    copies.reserve(axes.size());
     for (const Var& axis : axes)
       copies.emplace_back(name_for(prefix + std::to_string(copies.size()), axis.name()),
                           copy_expr(axis.extent(), symbols_));
@@ -218,6 +219,12 @@ struct Formulas {
 }  // namespace
 
 struct Workload::Parts : Formulas {
+  Parts(Formulas formulas, Names names, std::string text = {}, std::string key = {})
+      : Formulas(std::move(formulas)),
+        names(std::move(names)),
+        text(std::move(text)),
+        key(std::move(key)) {}
+
   Names names;
   std::string text;
   std::string key;
@@ -234,8 +241,9 @@ Workload::Workload(const std::vector<Operand>& operands, const std::vector<Stage
                        live_stages(stages, results), results};
   verify(given.stages);
   Renamer renamer;
-  const std::shared_ptr<Parts> parts(
-      new Parts{given.copied_by(renamer), {std::move(renamer.given_names)}});
+  Formulas copy = given.copied_by(renamer);
+  const auto parts =
+      std::make_shared<Parts>(std::move(copy), Names{std::move(renamer.given_names)});
   parts_ = parts;
   parts->text = canonical_text(*this);
   parts->key = sha256(parts->text);
@@ -245,7 +253,7 @@ const Workload::Names& Workload::names() const { return parts_->names; }
 bool Workload::is_named_copy() const { return parts_->is_named_copy; }
 
 Workload Workload::with_names(Names names) const {
-  return Workload(std::shared_ptr<Parts>(new Parts{*parts_, std::move(names), text(), key()}));
+  return Workload(std::make_shared<Parts>(*parts_, std::move(names), text(), key()));
 }
 
 const Workload* Workload::as_named() const {
@@ -253,8 +261,10 @@ const Workload* Workload::as_named() const {
     const NameMap wanted = names().are_spoken ? speakable_names(names().given) : NameMap();
     if (wanted.empty()) return;
     Renamer renamer(wanted);
-    parts_->named = Workload(std::shared_ptr<Parts>(
-        new Parts{parts_->copied_by(renamer), {.are_spoken = false}, text(), key(), true}));
+    const auto copy = std::make_shared<Parts>(parts_->copied_by(renamer),
+                                              Names{.are_spoken = false}, text(), key());
+    copy->is_named_copy = true;
+    parts_->named = Workload(copy);
   });
   return parts_->named ? &*parts_->named : nullptr;
 }

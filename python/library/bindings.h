@@ -60,12 +60,12 @@ Result result_as(nb::handle result, std::string_view expected) {
 /// Calls `function(schedule, arguments...)` on a schedule that Python owns, and so may keep.
 template <class... Arguments>
 nb::object call_on(Schedule& schedule, nb::handle function, const Arguments&... arguments) {
-  const nb::object lent = nb::cast(std::move(schedule));
   const auto take_back = [&](Schedule* own) {
     // The caller may hold references into the very state that it lent.
     schedule = std::exchange(*own, Schedule(*own));
     own->sampler().random = nullptr;
   };
+  const nb::object lent = nb::cast(std::move(schedule));
   const std::unique_ptr<Schedule, decltype(take_back)> loan(nb::inst_ptr<Schedule>(lent),
                                                             take_back);
   return call(function, lent, arguments...);

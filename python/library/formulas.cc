@@ -264,9 +264,11 @@ void make_workload(Workload* self, const std::vector<std::variant<Tensor, Operan
                    const std::vector<std::variant<Tensor, Stage>>& wanted,
                    const std::vector<Var>& symbols) {
   std::vector<Operand> operands;
+  operands.reserve(given.size());
   for (const auto& operand : given)
     operands.push_back(std::visit([](const auto& own) { return Operand{own}; }, operand));
   std::vector<Tensor> results;
+  results.reserve(wanted.size());
   for (const auto& result : wanted)
     results.push_back(result.index() == 0 ? std::get<Tensor>(result)
                                           : std::get<Stage>(result).tensor);

@@ -58,6 +58,7 @@ using RuleFunction = Function<bool(Schedule, Group, SpaceContext)>;
 void with_rules(Schedule& schedule, const SpaceContext& context,
                 const std::vector<RuleFunction>& functions) {
   std::vector<Rule> rules;
+  rules.reserve(functions.size());
   for (const nb::handle function : functions) {
     rules.emplace_back([function](Schedule& own, const Group& group, const SpaceContext& known) {
       return result_as<bool>(call_on(own, function, group, known),

@@ -110,6 +110,7 @@ void define_cost_models(nb::module_& module) {
 std::unique_ptr<Strategy> evolution_by(
     const std::vector<Function<Decisions(Trace, Random)>>& functions) {
   std::vector<Mutator> mutators;
+  mutators.reserve(functions.size());
   for (const nb::callable& function : functions) {
     mutators.emplace_back([function](const Trace& parent, Random& random) {
       return result_as<Decisions>(call(function, parent, Random(random.next())),

@@ -57,7 +57,7 @@ class CudaModel : public testing::Test {
   }
 
   TemporaryFolder folder;
-  EnvironmentVariable log{"EMULATED_LOG", folder.write("log", "").c_str()};
+  EnvironmentVariable log{"EMULATED_LOG", folder.write("log", "")};
 };
 
 TEST_F(CudaModel, IsOneGraphWhoseNodesFollowShapesAndScalars) {

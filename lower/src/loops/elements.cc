@@ -43,6 +43,7 @@ Expr tuple_so_far(const ScheduleState& state, const Cursor& at, const Load& targ
   const Expr own = target.tensor(target.indices);
   const auto with = [&](const std::vector<bool>& alike, const Expr& last) {
     std::vector<Expr> fields;
+    fields.reserve(alike.size());
     for (const bool is_alike : alike) fields.push_back(field(is_alike ? last : own, fields.size()));
     return tuple_of(fields);
   };

@@ -107,7 +107,7 @@ Expr in_bounds(const Indices& indices, const Shape& shape) {
 Expr guarded_formula(const ScheduleState& state, const StageSchedule& schedule,
                      const Substitution& at) {
   const Stage& stage = schedule.stage;
-  const Expr value = substitute(stage.value, at);
+  Expr value = substitute(stage.value, at);
   if (!needs_guard(state, schedule)) return value;
   // Both sides of a shortcut must leave the same in the padding.
   if (guards_only_loads(state, state.stage(schedule.name()))) {
@@ -115,7 +115,7 @@ Expr guarded_formula(const ScheduleState& state, const StageSchedule& schedule,
       const auto* load = part.as<Load>();
       if (load == nullptr)
         return Var::from(part) ? substitute(part, at) : map_children(part, guarded);
-      const Expr own = map_children(part, guarded);
+      Expr own = map_children(part, guarded);
       if (reads_padded_part(state, *load)) return own;
       return select(in_bounds(own.as<Load>()->indices, load->tensor.shape()), own,
                     constant(own.type(), int64_t{0}));

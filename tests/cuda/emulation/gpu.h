@@ -45,7 +45,7 @@ bool is_reachable(CUdeviceptr address, size_t bytes);
 
 template <class Value>
 CUresult give(Value* to, std::type_identity_t<Value> value) {
-  *to = value;
+  *to = std::move(value);
   return CUDA_SUCCESS;
 }
 

@@ -19,6 +19,7 @@ struct Instruction {
   [[nodiscard]] bool is(std::string_view prefix) const { return opcode.starts_with(prefix); }
   template <class Value>
   [[nodiscard]] Value& at(size_t position) const {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): an operand may be a pointer.
     return *static_cast<Value*>(checked(position, sizeof(Value)));
   }
 
