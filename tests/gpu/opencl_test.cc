@@ -75,6 +75,20 @@ TEST_F(OpenCl, AttentionIsRightWhereItsProductsHaveUnequalThreads) {
   EXPECT_TRUE(is_right_on_gpu(sample, opencl(), schedule.trace()));
 }
 
+TEST_F(OpenCl, APipelineIsRightWhereOnlySomeThreadsFetch) {
+  samples::Sample sample = samples::attentions().front();
+  sample.workload = samples::dense(32, 128, 96);
+  const Decisions decisions{{"t0.parts", 1},        {"t0.row_registers", 2},
+                            {"t0.row_warps", 2},    {"t0.column_registers", 1},
+                            {"t0.column_warps", 1}, {"t0.depth", 32},
+                            {"t0.unroll", 1},       {"t0_left.swizzle", 1},
+                            {"t0_left.lanes", 4},   {"t0_right.gap", 0},
+                            {"t0_right.lanes", 4},  {"t0.pipeline", 2}};
+  const Trace trace = point_of_space(sample, opencl(), 0, decisions);
+  ASSERT_THAT(trace.decisions(), testing::IsSupersetOf(decisions));
+  EXPECT_TRUE(is_right_on_gpu(sample, opencl(), trace));
+}
+
 TEST_F(OpenCl, AnIndexOutOfRangeIsAnError) {
   const Tensor table = samples::f32({4});
   const Tensor picks("picks", DType::I32, {2});

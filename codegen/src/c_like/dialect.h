@@ -52,6 +52,10 @@ struct Dialect {
   /// Whether the optimiser must not see that two tests of a thread's index agree. PoCL 3.1 would
   /// copy the barriers between them into both branches, and then miscompile those.
   bool hides_thread_tests = false;
+  /// Whether a loop that has a barrier must also end with one. Otherwise the next barrier that
+  /// threads meet depends on whether the loop goes on, and PoCL 3.1 may miscompile the code
+  /// between.
+  bool ends_loops_with_barrier = false;
 
   std::string_view long_type, long_suffix;
   std::string_view float_from_bits, bits_from_float;

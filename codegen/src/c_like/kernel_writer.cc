@@ -169,7 +169,11 @@ void KernelWriter::write(const For& loop) {
   const auto* store = loop.body.as<Store>();
   if (loop.kind == LoopKind::Vectorized && store != nullptr && can_be_pack(loop.var))
     return write_packed(loop.var, *store);
-  write_loop(loop.var, loop.kind != LoopKind::Serial, [&] { write(loop.body); });
+  write_loop(loop.var, loop.kind != LoopKind::Serial, [&] {
+    write(loop.body);
+    const auto is_barrier = [](const Stmt& stmt) { return stmt.as<Barrier>() != nullptr; };
+    if (dialect_.ends_loops_with_barrier && contains(loop.body, is_barrier)) write(Barrier{});
+  });
 }
 
 void KernelWriter::write_loop(const Var& counter, bool unrolled,

@@ -20,6 +20,7 @@ constexpr Dialect opencl_dialect{
     .thread_index = "get_local_id(0)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     .hides_thread_tests = true,
+    .ends_loops_with_barrier = true,
     .long_type = "long",
     .long_suffix = "L",
     .float_from_bits = "as_float",

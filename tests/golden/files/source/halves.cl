@@ -150,6 +150,7 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
         }
       }
     }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   }
   {
     const int t0_i0ii_3 = thread / 4;
