@@ -160,7 +160,8 @@ TEST_F(Oclgrind, OnlineSoftmaxIsRightAndHasNoRace) {
 
 class WithoutBarrier : public Oclgrind, public testing::WithParamInterface<int> {};
 
-// One comes between the fetch and the sums, and one between the sums and the next fetch.
+// After the one before the loop, one comes between the fetch and the sums, and one between the sums
+// and the next fetch.
 TEST_P(WithoutBarrier, ARaceIsReported) {
   if (!is_inside()) {
     EXPECT_THAT(log_of_this_test(), HasSubstr("data race"));
@@ -176,7 +177,7 @@ TEST_P(WithoutBarrier, ARaceIsReported) {
                   remove_barrier)(samples::small_integers(dense, {}, 1));
 }
 
-INSTANTIATE_TEST_SUITE_P(Product, WithoutBarrier, testing::Values(0, 1));
+INSTANTIATE_TEST_SUITE_P(Product, WithoutBarrier, testing::Values(1, 2));
 
 }  // namespace
 }  // namespace hone

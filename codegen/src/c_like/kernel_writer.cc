@@ -22,6 +22,17 @@ std::pair<Var, Expr> lanes_of(const Expr& element, const Var& lane) {
   return takes_pairs ? std::pair(pair, by_pairs) : std::pair(lane, element);
 }
 
+bool is_barrier(const Stmt& stmt) { return stmt.as<Barrier>() != nullptr; }
+
+Stmt without_leading_barrier(const Stmt& stmt) {
+  if (is_barrier(stmt)) return {};
+  if (stmt.as<Allocate>() == nullptr && stmt.as<Block>() == nullptr) return stmt;
+  bool is_first = true;
+  return map_children(stmt, [&](const Stmt& child) {
+    return std::exchange(is_first, false) ? without_leading_barrier(child) : child;
+  });
+}
+
 }  // namespace
 
 std::string KernelWriter::run() {
@@ -169,11 +180,13 @@ void KernelWriter::write(const For& loop) {
   const auto* store = loop.body.as<Store>();
   if (loop.kind == LoopKind::Vectorized && store != nullptr && can_be_pack(loop.var))
     return write_packed(loop.var, *store);
-  write_loop(loop.var, loop.kind != LoopKind::Serial, [&] {
-    write(loop.body);
-    const auto is_barrier = [](const Stmt& stmt) { return stmt.as<Barrier>() != nullptr; };
-    if (dialect_.ends_loops_with_barrier && contains(loop.body, is_barrier)) write(Barrier{});
-  });
+  Stmt body = loop.body;
+  if (dialect_.ends_loops_with_barrier && contains(body, is_barrier)) {
+    // These two do the work of one at the start of each iteration.
+    write(Barrier{});
+    body = sequence({without_leading_barrier(body), Barrier{}});
+  }
+  write_loop(loop.var, loop.kind != LoopKind::Serial, [&] { write(body); });
 }
 
 void KernelWriter::write_loop(const Var& counter, bool unrolled,

@@ -99,8 +99,8 @@ __kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k_run_kernel0(
     *(__local f16x8*)&t0_right[t0_right_i0 * 16 + t0_right_i1o * 8 + 128] = t0_right_pack_2;
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   for (int t0_k0o = 0; t0_k0o < 4; ++t0_k0o) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (t0_k0o + 2 < 4) {
       {
         const int t0_left_i0 = thread / 2;
