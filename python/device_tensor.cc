@@ -57,27 +57,23 @@ Device& queue_on(const DeviceChoice& device) {
 
 OwnedTensor dense_tensor(DType type, const std::vector<int64_t>& shape,
                          std::shared_ptr<std::byte> memory, bool on_device) {
-  std::vector<int64_t> strides(shape.size(), 1);
-  for (size_t dim = shape.size(); dim-- > 1;) strides[dim - 1] = strides[dim] * shape[dim];
-  return {type, shape, std::move(memory), strides, false, on_device};
+  return {type, shape, std::move(memory), strides_of(shape), false, on_device};
 }
 
 /// With an `address`, it is a view of the caller's memory.
 void make_tensor(DeviceTensor* self, std::string_view element, const std::vector<int64_t>& shape,
                  int index, uintptr_t address) {
-  const auto* info = std::ranges::find(type_infos, element, &TypeInfo::name);
-  if (info == type_infos.end() || info->bits < 8)
-    fail("a value on a device cannot have the type {}", element);
+  const std::optional<DType> type = parse_dtype(element);
+  if (!type || bits_of(*type) < 8) fail("a value on a device cannot have the type {}", element);
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
     fail("an extent cannot be negative");
-  const auto type = static_cast<DType>(info - type_infos.begin());
   const DeviceChoice device{DeviceKind::Cuda, index};
   std::shared_ptr<std::byte> memory(std::shared_ptr<std::byte>(),
                                     reinterpret_cast<std::byte*>(address));
-  if (address == 0) memory = queue_on(device).allocate_for_caller(byte_size(type, shape));
+  if (address == 0) memory = queue_on(device).allocate_for_caller(byte_size(*type, shape));
   queue_on(device).finish();
   new (self)
-      DeviceTensor{dense_tensor(type, shape, memory, true), device, [](void*) { return nullptr; }};
+      DeviceTensor{dense_tensor(*type, shape, memory, true), device, [](void*) { return nullptr; }};
 }
 
 /// What takes it to dense memory. A cache has gaps at one dimension.

@@ -20,6 +20,13 @@ void check_element(const Array& array, int64_t element) {
 
 }  // namespace
 
+std::vector<int64_t> strides_of(std::span<const int64_t> shape) {
+  std::vector<int64_t> strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1},
+                      std::multiplies{});
+  return strides;
+}
+
 int64_t byte_size(DType type, std::span<const int64_t> shape) {
   int64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : size_of(type);
   for (const int64_t extent : shape) {

@@ -16,6 +16,15 @@ Expr IndexMap::at(const Expr& part, const Indices& indices) const {
   return substitute(part, values);
 }
 
+Stmt with_allocations(const std::vector<Allocate>& allocations, Stmt body) {
+  for (size_t i = allocations.size(); i-- > 0;) {
+    Allocate allocation = allocations[i];
+    allocation.body = body;
+    body = allocation;
+  }
+  return body;
+}
+
 Expr swizzled(const Expr& offset, int64_t element_bytes, int64_t swizzle) {
   const int64_t chunk = 16 / element_bytes;
   const int64_t chunks = swizzle / 16;

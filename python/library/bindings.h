@@ -44,15 +44,9 @@ nb::object call(nb::handle function, Arguments&&... arguments) try {
 
 /// What a user's function has returned as `expected`.
 template <class Result>
-Result result_as(nb::handle result, std::string_view expected) {
-  const auto is_cast = [&]() -> std::optional<Result> {
-    try {
-      return nb::cast<Result>(result);
-    } catch (const nb::cast_error&) {
-      return std::nullopt;
-    }
-  };
-  if (std::optional<Result> value = is_cast()) return *std::move(value);
+Result result_as(nb::handle result, std::string_view expected) try {
+  return nb::cast<Result>(result);
+} catch (const nb::cast_error&) {
   throw nb::type_error(
       fmt::format("expected {}, but got {}", expected, nb::repr(result).c_str()).c_str());
 }

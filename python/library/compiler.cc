@@ -103,15 +103,11 @@ TuningSummary tune_with(const RemoteCompiler& self,
 std::optional<Array> array_of(const nb::object& given) {
   if (given.is_none()) return std::nullopt;
   const nb::object described = nb::module_::import_("hone._model").attr("described_weight")(given);
-  const auto* type =
-      std::ranges::find(type_infos, nb::cast<std::string>(described[0]), &TypeInfo::name);
-  if (type == type_infos.end())
-    fail("a weight cannot have the type {}", nb::str(described[0]).c_str());
+  const std::optional<DType> type = parse_dtype(nb::cast<std::string>(described[0]));
+  if (!type) fail("a weight cannot have the type {}", nb::str(described[0]).c_str());
   const auto bytes = nb::cast<nb::bytes>(described[2]);
   const auto* start = static_cast<const std::byte*>(bytes.data());
-  return Array{static_cast<DType>(type - type_infos.begin()),
-               nb::cast<std::vector<int64_t>>(described[1]),
-               {start, start + bytes.size()}};
+  return Array{*type, nb::cast<std::vector<int64_t>>(described[1]), {start, start + bytes.size()}};
 }
 
 Compilation compile_with(const RemoteCompiler& self, const fs::path& library, bool strict,

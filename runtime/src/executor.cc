@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <new>
-#include <numeric>
 
 #include "caches.h"
 #include "hone/core/arithmetic.h"
@@ -20,13 +19,6 @@ using program::Place;
 using program::Space;
 
 constexpr int64_t max_bytes = int64_t{1} << 50;
-
-std::vector<int64_t> strides_of(std::span<const int64_t> shape) {
-  std::vector<int64_t> strides(shape.size());
-  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1},
-                      std::multiplies{});
-  return strides;
-}
 
 Location location_of(const TensorView& tensor) { return {tensor.data, tensor.on_device}; }
 

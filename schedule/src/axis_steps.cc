@@ -37,11 +37,6 @@ StageSchedule restated(const StageSchedule& old, const std::string& name, const 
   return fresh;
 }
 
-Indices concatenated(Indices front, const Indices& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// Puts `fresh` in the place of the stage of its name. `moved` gives a reader's new indices.
 void replace_stage(ScheduleState& state, StageSchedule fresh,
                    const std::function<Indices(const Stage& reader, const Indices&)>& moved) {
@@ -95,7 +90,7 @@ void join_spatial_axes(ScheduleState& state, const StageSchedule& old, size_t fi
   StageSchedule fresh = restated(
       old, old.name(), spliced(tensor.shape(), first, joined.size(), {element_count(joined)}),
       extents_of(old.stage.reduced),
-      [&](const Indices& i, const Indices& k) { return concatenated(taken_apart(i), k); });
+      [&](const Indices& i, const Indices& k) { return concat(taken_apart(i), k); });
   if (state.is_result(tensor)) {
     Stage place = old.stage;
     place.value = old.result_element ? old.result_element->tensor(old.result_element->indices)
@@ -115,7 +110,7 @@ void join_reduced_axes(StageSchedule& own, const std::vector<LoopId>& parts, con
   std::vector<Var> apart = stage.reduced;
   const auto axis_of = [&](LoopId loop) { return own.stage.reduced[loop - stage.axes.size()]; };
   for (const LoopId part : parts) std::erase(apart, axis_of(part));
-  stage.reduced = make_axes("k", concatenated(extents_of(apart), {element_count(joined)}));
+  stage.reduced = make_axes("k", concat(extents_of(apart), {element_count(joined)}));
   Substitution values;
   for (const Var& axis : apart) values.emplace(axis, stage.reduced[values.size()]);
   const Indices digits = digits_in(joined, stage.reduced.back());
@@ -168,7 +163,7 @@ std::string Interleave::apply(ScheduleState& state) const {
   StageSchedule fresh =
       restated(old, state.unused_name(loop.stage + "_interleaved"), stage.tensor.shape(),
                extents_of(stage.reduced), [&](const Indices& i, const Indices& k) {
-                 return concatenated(transposed(i, run / 2, threads), k);
+                 return concat(transposed(i, run / 2, threads), k);
                });
   const Tensor tensor = fresh.stage.tensor;
   const Expr element = simplify(tensor(transposed(as_indices(stage.axes), threads, run / 2)));
@@ -184,11 +179,11 @@ void Replicate::apply(ScheduleState& state) const {
   require(0 < copies && copies <= most && 0 < run && run <= most,
           "the copies of stage {}, and their runs, must number 1 to {}", stage, most);
   StageSchedule fresh = restated(
-      old, stage, concatenated(old.stage.tensor.shape(), {copies}), extents_of(old.stage.reduced),
-      [](const Indices& i, const Indices& k) { return concatenated({i.begin(), i.end() - 1}, k); });
+      old, stage, concat(old.stage.tensor.shape(), {copies}), extents_of(old.stage.reduced),
+      [](const Indices& i, const Indices& k) { return concat({i.begin(), i.end() - 1}, k); });
   replace_stage(state, std::move(fresh), [&](const Stage& reader, const Indices& indices) {
     const bool has_axis = !reader.axes.empty() && !has_fixed_axes(reader);
-    return concatenated(indices, {has_axis ? reader.axes.back() / run % copies : 0});
+    return concat(indices, {has_axis ? reader.axes.back() / run % copies : 0});
   });
 }
 

@@ -198,11 +198,6 @@ std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end
           items.begin() + static_cast<ptrdiff_t>(std::min(end, items.size()))};
 }
 
-std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 std::vector<Expr> with(std::vector<Expr> items, size_t position, const Expr& item) {
   items.at(position) = item;
   return items;

@@ -111,7 +111,6 @@ std::optional<Ints> moved_axes(const Node& node, int64_t opset, size_t position,
 
 /// The items from `begin` up to `end`, or up to the last.
 std::vector<Expr> slice(const std::vector<Expr>& items, size_t begin, size_t end = SIZE_MAX);
-std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back);
 /// `items` with `item` in place of the one at `position`.
 std::vector<Expr> with(std::vector<Expr> items, size_t position, const Expr& item);
 

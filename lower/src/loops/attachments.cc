@@ -58,12 +58,7 @@ Stmt LoopBuilder::with_attachments(const Cursor& at, LoopId loop,
   statements.push_back(
       fallback == nullptr ? rest()
                           : with_fallback(at, *fallback, regions.at(fallback->stage.tensor), rest));
-  Stmt body = sequence(statements);
-  for (Allocate& allocation : allocations) {
-    allocation.body = body;
-    body = allocation;
-  }
-  return body;
+  return with_allocations({allocations.rbegin(), allocations.rend()}, sequence(statements));
 }
 
 Stmt LoopBuilder::with_shortcut(const Cursor& at, const Body& iteration) {

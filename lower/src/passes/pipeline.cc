@@ -19,15 +19,6 @@ bool awaits_copies(const Stmt& stmt) {
          (wait != nullptr && wait->queue == Queue::Copies);
 }
 
-Stmt with_allocations(const std::vector<Allocate>& allocations, Stmt body) {
-  for (size_t i = allocations.size(); i-- > 0;) {
-    Allocate allocation = allocations[i];
-    allocation.body = body;
-    body = allocation;
-  }
-  return body;
-}
-
 /// How many of `statements` it takes to fill the shared ones of `allocations`, or with none, all.
 ptrdiff_t length_of_fill(const std::vector<Stmt>& statements, std::vector<Allocate> allocations) {
   const auto is_unshared = [](const Allocate& one) { return one.scope != MemoryScope::Shared; };

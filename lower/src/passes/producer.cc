@@ -35,12 +35,8 @@ class RoleSplitter {
   Stmt split_kernel(const Stmt& stmt) {
     if (as_loop(stmt, LoopKind::GpuBlock) != nullptr)
       return map_children(stmt, [&](const Stmt& child) { return split_kernel(child); });
-    Stmt result = split(stmt, 1);
-    for (Allocate& ring : rings_) {
-      ring.body = result;
-      result = ring;
-    }
-    return result;
+    const Stmt roles = split(stmt, 1);
+    return with_allocations({rings_.rbegin(), rings_.rend()}, roles);
   }
 
  private:
@@ -109,10 +105,8 @@ class RoleSplitter {
       roles = {sequence({turn(bytes, sequence(copies)), roles.producer}),
                turn(0, sequence({roles.consumers, fence}))};
     }
-    for (size_t i = allocations.size(); i-- > 0;) {
-      allocations[i].body = roles.consumers;
-      if (!filled.contains(allocations[i].tensor)) roles.consumers = allocations[i];
-    }
+    std::erase_if(allocations, [&](const Allocate& own) { return filled.contains(own.tensor); });
+    roles.consumers = with_allocations(allocations, roles.consumers);
     return roles;
   }
 

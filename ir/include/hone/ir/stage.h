@@ -50,6 +50,10 @@ std::vector<Recurrence> find_recurrences(const std::vector<Stage>& stages);
 std::vector<Var> make_axes(const std::string& prefix, const Shape& extents);
 Shape extents_of(const std::vector<Var>& axes);
 inline Indices as_indices(const std::vector<Var>& axes) { return {axes.begin(), axes.end()}; }
+inline std::vector<Expr> concat(std::vector<Expr> front, const std::vector<Expr>& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
 
 /// `expr` with each load of `producer`'s tensor replaced by its formula, not simplified.
 Expr inline_stage(const Expr& expr, const Stage& producer);

@@ -227,6 +227,9 @@ struct LoopNest {
 /// The statements in order, with nested blocks flattened.
 Stmt sequence(const std::vector<Stmt>& statements);
 bool is_empty(const Stmt& stmt);
+/// `body` within `allocations`, of which the first is the outermost.
+Stmt with_allocations(const std::vector<Allocate>& allocations, Stmt body);
+
 inline bool is_bulk_copy(const Stmt& stmt) {
   return stmt.as<Intrinsic>() != nullptr && stmt.as<Intrinsic>()->box;
 }
